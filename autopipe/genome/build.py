@@ -1,0 +1,123 @@
+"""Build the scikit-learn pipeline that a tree stands for."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from autopipe.genome.tree import INPUT, UNION, Tree
+from autopipe.records import FitPlan, Profile
+from autopipe.space import Operator
+from autopipe.steps import CodedLabels, ColumnMask, CombineDFs, RowSample, Stacked, TableEncoder
+
+
+@dataclass(frozen=True, slots=True)
+class _Needs:
+    """What the operators downstream ask of the table's encoding."""
+
+    scaled: bool = False
+    finite: bool = False
+    non_negative: bool = False
+
+    def behind(self, operator: Operator) -> "_Needs":
+        traits = operator.traits
+        return _Needs(
+            self.scaled or not traits.ignores_scale,
+            self.finite or not traits.takes_gaps,
+            traits.needs_non_negative or (self.non_negative and traits.signs == "kept"),
+        )
+
+
+class Builder:
+    """Its pipelines are unfitted and seeded, and take the table as the problem's reader gives it.
+
+    All share the run's seed, so that two which start alike can share their preprocessing.
+    """
+
+    def __init__(self, profile: Profile, seed: int) -> None:
+        self.profile = profile
+        self.seed = seed
+        self.ordered = "ordered" in profile.facts
+        self.context = {"random_state": seed, "ordered": self.ordered, "classify": profile.task == "classification"}
+
+    def build(self, tree: Tree, plan: FitPlan) -> Pipeline:
+        model = _with_plan(self._model(tree, 0), plan)
+        pipeline = _named([*self._branch(tree, 1, _Needs().behind(tree.operator_at(0)))], model)
+        if plan.rows is None:
+            return pipeline
+        return Pipeline([("model", RowSample(pipeline, plan.rows, self.ordered))])
+
+    def columns(self, tree: Tree) -> set[Any]:
+        """The user's columns that the tree reads."""
+        leaves = [position for position, step in enumerate(tree.steps) if step.name == INPUT]
+        return {name for leaf in leaves for name in self._kept(tree, leaf - 1)}
+
+    def _kept(self, tree: Tree, position: int) -> tuple[Any, ...]:
+        operator = tree.operator_at(position)
+        if operator is None or operator.traits.kind != "Mask":
+            return self.profile.columns
+        bits = tree.steps[position].genes[0]
+        return tuple(name for name, bit in zip(self.profile.columns, bits, strict=True) if bit == "1")
+
+    def _model(self, tree: Tree, position: int) -> Any:
+        operator = tree.operator_at(position)
+        model = operator.create(tree.steps[position].genes, self.context)
+        wants_codes = operator.traits.kind == "Classifier" and operator.core.factory.__module__.startswith("xgboost")
+        return CodedLabels(model) if wants_codes or "odd_labels" in self.profile.facts else model
+
+    def _branch(self, tree: Tree, position: int, needs: _Needs) -> list[Any]:
+        step, operator = tree.steps[position], tree.operator_at(position)
+        if step.name == INPUT:
+            return [] if "sparse" in self.profile.facts else [self._encoder(needs, {})]
+        if step.name == UNION:
+            return [CombineDFs(*(_named(self._branch(tree, i, needs)) for i in tree.inputs(position)))]
+        if operator.traits.kind == "Mask":
+            return [ColumnMask(self._kept(tree, position)), self._encoder(needs, {})]
+        if operator.traits.kind == "Encoder":
+            # What feeds an encoder is the input or a mask, so this replaces the branch's default encoder.
+            return [*self._branch(tree, position + 1, needs)[:-1], self._encoder(needs, operator.values(step.genes))]
+        if operator.is_model:
+            estimator = Stacked(self._model(tree, position), self.ordered)
+        else:
+            estimator = operator.create(step.genes, self.context)
+        return [*self._branch(tree, position + 1, needs.behind(operator)), estimator]
+
+    def _encoder(self, needs: _Needs, evolved: dict[str, Any]) -> TableEncoder:
+        params: dict[str, Any] = {"categories": "one_hot" if needs.scaled else "codes", **evolved}
+        if needs.non_negative:
+            params["numbers"] = "unit"
+        elif not needs.scaled:
+            params |= {"numbers": "raw", "knots": 0}
+        if "categories" in self.profile.facts:
+            params |= {"classify": self.context["classify"], "ordered": self.ordered}
+        else:
+            del params["categories"]
+        if "text" in self.profile.facts:
+            words = HashingVectorizer(n_features=2**13, alternate_sign=False, norm=None)
+            params["text_encoder"] = make_pipeline(words, TfidfTransformer(), TruncatedSVD(32, random_state=self.seed))
+        return TableEncoder(keep_gaps=not needs.finite and not needs.scaled, **params)
+
+
+def _with_plan(model: Any, plan: FitPlan) -> Any:
+    """Set the time limit or the rounds on the layer that stops early, if there is one."""
+    if hasattr(model, "with_rounds"):
+        if plan.rounds is None:
+            return model.set_params(seconds=plan.seconds)
+        return model.with_rounds(plan.rounds, plan.stop)
+    if type(model).__module__.startswith("autopipe.") and hasattr(model, "estimator"):
+        model.estimator = _with_plan(model.estimator, plan)
+    return model
+
+
+def _named(transformers: list[Any], model: Any = None) -> Pipeline:
+    steps, seen = [], Counter[str]()
+    for step in transformers or ([] if model is not None else [FunctionTransformer(accept_sparse=True)]):
+        name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(step).__name__).lower()
+        seen[name] += 1
+        steps.append((name if seen[name] == 1 else f"{name}_{seen[name]}", step))
+    return Pipeline(steps if model is None else [*steps, ("model", model)])

@@ -1,0 +1,133 @@
+"""The types of data that flow in a tree, and which trees may be born."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from deap import gp
+
+from autopipe.genome.tree import INPUT, UNION, Node, Step, Tree
+from autopipe.records import Profile
+from autopipe.space import Operator, Space
+
+MAX_OPERATORS = 6
+
+
+class Prediction:
+    """What the root gives."""
+
+
+class Matrix:
+    """Numbers, perhaps sparse and of either sign."""
+
+
+class Dense(Matrix):
+    """Not sparse."""
+
+
+class NonNegative(Matrix):
+    """Nothing below zero."""
+
+
+class DenseNonNegative(Dense, NonNegative):
+    """Both."""
+
+
+class Columns(DenseNonNegative):
+    """The user's own columns. They suit any operator, because they are encoded for the one they feed."""
+
+
+class Table(Columns):
+    """All of the user's columns: the only place for a mask."""
+
+
+_MATRICES = {(False, False): Matrix, (True, False): Dense, (False, True): NonNegative, (True, True): DenseNonNegative}
+
+
+class Grammar:
+    """An operator has one DEAP primitive, a form, for each type of input that it takes."""
+
+    def __init__(self, space: Space, profile: Profile) -> None:
+        self.space = space
+        self.profile = profile
+        self.operators = {operator.name: operator for operator in space.operators}
+        leaf = Matrix if "signed" in profile.facts else NonNegative if "sparse" in profile.facts else Table
+        self.pset = gp.PrimitiveSetTyped("pipeline", [], Prediction)
+        self.leaf = gp.Terminal(INPUT, True, leaf)
+        self._forms: dict[str, list[gp.Primitive]] = defaultdict(list)
+        signatures = [(op.name, *signature) for op in space.operators for signature in _signatures(op)]
+        signatures += [(UNION, [matrix, matrix], matrix) for matrix in _MATRICES.values()]
+        # The most specific result comes first, so that a node promises all that it can.
+        for name, inputs, result in sorted(signatures, key=lambda signature: -len(signature[2].__mro__)):
+            form_name = f"{name}_{inputs[0].__name__}_{result.__name__}"
+            self.pset.addPrimitive(name, inputs, result, form_name)
+            self._forms[name].append(self.pset.mapping[form_name])
+
+    def producers(self, wanted: type) -> dict[str, list[gp.Primitive]]:
+        """The forms that give `wanted`, by operator name."""
+        forms = defaultdict(list)
+        for form in self.pset.primitives[wanted]:
+            forms[self.pset.context[form.name]].append(form)
+        return forms
+
+    def assemble(self, steps: Sequence[Step]) -> Tree | None:
+        """The typed tree of these steps, or None if it is ill typed, pointless or off the template."""
+        nodes: list[Any] = []
+        types: list[type] = []
+        for position, step in reversed(list(enumerate(steps))):
+            node = self.leaf if step.name == INPUT else self._node(step, types[::-1], is_root=position == 0)
+            if node is None:
+                return None
+            types = [*types[: len(types) - node.arity], node.ret]
+            nodes.append(node)
+        if types != [Prediction]:
+            return None
+        tree = Tree(reversed(nodes))
+        return tree if (self._follows_template(tree) if self.space.template else _is_sensible(tree)) else None
+
+    def from_key(self, key: str) -> Tree | None:
+        return self.assemble([Step(name, tuple(genes)) for name, genes in json.loads(key)])
+
+    def _node(self, step: Step, given: list[type], is_root: bool) -> Node | None:
+        for form in self._forms[step.name]:
+            if (form.ret is Prediction) == is_root and all(map(issubclass, given, form.args)):
+                return Node(form, self.operators.get(step.name), step)
+        return None
+
+    def _follows_template(self, tree: Tree) -> bool:
+        slots = self.space.template or []
+        chain = tree.operators[::-1]
+        is_chain = len(tree) - 1 == len(chain) == len(slots)
+        return is_chain and all(operator in slot for operator, slot in zip(chain, slots, strict=True))
+
+
+def _signatures(operator: Operator) -> Iterator[tuple[list[type], type]]:
+    traits = operator.traits
+    if traits.kind in ("Mask", "Encoder"):
+        yield ([Table], Columns) if traits.kind == "Mask" else ([Columns], DenseNonNegative)
+        return
+    for (dense, non_negative), matrix in _MATRICES.items():
+        if (dense or traits.takes_sparse) and (non_negative or not traits.needs_non_negative):
+            stays_non_negative = non_negative if traits.signs == "kept" else traits.signs == "non_negative"
+            yield [matrix], _MATRICES[dense or traits.makes_dense, stays_non_negative]
+            if operator.is_model:
+                yield [matrix], Prediction
+
+
+def _is_sensible(tree: Tree) -> bool:
+    if tree.size > MAX_OPERATORS or tree.shape.count(UNION) > 2:
+        return False
+    for position, step in enumerate(tree.steps):
+        inputs, operator = tree.inputs(position), tree.operator_at(position)
+        if step.name == UNION and tree.branch(inputs[0]) == tree.branch(inputs[1]):
+            return False
+        if operator is None:
+            continue
+        if operator.traits.kind == "Mask" and "0" not in step.genes[0]:
+            return False
+        if feeder := tree.operator_at(inputs[0]):
+            needs_no_scaler = operator.traits.rescales or (operator.traits.ignores_scale and operator.is_model)
+            if feeder is operator or (feeder.traits.rescales and needs_no_scaler):
+                return False
+    return True

@@ -1,0 +1,21 @@
+"""Pieces of error messages."""
+
+from collections import Counter
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+def did_you_mean(given: object, valid: Iterable[object]) -> str:
+    """A sentence naming the nearest valid name, with a space in front, or nothing."""
+    names = {str(name).lower(): name for name in valid}
+    nearest = get_close_matches(str(given).lower(), names, n=1)
+    return f" Did you mean {names[nearest[0]]!r}?" if nearest else ""
+
+
+def describe_error(error: BaseException) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
+
+
+def counted(causes: Iterable[str]) -> str:
+    """One line for each of the commonest causes."""
+    return "\n".join(f"  {count} x {cause}" for cause, count in Counter(causes).most_common(10))

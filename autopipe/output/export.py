@@ -1,0 +1,99 @@
+"""Print a pipeline as a module that runs without autopipe.
+
+It is printed from the estimator itself, so the two cannot drift. Users' text enters only
+through `repr`.
+"""
+
+import builtins
+import keyword
+import re
+import sys
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from threadpoolctl import threadpool_limits
+
+from autopipe.output.definitions import Definitions
+from autopipe.output.expressions import Printer
+from autopipe.records import Member, Summary
+from autopipe.steps import ReadTable, Vote
+from autopipe.steps.base import fit_rows
+
+_DOCSTRING = '''"""A {task} pipeline found by autopipe. It runs without autopipe.
+
+    model = fit(X, y)
+    model.predict(new_rows)
+
+`exported_pipeline` is the same pipeline, unfitted.
+"""'''
+
+_FIT = '''def fit(X, y, sample_weight=None, groups=None):
+    """Train a new copy of the pipeline. On the search's rows, that gives the search's model."""
+    with threadpool_limits(1):  # as in the search: more threads would add numbers in another order
+        return fit_rows(clone(exported_pipeline), X, ravel(y){cast}, sample_weight, groups)'''
+
+
+def export_code(pipeline: Pipeline, summary: Summary) -> str:
+    definitions = Definitions()
+    for needed in (fit_rows, clone, threadpool_limits, np.ravel):
+        definitions.refer(needed)
+    printer = Printer(definitions.refer)
+    printer.expression(pipeline)  # a first pass takes every name, so that the variables can avoid them
+    columns = _column_lists(pipeline[0], printer)
+    body = []
+    if isinstance(pipeline[-1], Vote):
+        for name, member in pipeline[-1].members:
+            body += printer.assign(_variable(name, definitions), member).lines(4)
+    body += printer.expression(pipeline).behind("return ").lines(4)
+    cast = ".astype(float)" if summary.task == "regression" else ""
+    top = [_DOCSTRING.format(task=summary.task), _header(summary, definitions), "\n".join(definitions.import_lines())]
+    sections = [
+        "\n\n".join(top + columns),
+        "\n".join(["def build_pipeline():", *body]),
+        _FIT.format(cast=cast),
+        "# The rest defines the steps that scikit-learn does not have.",
+        *definitions.sources,
+        "exported_pipeline = build_pipeline()",
+    ]
+    return "\n\n\n".join(sections) + "\n"
+
+
+def _column_lists(reader: Any, printer: Printer) -> list[str]:
+    if not isinstance(reader, ReadTable):
+        return []
+    lines = ["# The columns that it needs."]
+    for kind, names in reader.get_params().items():
+        if names:
+            lines += printer.assign(kind.upper(), names, names if kind == "dates" else list(names)).lines()
+    return ["\n".join(lines)]
+
+
+def _variable(name: str, definitions: Definitions) -> str:
+    name = re.sub(r"\W|^(?=\d)", "_", name.lower(), flags=re.ASCII)
+    return f"{name}_member" if keyword.iskeyword(name) or definitions.has(name) or hasattr(builtins, name) else name
+
+
+def _header(summary: Summary, definitions: Definitions) -> str:
+    packages = sorted(definitions.packages - sys.stdlib_module_names)
+    versions = [f"{name} {version}" for name in packages if (version := getattr(sys.modules[name], "__version__", ""))]
+    lines = [
+        f"Search score by {summary.metric!r}: {summary.score:.5g}. That is optimistic, since the search chose by it.",
+        f"A constant predictor scores {summary.constant_score:.5g}. Rows: {summary.rows}; folds: {summary.folds}.",
+        f"Libraries: {', '.join(versions)}.",
+    ]
+    frozen = [(member.name, _frozen(member, len(summary.members) > 1)) for member in summary.members]
+    if any(values for _, values in frozen):
+        lines += ["Values that the search froze:", *(f"  {name!r}: {values}" for name, values in frozen if values)]
+    return "\n".join(f"# {line}" for line in lines)
+
+
+def _frozen(member: Member, in_vote: bool) -> str:
+    plan = member.plan
+    values = [
+        (in_vote or member.weight != 1) and f"weight {member.weight:g}",
+        plan.rounds and f"{'at most ' * plan.stop}{plan.rounds} rounds",
+        plan.rows and f"a sample of {plan.rows} rows",
+    ]
+    return ", ".join(value for value in values if isinstance(value, str))

@@ -1,0 +1,100 @@
+"""What a search says while it runs.
+
+Verbosity 0 is quiet; 1 says the task and the result; 2 adds a bar and each generation's best;
+3 adds each generation's front and every failure. None is a bar and the result in a terminal
+or notebook, and quiet elsewhere.
+"""
+
+import sys
+import time
+from collections.abc import Hashable, Mapping
+from typing import Any, Self
+
+from autopipe.messages import counted
+from autopipe.records import FAILURES, Record, Summary
+
+_REFRESH_SECONDS = 0.2
+
+
+class Progress:
+    def __init__(self, verbosity: int | None, budget: Any, generations: int | None, summary: Summary) -> None:
+        watched = verbosity is None and ("ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty()))
+        self.verbosity = 1 if watched else verbosity or 0
+        self.has_bar = watched or self.verbosity >= 2
+        self.budget = budget
+        self.generations = generations
+        self.summary = summary
+        self._bar: Any = None
+        self._best: float | None = None
+        self._pipelines = 0
+        self._generations_done = 0
+        self._drawn_at = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+        self._bar = None
+
+    def announce(self, kinds: Mapping[Hashable, str], left_out: Mapping[str, str]) -> None:
+        summary = self.summary
+        self._say(1, f"Task: {summary.task}; rows: {summary.rows:,}; folds: {summary.folds}; metric: {summary.metric}")
+        if unused := {name: kind for name, kind in kinds.items() if kind in ("empty", "constant", "identifier")}:
+            shown = ", ".join(f"{name!r} ({kind})" for name, kind in list(unused.items())[:10])
+            self._say(1, f"Columns left out: {shown}{', ...' * (len(unused) > 10)}")
+        if left_out:
+            self._say(2, "Operators left out: " + "; ".join(f"{name} ({why})" for name, why in left_out.items()))
+
+    def on_record(self, record: Record) -> None:
+        self._pipelines += 1
+        if record.status == "ok" and (self._best is None or record.score > self._best):
+            self._best = record.score
+        if record.status in FAILURES:
+            self._say(3, f"Skipped {record.pipeline}: {record.status}: {record.error}")
+
+    def on_generation(self, generation: int, front: list[Record]) -> None:
+        self._generations_done = generation + 1
+        self._say(2, f"Generation {generation}: best {self._score(self._best)}")
+        for record in front:
+            self._say(3, f"  {record.operator_count}  {record.score:.5g}  {record.pipeline}")
+
+    def tick(self) -> None:
+        if not self.has_bar or time.monotonic() < self._drawn_at + _REFRESH_SECONDS:
+            return
+        self._drawn_at = time.monotonic()
+        if self.budget.is_timed:
+            share, left = self.budget.elapsed / self.budget.seconds, f"{max(0, self.budget.left):.0f} s left"
+        else:
+            share = self._generations_done / ((self.generations or 0) + 1)
+            left = f"about {self.budget.elapsed * (1 / share - 1):.0f} s left" if share else "starting"
+        self._bar = self._bar or _new_bar()
+        self._bar.n = min(share, 1)
+        self._bar.set_description_str(f"{left}, {self._pipelines} tried, best {self._score(self._best)}")
+
+    def conclude(self, summary: Summary, records: list[Record]) -> None:
+        self._say(1, f"Tried {len(records)} pipelines, and stopped because {summary.stop_reason}.")
+        if failures := counted(f"{r.status}: {r.error}" for r in records if r.status in FAILURES):
+            self._say(2, f"Failures:\n{failures}")
+        if len(summary.members) == 1:
+            self._say(1, f"Best pipeline: {summary.members[0].pipeline}")
+        elif summary.members:
+            self._say(1, "Best pipeline: a vote of " + " + ".join(f"{m.weight:g} {m.name}" for m in summary.members))
+        self._say(1, f"Search score: {self._score(summary.score)}")
+
+    def _score(self, score: float | None) -> str:
+        return "none yet" if score is None else f"{score:.4g} (optimistic; constant {self.summary.constant_score:.4g})"
+
+    def _say(self, level: int, text: str) -> None:
+        if self.verbosity >= level:
+            (print if self._bar is None else self._bar.write)(text)
+
+
+def _new_bar() -> Any:
+    from tqdm import tqdm
+
+    class Bar(tqdm):
+        monitor_interval = 0  # its monitor thread would outlive the search
+
+    return Bar(total=1, bar_format="{bar:12} {desc}", leave=False, dynamic_ncols=True)

@@ -1,0 +1,104 @@
+"""Decide what each column of a table is."""
+
+import re
+import warnings
+from collections.abc import Hashable, Mapping
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from autopipe.messages import did_you_mean
+from autopipe.steps import ReadTable
+from autopipe.steps.reading import distinct_texts, parse_texts
+
+KINDS = ("number", "category", "date", "text", "ignore")
+_IDENTIFIER_NAME = re.compile(r"(^|[\W_])(id|ID|Id)$|[a-z](Id|ID)$|^Unnamed: 0$")
+_PROBE = 200  # distinct values tried before parsing them all
+
+
+def column_kinds(table: pd.DataFrame, overrides: Mapping[Hashable, str] | None) -> dict[Hashable, str]:
+    """Each column's kind: one of KINDS, or "empty", "constant" or "identifier", which are left out."""
+    if table.columns.has_duplicates:
+        repeated = list(table.columns[table.columns.duplicated()].unique())
+        raise ValueError(f"X has more than one column named {repeated}. Rename or drop the copies.")
+    if not isinstance(overrides := {} if overrides is None else overrides, Mapping):
+        raise TypeError(f"column_kinds must be a dict from column to kind, got {overrides!r}.")
+    for name, kind in overrides.items():
+        if name not in table.columns:
+            raise ValueError(f"column_kinds names {name!r}, which is not in X.{did_you_mean(name, table.columns)}")
+        if kind not in KINDS:
+            raise ValueError(f"column_kinds[{name!r}] is {kind!r}, not one of {KINDS}.{did_you_mean(kind, KINDS)}")
+    return {name: overrides.get(name) or _kind(column) for name, column in table.items()}
+
+
+def table_reader(table: pd.DataFrame, kinds: Mapping[Hashable, str]) -> ReadTable:
+    named = {kind: tuple(name for name in kinds if kinds[name] == kind) for kind in KINDS}
+    if not any(named[kind] for kind in KINDS if kind != "ignore"):
+        left_out = dict(list(kinds.items())[:10])
+        raise ValueError(f"X has no column to learn from: {left_out}. column_kinds= can bring one back.")
+    as_text = [name for name in named["date"] if table[name].dtype.kind != "M"]
+    formats = {name: _date_format(distinct_texts(table[name])[1], name) for name in as_text}
+    dates = {name: formats.get(name) or "ISO8601" for name in named["date"]}
+    return ReadTable(named["number"], named["category"], dates or None, named["text"])
+
+
+def _kind(column: pd.Series) -> str:
+    if column.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: column {column.name!r} holds complex numbers.")
+    if column.dtype.kind in "biuf":
+        values = column.to_numpy(dtype=float, na_value=np.nan)
+        known = values[np.isfinite(values)]
+        if not len(known):
+            return "empty"
+        if len(known) == len(values) and known.min() == known.max():
+            return "constant"
+        return "identifier" if _IDENTIFIER_NAME.search(str(column.name)) and column.is_unique else "number"
+    if column.dtype.kind in "Mm":
+        return "empty" if column.isna().all() else {"M": "date", "m": "number"}[column.dtype.kind]
+    try:
+        codes, texts = distinct_texts(column)
+    except TypeError as error:
+        raise TypeError(f"Column {column.name!r} must hold numbers, strings or dates ({error}).") from None
+    texts = texts[texts != ""]
+    if not len(texts):
+        return "empty"
+    if len(texts) == 1 and (codes == codes[0]).all():
+        return "constant"
+    if not isinstance(column.dtype, pd.CategoricalDtype) and _are_numbers(texts):
+        return "number"
+    if _date_format(texts, column.name):
+        return "date"
+    if len(texts) > 30 and texts.head(_PROBE).str.count(r"\s+").mean() >= 2 and len(texts) > len(column) / 10:
+        return "text"
+    return "identifier" if len(texts) > max(20, 0.95 * len(column)) else "category"
+
+
+def _reads_as(texts: pd.Series, date_format: str | None) -> bool:
+    """Whether all texts parse, but for words that mark gaps: one such word, or any among many values."""
+    if len(parse_texts(texts.head(_PROBE), date_format)[1]):
+        return False
+    parsed, unreadable = parse_texts(texts, date_format)
+    words, values = parsed.isna().sum(), parsed.notna().sum()
+    return not len(unreadable) and (words <= 1 <= values or values > 10 * words)
+
+
+def _are_numbers(texts: pd.Series) -> bool:
+    return _reads_as(texts, None) and not texts.str.match(r"0\d").any()
+
+
+def _date_format(texts: pd.Series, name: Hashable) -> str | None:
+    with warnings.catch_warnings(action="ignore"):  # pandas warns when it guesses against `dayfirst`
+        examples = [text for text in texts.head(5) if re.search(r"\d", text) and len(text) >= 6]
+        guesses = [guess_datetime_format(text, dayfirst) for dayfirst in (False, True) for text in examples]
+    formats = [guess for guess in dict.fromkeys(guesses) if guess and "%Y" in guess and guess != "%Y"]
+    formats = [guess for guess in formats if not re.match(r"%Y.?%d", guess) and _reads_as(texts, guess)]
+    readings = [parse_texts(texts, guess)[0] for guess in formats] if len(formats) > 1 else []
+    for other_format, reading in zip(formats[1:], readings[1:], strict=True):
+        if not reading.equals(readings[0]):
+            raise ValueError(
+                f"Column {name!r} holds dates such as {examples[0]!r}, which read as both {formats[0]!r} and "
+                f"{other_format!r}. Convert it with pandas.to_datetime(column, format=...), or give it "
+                "another kind in column_kinds=."
+            )
+    return formats[0] if formats else None

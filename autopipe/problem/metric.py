@@ -1,0 +1,96 @@
+"""Turn `scoring` into a scorer, which can also score predictions that were made earlier."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+from sklearn.base import BaseEstimator
+from sklearn.utils import ClassifierTags, RegressorTags, Tags
+
+from autopipe.messages import did_you_mean
+
+_BINARY_METRICS = {"f1": metrics.f1_score, "precision": metrics.precision_score, "recall": metrics.recall_score}
+_BINARY_METRICS["jaccard"] = metrics.jaccard_score
+
+
+class Replay(BaseEstimator):
+    """Stands in for a fitted model before a scorer, answering with stored outputs."""
+
+    def __init__(self, outputs: np.ndarray, classes: np.ndarray | None) -> None:
+        self.outputs = outputs
+        self.classes = classes
+        self.asked_for_probabilities = False
+
+    @property
+    def classes_(self) -> np.ndarray | None:
+        return self.classes
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.outputs[:, 0] if self.classes is None else self.classes[self.outputs.argmax(axis=1)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        self.asked_for_probabilities = True
+        return self.outputs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if self.classes is None:
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        else:
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        return tags
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    scorer: Callable[..., float]
+    named: bool  # one of scikit-learn's, which reads nothing but one set of predictions
+
+    @cached_property
+    def takes_weights(self) -> bool:
+        parameters = inspect.signature(getattr(self.scorer, "_score_func", self.scorer)).parameters.values()
+        return any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)
+
+    def __call__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        weights = {"sample_weight": sample_weight} if sample_weight is not None and self.takes_weights else {}
+        return float(self.scorer(model, X, y, **weights))
+
+
+def choose_metric(scoring: Any, classes: np.ndarray | None) -> Metric:
+    if callable(scoring):
+        if getattr(scoring, "__module__", "").startswith("sklearn.metrics._") and hasattr(scoring, "__name__"):
+            raise ValueError(f"scoring={scoring.__name__} is a metric, not a scorer. Wrap it in make_scorer().")
+        return Metric(getattr(scoring, "__name__", repr(scoring)), scoring, named=False)
+    if scoring is None:
+        scoring = "neg_mean_squared_error" if classes is None else "neg_log_loss"
+    if not isinstance(scoring, str):
+        raise TypeError(f"scoring must be a name or a function f(estimator, X, y), got {scoring!r}.")
+    if scoring not in (names := metrics.get_scorer_names()):
+        raise ValueError(f"scoring={scoring!r} is not one of scikit-learn's scorers.{did_you_mean(scoring, names)}")
+    scorer = metrics.get_scorer(scoring)
+    if classes is not None:
+        positive = {"pos_label": classes[-1]} if len(classes) == 2 else {}
+        if scoring == "neg_log_loss":
+            scorer = _neg_log_loss
+        elif scoring in _BINARY_METRICS:
+            scorer = metrics.make_scorer(_BINARY_METRICS[scoring], zero_division=0, **positive)
+        elif scoring == "average_precision":
+            scorer = metrics.make_scorer(
+                metrics.average_precision_score, response_method=("decision_function", "predict_proba"), **positive
+            )
+        elif scoring == "neg_brier_score":
+            scorer = metrics.make_scorer(
+                metrics.brier_score_loss, greater_is_better=False, response_method="predict_proba", **positive
+            )
+    return Metric(scoring, scorer, named=True)
+
+
+def _neg_log_loss(model: Any, X: Any, y: Any, sample_weight: np.ndarray | None = None) -> float:
+    """Unlike scikit-learn's scorer, this takes rows that lack a class."""
+    likelihoods = (model.predict_proba(X) * (np.asarray(y)[:, None] == model.classes_)).sum(axis=1)
+    return np.average(np.log(np.maximum(likelihoods, np.finfo(float).eps)), weights=sample_weight)

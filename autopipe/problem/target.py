@@ -1,0 +1,77 @@
+"""Check the target and the other per-row inputs, and infer the task."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from autopipe.records import Task
+
+MAX_CLASSES = 1000
+_MAX_WHOLE_NUMBER_CLASSES = 20
+
+
+def as_column(values: Any, name: str, X: Any, n_rows: int) -> pd.Series:
+    """One value for each row of X, with no gaps."""
+    if values is None:
+        raise ValueError(f"fit requires {name} to be passed, but the target {name} is None.")
+    index = getattr(values, "index", None)
+    if isinstance(X, pd.DataFrame) and isinstance(index, pd.Index) and len(index) == n_rows:
+        same_labels = not index.equals(X.index) and index.isin(X.index).all() and X.index.isin(index).all()
+        if same_labels:
+            raise ValueError(f"X and {name} have the same index in another order. Pass {name}.loc[X.index].")
+    if not isinstance(values, pd.Series):
+        array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+        if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
+            hint = " For several targets, use scikit-learn's MultiOutputClassifier or MultiOutputRegressor."
+            raise ValueError(f"{name} must be one column, but its shape is {array.shape}.{hint * (name == 'y')}")
+        values = values.iloc[:, 0] if isinstance(values, pd.DataFrame) else pd.Series(array.ravel())
+    if len(values) != n_rows:
+        raise ValueError(f"X has {n_rows} rows, but {name} has {len(values)} values. Their lengths must be equal.")
+    values = values.infer_objects()
+    if gaps := int((values.isna() | values.isin([np.inf, -np.inf] if values.dtype.kind == "f" else [])).sum()):
+        raise ValueError(f"{name} has {gaps} missing (NaN) or infinite values in {n_rows} rows. Drop those rows.")
+    return values
+
+
+def infer_task(y: pd.Series) -> Task:
+    """Numbers are classes when they are whole, and take two values, or at most 20 with five rows to each."""
+    if y.dtype.kind not in "iuf":
+        return "classification"
+    distinct = y.unique()
+    few = len(distinct) <= max(2, min(_MAX_WHOLE_NUMBER_CLASSES, len(y) / 5))
+    return "classification" if few and all(value % 1 == 0 for value in distinct) else "regression"
+
+
+def check_target(y: pd.Series, task: Task) -> np.ndarray:
+    values = np.array(y.astype(y.cat.categories.dtype) if isinstance(y.dtype, pd.CategoricalDtype) else y)
+    if task == "regression":
+        try:
+            values = values.astype(float)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"Regression needs numbers in y ({error}). Is this a classification?") from None
+        if values.min() == values.max():
+            raise ValueError(f"y is {values[0]} in all {len(y)} rows, so there is nothing to learn.")
+        return values
+    try:
+        classes = np.sort(pd.unique(values))
+    except TypeError:
+        types = sorted({type(value).__name__ for value in values})
+        raise ValueError(f"y mixes labels of the types {types}. Convert them to one type.") from None
+    if len(classes) == 1:
+        raise ValueError(f"y has only one class, {classes.tolist()[0]!r}, in all {len(y)} rows. It needs at least two.")
+    if len(classes) > MAX_CLASSES or len(classes) > max(2, 0.9 * len(y)):
+        raise ValueError(
+            f"y has {len(classes)} different labels in {len(y)} rows: too many to be classes (at most "
+            f"{MAX_CLASSES}, and they must repeat). If y is a continuous quantity, use regression."
+        )
+    # Fixed-width strings sort several times faster than objects, and every fit sorts the labels.
+    return values.astype(str) if isinstance(classes[0], str) and max(map(len, classes)) <= 32 else values
+
+
+def check_weights(weights: pd.Series) -> np.ndarray:
+    if weights.dtype.kind not in "biuf" or weights.min() < 0 or not weights.any():
+        raise ValueError(
+            f"sample_weight must be numbers, none negative and not all zero; got {weights.min()} to {weights.max()}."
+        )
+    return np.array(weights, dtype=float)

@@ -1,0 +1,111 @@
+"""The plain data that passes between the parts, and between processes."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+Task = Literal["classification", "regression"]
+Status = Literal["ok", "dropped", "failed", "timed_out", "crashed", "out_of_memory", "unfinished"]
+FAILURES = ("failed", "timed_out", "crashed", "out_of_memory")
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    """What the space and the search may know about the data."""
+
+    task: Task
+    rows: int
+    width: int  # about how many columns a model sees after encoding
+    outputs: int  # 1, or the number of classes if above two
+    columns: tuple[Hashable, ...]  # those in use; empty for a sparse matrix
+    facts: frozenset[str]  # some of FACTS
+
+
+FACTS = {
+    "sparse": "X is a sparse matrix",
+    "signed": "X is sparse and holds negative numbers",
+    "categories": "X has a category column",
+    "text": "X has a text column",
+    "weights": "sample_weight is given",
+    "groups": "groups are given",
+    "ordered": "every fold trains on earlier rows than it validates",
+    "positive_target": "the regression target is above zero",
+    "odd_labels": "scikit-learn would not take the labels as classes",
+    "label_metric": "the metric scores labels, not probabilities",
+    "probability_metric": "the metric needs probabilities",
+}
+
+
+class Stage(NamedTuple):
+    """With a candidate, the unit of work: fit on one split's training rows, or a sample of them."""
+
+    split: int
+    rows: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class FitPlan:
+    """How much to train. The first three apply to a model that stops early."""
+
+    seconds: float | None = None
+    rounds: int | None = None
+    stop: bool = False  # with `rounds`: still hold rows out, and treat the rounds as a cap
+    rows: int | None = None  # train on a sample of this size
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """The result of one unit of work. Higher scores are better."""
+
+    status: Status
+    seconds: float  # what the work costs without shared preprocessing
+    score: float = -np.inf
+    outputs: np.ndarray | None = None  # for the validation rows: probabilities, or predictions as one column
+    rounds: int | None = None  # from early stopping
+    cut_short: bool = False  # the clock stopped the rounds, not the loss
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """One candidate, as users see it."""
+
+    pipeline: str
+    status: Status
+    score: float  # the mean over the folds; -inf unless it finished them all
+    fold_scores: tuple[float, ...]
+    family: str
+    operator_count: int
+    generation: int
+    predecessor: tuple[str, ...]
+    mutation_count: int
+    crossover_count: int
+    seconds: float
+    rows: int | None  # the size of its training samples, if it did not train on whole folds
+    error: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """One pipeline of the final model."""
+
+    name: str
+    pipeline: str
+    weight: float
+    plan: FitPlan
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """A run in brief. The last three are filled in when it ends."""
+
+    task: Task
+    metric: str
+    constant_score: float
+    rows: int
+    folds: int
+    score: float = -np.inf
+    members: tuple[Member, ...] = ()
+    stop_reason: str | None = None

@@ -1,0 +1,1 @@
+"""Connect the parts for one call of `fit`."""

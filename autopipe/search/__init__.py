@@ -1,0 +1,1 @@
+"""Generations, racing, the budget and the vote. Nothing here sees X or a process."""

@@ -1,0 +1,64 @@
+"""Row-by-row losses of stored outputs: log loss or squared error.
+
+Any metric gives one number a fold, which says nothing about noise. These give a number a
+row, so the race can tell a real gap from luck and the vote has a smooth thing to minimize.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from autopipe.steps.vote import evidence
+
+_MAX_VALUES = 120_000  # rows times classes, over all folds; it bounds the search's own work
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some validation rows. Values are additive: log probabilities, or predictions."""
+
+    targets: np.ndarray
+    weights: np.ndarray  # they sum to one
+    classify: bool
+
+    def losses(self, values: np.ndarray) -> np.ndarray:
+        if not self.classify:
+            return (values[0] - self.targets) ** 2
+        return np.log(np.exp(values).sum(axis=0)) - values[self.targets, np.arange(len(self.targets))]
+
+    def loss(self, values: np.ndarray) -> float:
+        return float(self.weights @ self.losses(values))
+
+    def gradient(self, values: np.ndarray) -> np.ndarray:
+        if not self.classify:
+            return 2 * self.weights * (values - self.targets)
+        errors = np.exp(values)
+        errors /= errors.sum(axis=0)
+        errors[self.targets, np.arange(len(self.targets))] -= 1
+        return errors * self.weights
+
+    def gap(self, values: np.ndarray, rival: np.ndarray) -> float:
+        """How much worse `values` are than `rival`, in standard errors."""
+        differences = self.losses(values) - self.losses(rival)
+        mean = self.weights @ differences
+        return float(mean / (np.linalg.norm(self.weights * (differences - mean)) + 1e-300))
+
+
+class Truth:
+    """The targets and weights of each split's validation rows."""
+
+    def __init__(self, splits: list[tuple[np.ndarray, np.ndarray]], outputs: int, classify: bool) -> None:
+        self.classify = classify
+        self.n_splits = len(splits)
+        self._stride = 1 + sum(len(targets) for targets, _ in splits) * outputs // _MAX_VALUES
+        self._splits = [(targets[:: self._stride], weights[:: self._stride]) for targets, weights in splits]
+
+    def rows(self, splits: Iterable[int]) -> Rows:
+        targets, weights = (np.concatenate(parts) for parts in zip(*(self._splits[i] for i in splits), strict=True))
+        return Rows(targets, weights / (weights.sum() or 1), self.classify)
+
+    def values(self, outputs: Iterable[np.ndarray | None]) -> np.ndarray:
+        """Several folds' outputs as one array of classes by rows, the faster way round for numpy."""
+        joined = np.concatenate([fold[:: self._stride] for fold in outputs if fold is not None])
+        return np.ascontiguousarray((evidence(np.maximum(joined, 0)) if self.classify else joined).T)

@@ -1,0 +1,82 @@
+"""Decide after each unit of work whether a candidate goes on, and to which.
+
+On a large table it first climbs through growing samples of the first split. Then it takes
+the other splits at the size that it reached.
+"""
+
+from collections.abc import Callable
+from statistics import fmean
+
+import numpy as np
+
+from autopipe.records import Stage, Status
+from autopipe.search.candidate import Candidate
+from autopipe.search.standings import Standings
+from autopipe.search.vote import mixed
+
+PRETEST = Stage(0, 200)
+_GROWTH = 4
+_SMALLEST_SAMPLE = 2000
+_TRAILING = 0.7  # standard errors behind its rival, at the start of the race
+_HELPING = 1.0  # standard errors by which it must improve the vote
+
+
+class Race:
+    def __init__(self, standings: Standings, train_rows: int) -> None:
+        self.standings = standings
+        self.train_rows = train_rows
+        self.n_splits = standings.truth.n_splits
+        self.sizes: list[int | None] = [None]
+        while (size := train_rows // _GROWTH ** len(self.sizes)) >= _SMALLEST_SAMPLE:
+            self.sizes.insert(0, size)
+
+    def first_stage(self, candidate: Candidate) -> Stage:
+        """A shape that has never run is tried on a few rows, unless a fold is hardly larger."""
+        untried = not candidate.hand_set and not self.standings.has_worked(candidate.genome.shape)
+        return PRETEST if untried and self.train_rows > 1000 else Stage(0, self.sizes[0])
+
+    def next_stage(self, candidate: Candidate, last: Stage, can_afford: Callable[[Stage], bool]) -> Stage | Status:
+        if last == PRETEST:
+            return Stage(0, self.sizes[0])
+        can_climb = last.split == 0 and last.rows is not None
+        is_last_split = last.split + 1 == self.n_splits
+        if (can_climb or not is_last_split) and self._trails(candidate) and not self._helps_vote(candidate):
+            return "dropped"
+        if can_climb:
+            larger = Stage(0, self.sizes[self.sizes.index(last.rows) + 1])
+            if (self._may_catch_up(candidate, last, larger) or self._helps_vote(candidate)) and can_afford(larger):
+                return larger
+        return "ok" if is_last_split else Stage(last.split + 1, last.rows)
+
+    def _trails(self, candidate: Candidate) -> bool:
+        rival, folds = self.standings.rival(candidate), candidate.folds
+        if rival is None or not folds.keys() <= rival.outcomes.keys():
+            return False
+        if candidate.hand_set and candidate.rows is not None:
+            return False  # small samples favour timid settings, and these were chosen for the whole table
+        if fmean(outcome.score - rival.outcomes[stage].score for stage, outcome in folds.items()) > 0:
+            return False
+        truth = self.standings.truth
+        values, rival_values = self.standings.values(candidate), truth.values(rival.outcomes[s].outputs for s in folds)
+        if np.array_equal(values, rival_values):
+            return candidate.genome.size >= rival.genome.size
+        unseen = 1 if candidate.rows is not None else 1 - len(folds) / self.n_splits
+        return truth.rows(range(len(folds))).gap(values, rival_values) > _TRAILING * unseen**0.5
+
+    def _helps_vote(self, candidate: Candidate) -> bool:
+        standings, splits = self.standings, len(candidate.folds)
+        if standings.vote is None:
+            return False
+        blend = np.sum([w * standings.values(member, splits) for member, w in standings.vote.weights.items()], axis=0)
+        with_candidate = mixed(blend, standings.values(candidate), 0.2)
+        return standings.truth.rows(range(splits)).gap(with_candidate, blend) < -_HELPING
+
+    def _may_catch_up(self, candidate: Candidate, last: Stage, larger: Stage) -> bool:
+        """Whether its learning curve leads near the best loss of any candidate at the next size."""
+        loss, lowest = self.standings.stage_loss(candidate, last), self.standings.lowest_loss
+        position = self.sizes.index(last.rows)
+        if position == 0:
+            return loss <= 1.5 * lowest.get(last, loss) or self.standings.best is None
+        earlier_loss = self.standings.stage_loss(candidate, Stage(0, self.sizes[position - 1]))
+        expected = loss * min(1, loss / (earlier_loss or 1)) ** 0.8
+        return expected <= 1.05 * min(lowest.get(last, loss), lowest.get(larger, loss))

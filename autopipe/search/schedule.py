@@ -1,0 +1,150 @@
+"""Share the budget between the search and the refit, and never start what cannot finish."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from math import inf
+from statistics import fmean
+from typing import Any
+
+from autopipe.records import FitPlan, Stage
+from autopipe.search.budget import Budget
+from autopipe.search.candidate import Candidate
+from autopipe.search.costs import Costs
+
+_DEFAULT_LIMIT_SECONDS = 300.0  # for one pipeline, without a budget
+_PIPELINE_SHARE = 0.3  # of the budget, for all of one pipeline's folds
+_STOPPING_SHARE = 0.15  # the same, for a model that can be told to stop
+_HUNGER = 3  # times its search fit, set aside for a member that the budget held back
+_SAFETY = 1.15
+
+
+class Schedule:
+    def __init__(
+        self, budget: Budget, costs: Costs, *, limit: float | None, n_splits: int, total_rows: int, workers: int
+    ) -> None:
+        self.budget = budget
+        self.costs = costs
+        self.n_splits = n_splits
+        self.total_rows = total_rows
+        self.workers = workers
+        self.limit_is_given = limit is not None
+        self.limit = limit or (
+            max(1.0, _PIPELINE_SHARE * budget.seconds) if budget.is_timed else _DEFAULT_LIMIT_SECONDS
+        )
+        self.restart_seconds = 0.0  # to replace a killed worker
+        self.finalists: list[Candidate] = []  # those that would be refitted now
+
+    @property
+    def search_left(self) -> float:
+        """The time until the search must give way to the refit."""
+        if not self.finalists:
+            return self.budget.left + self.budget.overtime / 2 - self._slack
+        wanted = self._span(self.refit_seconds(c) * (_HUNGER if self.is_hungry(c) else 1) for c in self.finalists[:1])
+        return self.budget.left - max(wanted, self.refit_span(self.finalists)) - self._slack
+
+    def by_gain_per_second(self, starts: list[tuple[Any, float]]) -> list[Any]:
+        """Order the starting pipelines. Time counts for less the smaller it is beside the budget."""
+        negligible = 0.001 * min(self.budget.seconds, 60)
+
+        def worth(start: tuple[Any, float]) -> float:
+            return start[1] / (self.costs.species.seconds(start[0], self.costs.train_rows) + negligible)
+
+        return [genome for genome, _ in sorted(starts, key=worth, reverse=True)]
+
+    def can_afford(self, candidate: Candidate, stage: Stage) -> bool:
+        """Whether its remaining folds, and then its refit, fit in the limit and the budget."""
+        fit, folds = self.costs.seconds(candidate, stage.rows), self.n_splits - stage.split
+        if not self.budget.is_timed:
+            return stage.rows == candidate.rows or fit * folds <= self.limit
+        if cap := self.stopping_seconds(candidate, stage):
+            if fit > 2.5 * cap + 0.05:
+                return False
+            fit = min(fit, 1.2 * cap + 0.05)
+        spare = min(self.limit - candidate.spent, self.search_left, self.budget.left_with_overtime - 1.4 * fit)
+        return fit * folds <= spare
+
+    def stopping_seconds(self, candidate: Candidate, stage: Stage) -> float | None:
+        """When a model that can be told to stop should do so."""
+        if not self.budget.is_timed or not self.costs.species.stops_itself(candidate.genome):
+            return None
+        first_fold = Stage(0, stage.rows)
+        time_left = min(self.search_left, self.budget.left / 2.5 if stage == first_fold else inf)
+        share = min(_STOPPING_SHARE * self.budget.seconds, 0.6 * self.limit) / self.n_splits
+        return max(0.01, min(share, 0.8 * time_left / (self.n_splits - stage.split)))
+
+    def unit_limit(self, candidate: Candidate, stage: Stage) -> float:
+        """What is left of the pipeline's limit. Our own limit also ends a fold so slow that the rest can't follow."""
+        left = self.limit - candidate.spent
+        if self.budget.is_timed and not self.limit_is_given:
+            left = min(left, max(1.0, 2 * left / (self.n_splits - stage.split)))
+        return max(left, 0.001)
+
+    def note_timeout(self) -> None:
+        """While nothing has finished, our own limit was too tight for this space."""
+        if not self.finalists and not self.limit_is_given and self.budget.is_timed:
+            self.limit *= 1.5
+
+    def is_hungry(self, candidate: Candidate) -> bool:
+        """Whether the budget, and not the data, ended its training."""
+        return candidate.rows is not None or any(outcome.cut_short for outcome in candidate.folds.values())
+
+    def refit_seconds(self, candidate: Candidate) -> float:
+        """The least that its refit needs."""
+        return _SAFETY * self.costs.seconds(candidate, candidate.rows or self.total_rows)
+
+    def refit_span(self, members: Iterable[Candidate]) -> float:
+        return self._span(map(self.refit_seconds, members))
+
+    def refit_plans(self, members: Collection[Candidate]) -> dict[Candidate, FitPlan]:
+        """Members that the budget held back share the spare time, the first of them most."""
+        hungry = [member for member in members if self.is_hungry(member)]
+        spare = max(0.0, self.budget.left - self.restart_seconds / 2 - self.refit_span(members))
+        plans = {member: self.plain_plan(member) for member in members}
+        for position, member in enumerate(hungry):
+            share = 1 if self.workers >= len(members) else 0.5**position / (2 - 0.5 ** (len(hungry) - 1))
+            plans[member] = self._stretched(member, self.refit_seconds(member) + share * spare)
+        return plans
+
+    def plain_plan(self, candidate: Candidate) -> FitPlan:
+        """As it was scored, with its rounds frozen."""
+        return FitPlan(rounds=self._frozen_rounds(candidate), rows=candidate.rows)
+
+    def fallback_plan(self, candidate: Candidate) -> FitPlan:
+        rows, seconds = min(self.total_rows, 20_000), min(2.0, max(0.2, 0.02 * self.budget.seconds))
+        while rows > 500 and self.costs.seconds(candidate, rows) > seconds:
+            rows //= 2
+        return replace(self.plain_plan(candidate), rows=rows if rows < self.total_rows else None)
+
+    def refit_limit(self, member: Candidate, plan: FitPlan) -> float:
+        """Generous, yet if it hangs there may be time for the next best."""
+        if not self.budget.is_timed:
+            return self.limit * 2
+        expected = plan.seconds or self.costs.seconds(member, plan.rows or self.total_rows)
+        return min(self.budget.left_with_overtime, 1 + 3 * expected)
+
+    @property
+    def _slack(self) -> float:
+        """A unit that is killed as the search ends costs a restart, and the overtime covers only so much."""
+        return 0.1 + max(0.0, self.restart_seconds + 0.25 - self.budget.overtime) if self.budget.is_timed else 0.0
+
+    def _span(self, durations: Iterable[float]) -> float:
+        loads = [0.0] * self.workers
+        for duration in durations:
+            loads[loads.index(min(loads))] += duration
+        return max(loads)
+
+    def _frozen_rounds(self, member: Candidate) -> int | None:
+        rounds = [outcome.rounds for outcome in member.folds.values() if outcome.rounds]
+        # More rows bear more rounds, and early stopping itself held some rows out.
+        trained_on = max(0.875 * self.costs.train_rows, self.costs.train_rows - 6000)
+        growth = 1.1 if member.rows else (self.total_rows / trained_on) ** 0.6
+        return round(fmean(rounds) * growth) if rounds else None
+
+    def _stretched(self, member: Candidate, seconds: float) -> FitPlan:
+        if not self.budget.is_timed:
+            seconds = self.limit
+        rows = member.rows or self.total_rows
+        while rows < self.total_rows and self.costs.seconds(member, int(rows * 1.2)) < 0.6 * seconds:
+            rows = int(rows * 1.2)
+        stops = self.budget.is_timed and self.costs.species.stops_itself(member.genome)
+        return FitPlan(seconds=0.85 * seconds if stops else None, rows=rows if rows < self.total_rows else None)

@@ -1,0 +1,111 @@
+"""The results that the search acts on: the leaders, the vote so far and the operators that gave trouble."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+
+import numpy as np
+
+from autopipe.records import Stage
+from autopipe.search.candidate import Candidate
+from autopipe.search.losses import Rows, Truth
+from autopipe.search.vote import Choice, choose_vote
+
+_KEPT_PER_FAMILY = 3
+_TROUBLE = ("timed_out", "crashed", "out_of_memory")
+
+
+class Standings:
+    """Outputs are kept only for contenders: each family's best few, its best at each size, and the vote."""
+
+    def __init__(self, truth: Truth, vote_size: int, can_vote: Callable[[Candidate], bool]) -> None:
+        self.truth = truth
+        self.vote_size = vote_size
+        self.can_vote = can_vote
+        self.all_rows: Rows = truth.rows(range(truth.n_splits))
+        self.complete: list[Candidate] = []
+        self.families: dict[str, list[Candidate]] = defaultdict(list)  # the contenders, best first
+        self.losses: dict[Candidate, float] = {}
+        self.lowest_loss: dict[Stage, float] = {}  # on the first split, for each sample size
+        self.vote: Choice | None = None
+        self.vote_is_stale = False
+        self._voters: set[Candidate] = set()
+        self._troubles: Counter[str] = Counter()
+        self._worked: set[str] = set()
+        self._shapes: set[tuple[str, ...]] = set()
+
+    @property
+    def contenders(self) -> list[Candidate]:
+        return [candidate for family in self.families.values() for candidate in family]
+
+    @property
+    def best(self) -> Candidate | None:
+        return max((family[0] for family in self.families.values() if family), key=lambda c: c.rank, default=None)
+
+    def front(self) -> list[Candidate]:
+        """The best at each size, if it beats all smaller ones; smallest first."""
+        return _front(self.contenders)
+
+    def rival(self, candidate: Candidate) -> Candidate | None:
+        """The best of its family that is no larger."""
+        family = self.families.get(candidate.genome.family, [])
+        return next((other for other in family if other.genome.size <= candidate.genome.size), None)
+
+    def has_worked(self, genome_shape: tuple[str, ...]) -> bool:
+        return genome_shape in self._shapes
+
+    def is_troubled(self, genome_shape: tuple[str, ...], tolerated: int) -> bool:
+        """Whether it has a part that never worked and has hung or crashed more often than is tolerated."""
+        return any(self._troubles[part] > tolerated for part in genome_shape if part not in self._worked)
+
+    def add(self, candidate: Candidate) -> None:
+        if candidate.status in _TROUBLE:
+            self._troubles.update(set(candidate.genome.shape))
+        elif any(outcome.status == "ok" for outcome in candidate.outcomes.values()):
+            self._worked.update(candidate.genome.shape)
+            self._shapes.add(candidate.genome.shape)
+        for stage, outcome in candidate.outcomes.items():
+            if stage.split == 0 and outcome.status == "ok":
+                loss = self.stage_loss(candidate, stage)
+                self.lowest_loss[stage] = min(loss, self.lowest_loss.get(stage, loss))
+        if candidate.status != "ok":
+            candidate.forget_outputs()
+            return
+        self.complete.append(candidate)
+        self.losses[candidate] = self.all_rows.loss(self.values(candidate))
+        family = self.families[candidate.genome.family]
+        family.append(candidate)
+        family.sort(key=lambda contender: contender.rank, reverse=True)
+        if self.can_vote(candidate):
+            self._voters.add(candidate)
+        self.vote_is_stale = True
+
+    def remove(self, candidate: Candidate) -> None:
+        """Take out one that turned out not to work."""
+        self.families[candidate.genome.family].remove(candidate)
+        self.complete.remove(candidate)
+        self.vote = None
+
+    def values(self, candidate: Candidate, splits: int | None = None) -> np.ndarray:
+        return self.truth.values(outcome.outputs for outcome in list(candidate.folds.values())[:splits])
+
+    def stage_loss(self, candidate: Candidate, stage: Stage) -> float:
+        return self.truth.rows([stage.split]).loss(self.truth.values([candidate.outcomes[stage].outputs]))
+
+    def update_vote(self, affordable: Callable[[list[Candidate]], bool]) -> None:
+        if self.vote_size > 1:
+            values = {candidate: self.values(candidate) for candidate in self.contenders if candidate in self._voters}
+            self.vote = choose_vote(values, self.all_rows, self.vote_size, affordable)
+        self.vote_is_stale = False
+        for family in self.families.values():
+            kept = {*family[:_KEPT_PER_FAMILY], *_front(family), *(self.vote.weights if self.vote else ())}
+            for candidate in set(family) - kept:
+                family.remove(candidate)
+                candidate.forget_outputs()
+
+
+def _front(candidates: list[Candidate]) -> list[Candidate]:
+    front: list[Candidate] = []
+    for candidate in sorted(candidates, key=lambda c: (c.genome.size, -c.score)):
+        if not front or candidate.score > front[-1].score:
+            front.append(candidate)
+    return front

@@ -1,0 +1,78 @@
+"""What an operator needs and gives, read from its scikit-learn tags where they can tell."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sklearn.base import is_classifier, is_regressor
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from autopipe.steps import ArithmeticFeatures, ColumnMask, TableEncoder
+
+Kind = Literal["Classifier", "Regressor", "Selector", "Transformer", "Mask", "Encoder"]
+
+_TREE_MODULES = ("sklearn.tree", "lightgbm", "xgboost", "catboost")
+_TREE_ENSEMBLES = ("RandomForest", "ExtraTrees", "GradientBoosting", "HistGradientBoosting", "AdaBoost")
+_RESCALERS = {"StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler"}
+_RESCALERS |= {"QuantileTransformer", "PowerTransformer"}
+_MAKE_NON_NEGATIVE = {"MinMaxScaler", "Binarizer", "KBinsDiscretizer", "OneHotEncoder", "SplineTransformer", "NMF"}
+_MAKE_SIGNED = {"StandardScaler", "RobustScaler", "PowerTransformer", "ArithmeticFeatures", "KernelMetric"}
+_PROJECTION_MODULES = ("sklearn.decomposition", "sklearn.kernel_approximation")
+
+
+@dataclass(frozen=True, slots=True)
+class Traits:
+    kind: Kind
+    takes_sparse: bool
+    takes_gaps: bool
+    takes_weights: bool
+    needs_non_negative: bool
+    ignores_scale: bool
+    rescales: bool
+    makes_dense: bool
+    signs: Literal["kept", "non_negative", "signed"]  # an unknown class counts as "kept"; the pre-test will tell
+    splits_rows_blindly: bool  # inside itself, without regard to groups or time
+
+
+def read_traits(core: Any, wrapped: Any) -> Traits:
+    """`wrapped` is `core` inside its wrappers, if it has any."""
+    name, module, tags = type(core).__name__, type(core).__module__, get_tags(core).input_tags
+    kind, params = _kind(wrapped), core.get_params()
+    inner = [value for value in params.values() if hasattr(value, "fit")]
+    projects = module.startswith(_PROJECTION_MODULES)
+    signed = projects or name in _MAKE_SIGNED or kind in ("Classifier", "Regressor")
+    neutral = kind in ("Selector", "Mask", "Encoder") or isinstance(core, ArithmeticFeatures)
+    return Traits(
+        kind=kind,
+        takes_sparse=tags.sparse and not (name == "StandardScaler" and core.with_mean),
+        takes_gaps=tags.allow_nan and not hasattr(core, "score_func"),
+        takes_weights=has_fit_parameter(core, "sample_weight"),
+        needs_non_negative=tags.positive_only or getattr(params.get("score_func"), "__name__", "") == "chi2",
+        ignores_scale=(_is_trees(core) or neutral) and all(map(_is_trees, inner)),
+        rescales=name in _RESCALERS,
+        makes_dense=projects,
+        signs="non_negative" if name in _MAKE_NON_NEGATIVE else "signed" if signed else "kept",
+        splits_rows_blindly=any(
+            key.split("__")[-1] == "cv" or (key.endswith("early_stopping") and value) for key, value in params.items()
+        ),
+    )
+
+
+def _is_trees(estimator: Any) -> bool:
+    return type(estimator).__module__.startswith(_TREE_MODULES) or type(estimator).__name__.startswith(_TREE_ENSEMBLES)
+
+
+def _kind(estimator: Any) -> Kind:
+    if isinstance(estimator, ColumnMask):
+        return "Mask"
+    if isinstance(estimator, TableEncoder):
+        return "Encoder"
+    if hasattr(estimator, "get_support"):
+        return "Selector"
+    if is_classifier(estimator):
+        return "Classifier"
+    if is_regressor(estimator):
+        return "Regressor"
+    if hasattr(estimator, "transform"):
+        return "Transformer"
+    raise TypeError("it needs ClassifierMixin or RegressorMixin, listed before BaseEstimator, or a transform method")

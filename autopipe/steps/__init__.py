@@ -1,0 +1,39 @@
+"""Self-contained scikit-learn estimators.
+
+Saved models refer to these classes by module and name, so both last. The export embeds
+their source, so they import nothing of autopipe outside this package.
+"""
+
+from autopipe.steps.arithmetic import ArithmeticFeatures
+from autopipe.steps.calibration import Calibrated
+from autopipe.steps.combining import CombineDFs, Stacked
+from autopipe.steps.encoding import TableEncoder
+from autopipe.steps.importance import ImportanceWeights
+from autopipe.steps.kernels import KernelMetric, KernelRegressor
+from autopipe.steps.network import NetworkClassifier, NetworkRegressor
+from autopipe.steps.reading import ColumnMask, ReadSparse, ReadTable
+from autopipe.steps.sampling import RowSample
+from autopipe.steps.stopping import EarlyStopped
+from autopipe.steps.targets import CodedLabels, ScaledTarget
+from autopipe.steps.vote import Vote
+
+__all__ = [
+    "ArithmeticFeatures",
+    "Calibrated",
+    "CodedLabels",
+    "ColumnMask",
+    "CombineDFs",
+    "EarlyStopped",
+    "ImportanceWeights",
+    "KernelMetric",
+    "KernelRegressor",
+    "NetworkClassifier",
+    "NetworkRegressor",
+    "ReadSparse",
+    "ReadTable",
+    "RowSample",
+    "ScaledTarget",
+    "Stacked",
+    "TableEncoder",
+    "Vote",
+]

@@ -1,0 +1,69 @@
+"""Probabilities for models that give only scores."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from autopipe.steps.base import fit_rows, take, target_columns
+from autopipe.steps.splitting import inner_splits
+
+
+class Calibrated(ClassifierMixin, BaseEstimator):
+    """Classify with a margin classifier, or with a regressor fitted to class indicators.
+
+    The scores go through a softmax whose scale and offsets are fitted on held-out training rows.
+    """
+
+    def __init__(self, estimator: Any, ordered: bool = False) -> None:
+        self.estimator = estimator
+        self.ordered = ordered
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        self.classes_, codes = np.unique(np.asarray(y), return_inverse=True)
+        Y = target_columns(codes, classify=True)
+        target = codes if is_classifier(self.estimator) else Y
+        self.estimator_ = fit_rows(clone(self.estimator), X, target, sample_weight)
+        scores = np.full(Y.shape, np.nan)
+        if hasattr(self.estimator_, "leave_one_out_") and groups is None and not self.ordered:
+            scores = self.estimator_.leave_one_out_
+        else:
+            for train, test in inner_splits(codes, groups, 3, ordered=self.ordered, classify=True):
+                model = fit_rows(clone(self.estimator), X, target, sample_weight, rows=train)
+                scores[test] = self._scores(model, take(X, test))
+                if np.isfinite(scores[:, 0]).sum() > 300:
+                    break
+        held_out = np.flatnonzero(np.isfinite(scores[:, 0]))[:: 1 + Y.size // 100_000]
+        weights = np.ones(len(Y)) if sample_weight is None else np.asarray(sample_weight)
+        self._fit_softmax(scores[held_out], Y[held_out], weights[held_out, None] / weights[held_out].sum())
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return softmax(self.scale_ * self._scores(self.estimator_, X) + self.offsets_, axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        probabilities = self.predict_proba(X)
+        return self.classes_[probabilities.argmax(axis=1)]
+
+    def _scores(self, model: Any, X: Any) -> np.ndarray:
+        scores = model.decision_function(X) if is_classifier(model) else model.predict(X)
+        return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+
+    def _fit_softmax(self, scores: np.ndarray, Y: np.ndarray, shares: np.ndarray) -> None:
+        # One imagined mistake keeps the scale finite when the classes separate.
+        Y = (Y * len(Y) + 1 / Y.shape[1]) / (len(Y) + 1)
+        spread, pull = scores.std() or 1.0, Y.shape[1] ** 2 / 8 / len(Y)
+
+        def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
+            log_p = log_softmax(values[0] * scores / spread + values[1:], axis=1)
+            errors = shares * (np.exp(log_p) - Y)
+            loss = pull * values[1:] @ values[1:] / 2 - (shares * Y * log_p).sum()
+            return loss, np.append((errors * scores).sum() / spread, errors.sum(axis=0) + pull * values[1:])
+
+        bounds = [(0, None)] + [(None, None)] * Y.shape[1]
+        values = minimize(loss_and_gradient, np.append(1, np.zeros(Y.shape[1])), jac=True, bounds=bounds).x
+        self.scale_, self.offsets_ = values[0] / spread, values[1:]

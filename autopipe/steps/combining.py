@@ -1,0 +1,66 @@
+"""Steps that join columns: from two branches, or from a model's predictions."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin, clone, is_classifier
+
+from autopipe.steps.base import fit_params, fit_rows, take
+from autopipe.steps.splitting import inner_splits
+
+
+def join_columns(blocks: list[Any]) -> Any:
+    return sparse.hstack(blocks, format="csr") if any(map(sparse.issparse, blocks)) else np.hstack(blocks)
+
+
+class CombineDFs(TransformerMixin, BaseEstimator):
+    """Join the columns of two branches. Unlike `FeatureUnion`, it gives each the weights and groups it takes."""
+
+    def __init__(self, left: Any, right: Any) -> None:
+        self.left = left
+        self.right = right
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        self.fit_transform(X, y, sample_weight, groups)
+        return self
+
+    def fit_transform(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Any:
+        self.branches_ = [clone(self.left), clone(self.right)]
+        return join_columns([b.fit_transform(X, y, **fit_params(b, sample_weight, groups)) for b in self.branches_])
+
+    def transform(self, X: Any) -> Any:
+        return join_columns([branch.transform(X) for branch in self.branches_])
+
+
+class Stacked(TransformerMixin, BaseEstimator):
+    """Add a model's standardized predictions as columns. The training rows get out-of-fold ones."""
+
+    def __init__(self, estimator: Any, ordered: bool = False) -> None:
+        self.estimator = estimator
+        self.ordered = ordered
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        self.fit_transform(X, y, sample_weight, groups)
+        return self
+
+    def fit_transform(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Any:
+        self.estimator_ = fit_rows(clone(self.estimator), X, y, sample_weight, groups)
+        outputs = np.full((len(y), self._outputs(self.estimator_, X[:1]).shape[1]), np.nan)
+        for train, test in inner_splits(y, groups, 3, ordered=self.ordered, classify=is_classifier(self.estimator)):
+            model = fit_rows(clone(self.estimator), X, y, sample_weight, groups, train)
+            outputs[test] = self._outputs(model, take(X, test))
+        self.centre_, self.spread_ = np.nanmean(outputs, axis=0), np.nanstd(outputs, axis=0) + 1e-9
+        return self._joined(X, outputs)
+
+    def transform(self, X: Any) -> Any:
+        return self._joined(X, self._outputs(self.estimator_, X))
+
+    def _joined(self, X: Any, outputs: np.ndarray) -> Any:
+        return join_columns([np.nan_to_num((outputs - self.centre_) / self.spread_), X])
+
+    def _outputs(self, model: Any, X: Any) -> np.ndarray:
+        if hasattr(model, "predict_proba"):
+            return model.predict_proba(X)[:, int(len(model.classes_) == 2) :]
+        predictions = model.predict(X).reshape(-1, 1)
+        return predictions == model.classes_ if is_classifier(model) else predictions

@@ -1,0 +1,133 @@
+"""Turn the table that `ReadTable` gives into a matrix."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+
+from autopipe.steps.base import target_columns
+from autopipe.steps.splitting import inner_splits
+
+
+class TableEncoder(TransformerMixin, BaseEstimator):
+    """Encode numbers, dates, categories and text.
+
+    numbers: "raw", "standard", "normal" (by rank) or "unit" (0 to 1). `knots` adds linear splines.
+    categories: "one_hot", "codes" or "target" (out-of-fold means of the target). A column with
+        more than 32 levels always gets target means.
+    A gap becomes the training median and is flagged, or stays a gap with `keep_gaps`. In a column
+    that had no gaps in training it always becomes the median. A new category matches no level.
+    """
+
+    def __init__(
+        self,
+        numbers: str = "standard",
+        categories: str = "one_hot",
+        knots: int = 0,
+        keep_gaps: bool = False,
+        text_encoder: Any = None,
+        classify: bool = False,
+        ordered: bool = False,
+    ) -> None:
+        self.numbers = numbers
+        self.categories = categories
+        self.knots = knots
+        self.keep_gaps = keep_gaps
+        self.text_encoder = text_encoder
+        self.classify = classify
+        self.ordered = ordered
+
+    def fit(self, X: pd.DataFrame, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        self.fit_transform(X, y, sample_weight, groups)
+        return self
+
+    def fit_transform(self, X: pd.DataFrame, y: Any, sample_weight: Any = None, groups: Any = None) -> np.ndarray:
+        kinds = np.array(["c" if isinstance(dtype, pd.CategoricalDtype) else dtype.kind for dtype in X.dtypes])
+        self.number_at_, self.date_at_, category_at, text_at = (np.flatnonzero(kinds == kind) for kind in "fMcO")
+        self.text_encoders_ = {i: clone(self.text_encoder).fit(X.iloc[:5000, i]) for i in text_at}
+        counts = {i: X.iloc[:, i].value_counts(sort=False) for i in category_at}
+        self.levels_ = {i: n[n > 0].sort_values(ascending=False, kind="stable").index for i, n in counts.items()}
+        self.levels_ = {i: pd.Index(levels, dtype=object) for i, levels in self.levels_.items()}
+        codes = self._codes(X)
+        values = self._values(X, self._fit_means(codes, y, sample_weight, groups))
+        self._fit_scales(values)
+        return self._assemble(values, codes)
+
+    def transform(self, X: pd.DataFrame) -> np.ndarray:
+        codes = self._codes(X)
+        return self._assemble(self._values(X, [means[codes[i]] for i, means in self.means_.items()]), codes)
+
+    def _codes(self, X: pd.DataFrame) -> dict[int, np.ndarray]:
+        """0 for a gap, levels from 1 by frequency, -1 for a new level."""
+        codes = {}
+        for i, levels in self.levels_.items():
+            column = X.iloc[:, i].array
+            found = levels.get_indexer(column.categories)
+            codes[i] = np.append(np.where(found < 0, -1, found + 1), 0)[column.codes]
+        return codes
+
+    def _fit_means(self, codes: dict[int, np.ndarray], y: Any, sample_weight: Any, groups: Any) -> list[np.ndarray]:
+        wide = [i for i, levels in self.levels_.items() if len(levels) > (2 if self.categories == "target" else 32)]
+        self.means_: dict[int, np.ndarray] = {}
+        if not wide:
+            return []
+        Y = target_columns(y, self.classify)
+        Y = Y[:, :1] if Y.shape[1] <= 2 else Y[:, np.argsort(-Y.sum(axis=0), kind="stable")[:10]]
+        weights = np.ones(len(Y)) if sample_weight is None else sample_weight / np.mean(sample_weight)
+
+        def level_means(i: int, rows: Any) -> np.ndarray:
+            centred, size = Y[rows] - np.average(Y[rows], 0, weights[rows]), len(self.levels_[i]) + 2
+            sums = [np.bincount(codes[i][rows], weights[rows] * column, size) for column in centred.T]
+            return np.transpose(sums / (np.bincount(codes[i][rows], weights[rows], size) + 10))
+
+        self.means_ = {i: level_means(i, slice(None)) for i in wide}
+        out_of_fold = np.zeros((len(wide), *Y.shape))
+        for train, test in inner_splits(y, groups, 5, ordered=self.ordered, classify=False):
+            out_of_fold[:, test] = [level_means(i, train)[codes[i][test]] for i in wide]
+        return list(out_of_fold)
+
+    def _values(self, X: pd.DataFrame, means: list[np.ndarray]) -> np.ndarray:
+        blocks = [X.iloc[:, self.number_at_].to_numpy(dtype=float), *means]
+        for i in self.date_at_:
+            date = X.iloc[:, i]
+            days = (date - pd.Timestamp("1970-01-01")) / pd.Timedelta(days=1)
+            blocks.append(np.transpose([days, date.dt.weekday, date.dt.dayofyear, date.dt.day, days % 1 * 24]))
+        blocks += [encoder.transform(X.iloc[:, i]) for i, encoder in self.text_encoders_.items()]
+        return np.concatenate(blocks, axis=1, out=np.empty((len(X), sum(block.shape[1] for block in blocks))))
+
+    def _fit_scales(self, values: np.ndarray) -> None:
+        self.gappy_ = np.isnan(values).any(axis=0)
+        sample = np.sort(values[:: 1 + len(values) // 20_000], axis=0)
+        last = np.maximum((~np.isnan(sample)).sum(axis=0) - 1, 0)
+        ranks = np.rint(np.linspace(0, last, 101)).astype(int)
+        self.percentiles_ = np.nan_to_num(np.take_along_axis(sample, ranks, axis=0))
+        sample = np.where(np.isnan(sample), self.percentiles_[50], sample)
+        low, high = self.percentiles_[[0, -1]]
+        self.centre_ = low if self.numbers == "unit" else sample.mean(axis=0)
+        self.spread_ = np.where(high > low, high - low if self.numbers == "unit" else sample.std(axis=0), 1)
+
+    def _assemble(self, values: np.ndarray, codes: dict[int, np.ndarray]) -> np.ndarray:
+        gaps = np.isnan(values)
+        np.copyto(values, self.percentiles_[50], where=gaps & ~(self.gappy_ & self.keep_gaps))
+        blocks = [values] if self.keep_gaps else [values, gaps[:, self.gappy_]]
+        for column, percentiles in zip(values.T, self.percentiles_.T, strict=True) if self.knots else ():
+            knots = np.unique(percentiles[np.linspace(1, 99, self.knots + 2).astype(int)])
+            if len(knots) > 2:
+                blocks.append(np.clip((column[:, None] - knots[:-1]) / np.diff(knots), 0, 1))
+        if self.numbers == "normal":
+            for column, percentiles in zip(values.T, self.percentiles_.T, strict=True):
+                points, first, ties = np.unique(percentiles, return_index=True, return_counts=True)
+                column[:] = np.interp(column, points, ndtri((first + ties / 2) / 101))
+        elif self.numbers != "raw":
+            values -= self.centre_
+            values /= self.spread_
+            np.clip(values, *((0, 1) if self.numbers == "unit" else (-1e6, 1e6)), out=values)
+        for i, levels in self.levels_.items():
+            if self.categories == "codes":
+                blocks.append(np.where(codes[i] < 0, len(levels) + 1, codes[i])[:, None])
+            elif self.categories == "one_hot" or len(levels) <= 2:
+                blocks.append(codes[i][:, None] == np.arange(1, min(len(levels), 32) + 1))
+        blocks = [values, *(block for block in blocks[1:] if block.size)]
+        return np.hstack(blocks) if len(blocks) > 1 else values

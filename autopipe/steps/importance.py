@@ -1,0 +1,52 @@
+"""Weigh columns by how much a small booster gains from them."""
+
+from typing import Any, Self
+
+import numpy as np
+from lightgbm import LGBMRegressor
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from autopipe.steps.base import take, target_columns
+from autopipe.steps.sampling import sample_rows
+
+
+def booster_gains(X: np.ndarray, Y: np.ndarray, sample_weight: Any) -> np.ndarray:
+    """Each column's share of the gain of small boosters, one for each of the target's first columns."""
+    Y = Y[:, :1] if Y.shape[1] == 2 else Y[:, np.argsort(-Y.sum(axis=0), kind="stable")[:10]]
+    booster = LGBMRegressor(
+        n_estimators=max(15, 80 // Y.shape[1]),
+        num_leaves=8,
+        min_child_samples=int(np.clip(len(X) // 30, 2, 20)),
+        colsample_bytree=0.5,
+        max_bin=31,
+        importance_type="gain",
+        force_col_wise=True,
+        n_jobs=1,
+        verbose=-1,
+    )
+    gains = np.sum([booster.fit(X, y, sample_weight=sample_weight).feature_importances_ for y in Y.T], axis=0)
+    return gains / gains.sum() if gains.any() else np.full(len(gains), 1 / len(gains))
+
+
+class ImportanceWeights(TransformerMixin, BaseEstimator):
+    """Keep the columns that hold `keep` of the importance, each multiplied by its importance to the `power`."""
+
+    def __init__(self, power: float = 0.25, keep: float = 1.0, classify: bool = False) -> None:
+        self.power = power
+        self.keep = keep
+        self.classify = classify
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        rows = sample_rows(y, 10_000, ordered=False, classify=self.classify)
+        Y = target_columns(np.asarray(y)[rows], self.classify)
+        gains = booster_gains(validate_data(self, X)[rows], Y, take(sample_weight, rows))
+        order = np.argsort(-gains, kind="stable")
+        self.columns_ = np.sort(order[: np.searchsorted(np.cumsum(gains[order]), self.keep - 1e-9) + 1])
+        weights = gains[self.columns_] ** self.power
+        self.weights_ = weights / np.sqrt(np.mean(weights**2))
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False)[:, self.columns_] * self.weights_

@@ -1,0 +1,32 @@
+"""The one way in which steps split their training rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import GroupKFold, PredefinedSplit, TimeSeriesSplit
+
+
+def inner_splits(
+    y: Any, groups: Any, n_splits: int, *, ordered: bool, classify: bool
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Training and held-out rows that honour groups and time order. Every class stays in training."""
+    y = np.asarray(y)
+    values = np.unique(y, return_inverse=True)[1]
+    units = np.arange(len(y)) if groups is None else pd.factorize(np.asarray(groups))[0]
+    if ordered:
+        splits = reversed(list(TimeSeriesSplit(min(n_splits, len(y) - 1, 50)).split(y)))
+    elif groups is not None:
+        splits = GroupKFold(min(n_splits, units.max() + 1)).split(y, groups=units)
+    else:
+        by_value = np.lexsort([np.random.default_rng(0).random(len(y)), values])
+        splits = PredefinedSplit((np.argsort(by_value) + n_splits // 2) % n_splits).split()
+    first_rows = np.unique(values, return_index=True)[1]
+    for train, test in splits:
+        if classify:
+            absent = np.bincount(values[train], minlength=len(first_rows)) == 0
+            train = np.union1d(train, np.flatnonzero(np.isin(units, units[first_rows[absent]])))
+        test = test[~np.isin(units[test], units[train])]
+        if len(test):
+            yield train, test

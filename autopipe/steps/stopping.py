@@ -1,0 +1,81 @@
+"""Learn how long to train from held-out training rows.
+
+A model that does so has a `seconds` limit, reports `rounds_` and `cut_short_`, and has
+`with_rounds(rounds, stop)`: itself with no time limit, training that long on every row or,
+with `stop`, at most that long on the same rows as before.
+"""
+
+import time
+from typing import Any, Self
+
+import numpy as np
+from lightgbm import EarlyStopException
+from sklearn.base import clone, is_classifier
+
+from autopipe.steps.base import Wrapper, take
+from autopipe.steps.splitting import inner_splits
+
+
+class Patience:
+    """Follows the held-out loss round by round, and says when to stop."""
+
+    def __init__(self, rounds: int, seconds: float | None) -> None:
+        self.rounds = rounds
+        self.deadline = time.monotonic() + (np.inf if seconds is None else seconds)
+        self.best_loss, self.best_round, self.cut_short = np.inf, 1, False
+
+    def ran_out(self, this_round: int, loss: float) -> bool:
+        if loss < self.best_loss - 1e-6 * abs(loss):
+            self.best_loss, self.best_round = loss, this_round
+        self.cut_short = time.monotonic() > self.deadline
+        return self.cut_short or this_round > 1.25 * self.best_round + self.rounds
+
+
+def stopping_split(estimator: Any, y: Any, groups: Any, ordered: bool) -> tuple[np.ndarray, np.ndarray]:
+    for split in inner_splits(y, groups, max(8, len(y) // 6000), ordered=ordered, classify=is_classifier(estimator)):
+        return split
+    raise ValueError("There are too few rows to hold some out for early stopping.")
+
+
+class EarlyStopped(Wrapper):
+    """Stop a LightGBM model when its held-out loss stops falling, or after `seconds`."""
+
+    def __init__(self, estimator: Any, seconds: float | None = None, ordered: bool = False) -> None:
+        self.estimator = estimator
+        self.seconds = seconds
+        self.ordered = ordered
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        patience = Patience(max(10, round(1.5 / self.estimator.learning_rate)), self.seconds)
+
+        def stop(state: Any) -> None:
+            this_round, results = state.iteration + 1, state.evaluation_result_list
+            if patience.ran_out(this_round, results[0][2]) or this_round == state.end_iteration:
+                raise EarlyStopException(patience.best_round - 1, results)
+
+        # LightGBM codes the training labels, but not the held-out ones.
+        self.labels_, y = np.unique(y, return_inverse=True) if is_classifier(self) else (None, np.asarray(y))
+        train, test = stopping_split(self.estimator, y, groups, self.ordered)
+        self.estimator_ = clone(self.estimator).fit(
+            X[train],
+            y[train],
+            sample_weight=take(sample_weight, train),
+            eval_X=X[test],
+            eval_y=y[test],
+            eval_sample_weight=None if sample_weight is None else [take(sample_weight, test)],
+            callbacks=[stop],
+        )
+        self.rounds_, self.cut_short_ = patience.best_round, patience.cut_short
+        return self
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.labels_
+
+    def predict(self, X: Any) -> np.ndarray:
+        predictions = super().predict(X)
+        return self.labels_[predictions] if is_classifier(self) else predictions
+
+    def with_rounds(self, rounds: int, stop: bool) -> Any:
+        booster = clone(self.estimator).set_params(n_estimators=rounds)
+        return EarlyStopped(booster, ordered=self.ordered) if stop else booster

@@ -1,0 +1,59 @@
+"""Wrappers that change the target for a model and change its answers back."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin, clone
+from sklearn.utils.validation import check_is_fitted
+
+from autopipe.steps.base import Wrapper, fit_rows
+
+
+class CodedLabels(Wrapper):
+    """Give a classifier the labels 0, 1, 2..., where it would refuse the real ones."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        self.labels_, codes = np.unique(np.asarray(y), return_inverse=True)
+        self.estimator_ = fit_rows(clone(self.estimator), X, codes, sample_weight, groups)
+        return self
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.labels_
+
+    def predict(self, X: Any) -> np.ndarray:
+        codes = super().predict(X)
+        return self.labels_[np.ravel(codes).astype(int)]
+
+
+class ScaledTarget(RegressorMixin, Wrapper):
+    """Fit a regressor to the standardized target: as it is ("linear"), or its "sqrt" or "log".
+
+    Those two stay near the range seen in training, since undoing them magnifies a wild prediction.
+    """
+
+    def __init__(self, estimator: Any, scale: str = "linear") -> None:
+        self.estimator = estimator
+        self.scale = scale
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        y = np.asarray(y, dtype=float)
+        if self.scale != "linear":
+            if y.min() <= 0:
+                raise ValueError(f"scale={self.scale!r} needs a positive target, but y holds {y.min()}.")
+            y = np.log(y) if self.scale == "log" else np.sqrt(y)
+        self.centre_, self.spread_ = y.mean(), y.std() or 1.0
+        self.range_ = y.min() - self.spread_ / 4, y.max() + self.spread_ / 4
+        self.estimator_ = fit_rows(clone(self.estimator), X, (y - self.centre_) / self.spread_, sample_weight, groups)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        y = self.estimator_.predict(X).astype(float) * self.spread_ + self.centre_
+        if self.scale == "linear":
+            return y
+        y = np.clip(y, *self.range_)
+        return np.exp(y) if self.scale == "log" else np.maximum(y, 0) ** 2

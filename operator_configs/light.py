@@ -1,0 +1,19 @@
+"""Fast, simple operators: no boosters, forests, networks or polynomials."""
+
+from operator_configs.models import CLASSIFIERS, REGRESSORS, SIMPLE_CLASSIFIERS, SIMPLE_REGRESSORS, only
+from operator_configs.transformers import FOR_CLASSES, FOR_REGRESSION, SCALERS
+
+_PREPROCESSING = ("ColumnMask", "TableEncoder", "PCA", "Normalizer", "SelectPercentile")
+
+CLASSIFIER = (
+    only(CLASSIFIERS, "LogisticRegression", "KNeighbors", "LinearDiscriminant", "GaussianNB")
+    | SIMPLE_CLASSIFIERS
+    | only(FOR_CLASSES, *_PREPROCESSING)
+    | SCALERS
+)
+REGRESSOR = (
+    only(REGRESSORS, "Ridge", "BayesianRidge", "ElasticNet", "KNeighbors")
+    | SIMPLE_REGRESSORS
+    | only(FOR_REGRESSION, *_PREPROCESSING)
+    | SCALERS
+)

@@ -1,0 +1,151 @@
+"""The models that the presets draw on."""
+
+from typing import Any
+
+Config = dict[str, Any]
+
+_BALANCING = {"class_weight": [None, "balanced"], "@only_if": {"class_weight": "label_metric"}}
+_CALIBRATED = {"@wrappers": {"autopipe.steps.Calibrated": {}}}
+_SCALED_TARGET = {
+    "@wrappers": {"autopipe.steps.ScaledTarget": {"scale": ["linear", "sqrt", "log"]}},
+    "@only_if": {"ScaledTarget__scale": "positive_target"},
+}
+
+_BOOSTER = {
+    "learning_rate": {"log": [0.01, 0.3], "start": 0.08},
+    "num_leaves": {"log": [2, 256], "start": 16},
+    "min_child_samples": {"log": [1, 200], "start": 10},
+    "colsample_bytree": {"log": [0.05, 1.0], "start": 0.6},
+    "subsample": {"uniform": [0.4, 1.0], "start": 0.8},
+    "reg_lambda": {"log": [0.001, 100.0], "start": 1.0},
+    "extra_trees": {"choice": [False, True], "start": False},
+    "max_bin": {"choice": [31, 63, 255, 1023], "start": 255},
+    "n_estimators": 10_000,
+    "subsample_freq": 1,
+    "force_col_wise": True,  # LightGBM would choose by a timing test, and the two ways round differently
+    "verbose": -1,
+    "@wrappers": {"autopipe.steps.EarlyStopped": {}},
+    "@family": "booster",
+    "@cost": (0.05, 0.9, 0.6, 0.9),
+    "@weight": 2,
+}
+_FOREST = {
+    "max_features": {"log": [0.03, 1.0], "start": 0.35},
+    "min_samples_leaf": {"log": [1, 40], "start": 1},
+    "n_estimators": {"choice": [60, 150, 300], "start": 150},
+    "@family": "forest",
+}
+_NETWORK = {
+    "width": {"choice": [16, 32, 64, 128, 192, 256, 384], "start": 128},
+    "depth": {"uniform": [1, 4], "start": 2},
+    "learning_rate": {"log": [0.0005, 0.03], "start": 0.004},
+    "weight_decay": {"log": [0.003, 3.0], "start": 0.1},
+    "dropout": {"choice": [0.0, 0.05, 0.15, 0.3, 0.5], "start": 0.0},
+    "batch_size": {"choice": [32, 64, 128, 256], "start": 64},
+    "@family": "network",
+    "@cost": (0.15, 0.7, 0.4, 0.2),
+    "@weight": 2,
+}
+_KERNEL_RIDGE = {
+    "kernel": ["rbf", "matern", "laplace"],
+    "gamma": {"log": [0.03, 20.0], "start": 1.0},
+    "alpha": {"log": [1e-7, 100.0], "start": 0.1},
+    "@family": "kernel",
+    "@cost": (0.025, 2.2, 0.15, 0.05),
+    "@weight": 2,
+}
+_SUPPORT_VECTORS = {"C": {"log": [0.03, 1000.0], "start": 3.0}, "@family": "svm", "@cost": (0.03, 1.9, 0.6, 0)}
+_NEIGHBOURS = {
+    "n_neighbors": {"log": [1, 100], "start": 10},
+    "weights": {"choice": ["uniform", "distance"], "start": "distance"},
+    "p": [1, 2],
+    "algorithm": "brute",
+    "@family": "neighbours",
+    "@cost": (0.004, 1.5, 0.6, 0),
+    "@weight": 0.5,
+}
+_PLS = {
+    "n_components": {"log": [1, 30], "start": 4},
+    "scale": False,
+    "@family": "pls",
+    "@cost": (0.003, 1, 1, 1),
+    "@weight": 0.3,
+}
+_TREE = {"max_depth": {"log": [1, 16], "start": 6}, "min_samples_leaf": {"log": [1, 50], "start": 5}, "@family": "tree"}
+_LINEAR = {"@family": "linear", "@cost": (0.003, 1, 1.2, 0.7)}
+
+CLASSIFIERS: Config = {
+    "sklearn.linear_model.LogisticRegression": {
+        "C": {"log": [1e-4, 1e4], "start": 0.3},
+        "max_iter": 300,
+        **_LINEAR,
+        **_BALANCING,
+    },
+    "lightgbm.LGBMClassifier": _BOOSTER | _BALANCING,
+    "sklearn.ensemble.RandomForestClassifier": _FOREST | _BALANCING | {"@cost": (0.3, 1.15, 0.7, 0.2)},
+    "sklearn.ensemble.ExtraTreesClassifier": _FOREST | _BALANCING | {"@cost": (0.12, 1, 0.6, 0.2)},
+    "autopipe.steps.NetworkClassifier": _NETWORK,
+    "autopipe.steps.KernelRegressor": _KERNEL_RIDGE | _CALIBRATED | {"leave_one_out": True},
+    "sklearn.svm.SVC": _SUPPORT_VECTORS | _CALIBRATED | {"gamma": {"log": [1e-4, 10.0], "start": 0.03}},
+    "sklearn.neighbors.KNeighborsClassifier": _NEIGHBOURS,
+    "sklearn.discriminant_analysis.LinearDiscriminantAnalysis": {
+        "shrinkage": {"log": [1e-5, 1.0], "start": 0.1},
+        "solver": "lsqr",
+        "@family": "discriminant",
+        "@cost": (0.002, 0.8, 1.7, 0.5),
+        "@weight": 0.5,
+        "@max_columns": 2000,
+    },
+    "sklearn.discriminant_analysis.QuadraticDiscriminantAnalysis": {
+        "shrinkage": {"log": [1e-4, 1.0], "start": 0.05},
+        "solver": "eigen",
+        "tol": 1e-12,
+        "@family": "discriminant",
+        "@cost": (0.002, 0.8, 1.8, 0.7),
+        "@weight": 0.5,
+        "@max_columns": 300,
+    },
+    "sklearn.cross_decomposition.PLSRegression": _PLS | _CALIBRATED,
+    "sklearn.naive_bayes.GaussianNB": {
+        "var_smoothing": {"log": [1e-6, 1.0], "start": 0.01},
+        "@family": "bayes",
+        "@cost": (0.001, 1, 1, 0.5),
+        "@weight": 0.3,
+    },
+}
+
+REGRESSORS: Config = {
+    "sklearn.linear_model.Ridge": {"alpha": {"log": [1e-6, 1e5], "start": 3.0}, **_LINEAR, **_SCALED_TARGET},
+    "sklearn.linear_model.BayesianRidge": {**_LINEAR, **_SCALED_TARGET, "@max_columns": 2000, "@weight": 0.5},
+    "sklearn.linear_model.ElasticNet": {
+        "alpha": {"log": [1e-4, 0.5], "start": 0.01},
+        "l1_ratio": {"uniform": [0.05, 1.0], "start": 0.7},
+        "tol": 0.001,
+        **_LINEAR,
+        **_SCALED_TARGET,
+    },
+    "lightgbm.LGBMRegressor": _BOOSTER
+    | {"objective": {"choice": ["l2", "tweedie"], "start": "l2"}, "@only_if": {"objective": "positive_target"}},
+    "sklearn.ensemble.RandomForestRegressor": _FOREST | {"@cost": (0.3, 1.15, 0.8, 0)},
+    "sklearn.ensemble.ExtraTreesRegressor": _FOREST | {"@cost": (0.15, 1.05, 0.7, 0)},
+    "autopipe.steps.NetworkRegressor": _NETWORK | _SCALED_TARGET,
+    "autopipe.steps.KernelRegressor": _KERNEL_RIDGE | _SCALED_TARGET,
+    "sklearn.svm.SVR": _SUPPORT_VECTORS
+    | _SCALED_TARGET
+    | {"gamma": {"log": [1e-4, 10.0], "start": 0.02}, "epsilon": {"log": [0.005, 0.5], "start": 0.1}},
+    "sklearn.neighbors.KNeighborsRegressor": _NEIGHBOURS,
+    "sklearn.cross_decomposition.PLSRegression": _PLS,
+}
+
+SIMPLE_CLASSIFIERS: Config = {
+    "sklearn.tree.DecisionTreeClassifier": _TREE | _BALANCING,
+    "sklearn.naive_bayes.BernoulliNB": {"alpha": {"log": [0.001, 100.0]}, "@family": "bayes"},
+    "sklearn.naive_bayes.MultinomialNB": {"alpha": {"log": [0.001, 100.0]}, "@family": "bayes"},
+    "sklearn.svm.LinearSVC": {"C": {"log": [0.001, 100.0], "start": 0.3}, **_CALIBRATED, **_LINEAR},
+}
+SIMPLE_REGRESSORS: Config = {"sklearn.tree.DecisionTreeRegressor": _TREE}
+
+
+def only(config: Config, *names: str) -> Config:
+    """The entries whose class names start with one of `names`."""
+    return {path: entry for path, entry in config.items() if path.rpartition(".")[2].startswith(names)}
