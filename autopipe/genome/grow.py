@@ -57,5 +57,5 @@ def _grow_branch(wanted: type, height: int, grammar: Grammar, rng: Random) -> li
     name = pick(list(producers), grammar, rng, root=wanted is Prediction)
     steps = [new_step(name, grammar, rng)]
     for branch, input_type in enumerate(rng.choice(producers[name]).args):
-        steps += _grow_branch(input_type, height - 1 + (name == UNION and branch == 0), grammar, rng)
+        steps += _grow_branch(input_type, height - 1 - branch * rng.randint(0, 1), grammar, rng)
     return steps

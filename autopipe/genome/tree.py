@@ -67,6 +67,10 @@ class Tree(gp.PrimitiveTree):
         return tuple(step.name for step in self.steps)
 
     @property
+    def parts(self) -> set[str]:
+        return {operator.name for operator in self.operators}
+
+    @property
     def family(self) -> str:
         """The model's family, unless a transformer has its own (splines make a linear model another thing)."""
         root, *others = self.operators

@@ -12,6 +12,8 @@ from functools import cache
 from types import ModuleType
 from typing import Any
 
+from autopipe.output.expressions import Expression
+
 
 class Definitions:
     def __init__(self) -> None:
@@ -47,9 +49,10 @@ class Definitions:
     def import_lines(self) -> list[str]:
         """The standard library first."""
         lines = [f"import {name}" for name in sorted(self._imports.get("import", ()))]
-        lines += [
-            f"{key} {', '.join(sorted(names))}" for key, names in sorted(self._imports.items()) if key != "import"
-        ]
+        for start, names in sorted(item for item in self._imports.items() if item[0] != "import"):
+            line = f"{start} {', '.join(sorted(names))}"
+            wrapped = Expression(f"{start} (", [Expression(name) for name in sorted(names)], ")").lines()
+            lines.append(line if len(wrapped) == 1 else "\n".join(wrapped))
         standard = [line for line in lines if line.split()[1].partition(".")[0] in sys.stdlib_module_names]
         return [*standard, *[""] * bool(standard), *(line for line in lines if line not in standard)]
 

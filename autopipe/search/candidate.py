@@ -12,8 +12,8 @@ from autopipe.records import Outcome, Record, Stage, Status
 class Species(Protocol):
     """The variation that the search is given.
 
-    A genome has a `key` that identifies it, a `size`, a `family` and a `shape` (the names of its
-    parts, the model first). `str(genome)` is its label.
+    A genome has a `key` that identifies it, a `size`, a `family`, a `shape` (its nodes' names, the
+    model first) and `parts` (those that run code of their own). `str(genome)` is its label.
     """
 
     def starts(self) -> list[tuple[Any, float]]: ...

@@ -162,7 +162,7 @@ class Search:
 
     def _is_troubled(self, candidate: Candidate) -> bool:
         tolerated = 0 if self.budget.is_timed and self.standings.complete else 2
-        return self.standings.is_troubled(candidate.genome.shape, tolerated)
+        return self.standings.is_troubled(candidate.genome.parts, tolerated)
 
     def _admit(self, candidate: Candidate) -> None:
         self.evolution.births += 1

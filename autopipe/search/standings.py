@@ -53,15 +53,15 @@ class Standings:
     def has_worked(self, genome_shape: tuple[str, ...]) -> bool:
         return genome_shape in self._shapes
 
-    def is_troubled(self, genome_shape: tuple[str, ...], tolerated: int) -> bool:
+    def is_troubled(self, parts: set[str], tolerated: int) -> bool:
         """Whether it has a part that never worked and has hung or crashed more often than is tolerated."""
-        return any(self._troubles[part] > tolerated for part in genome_shape if part not in self._worked)
+        return any(self._troubles[part] > tolerated for part in parts - self._worked)
 
     def add(self, candidate: Candidate) -> None:
         if candidate.status in _TROUBLE:
-            self._troubles.update(set(candidate.genome.shape))
+            self._troubles.update(candidate.genome.parts)
         elif any(outcome.status == "ok" for outcome in candidate.outcomes.values()):
-            self._worked.update(candidate.genome.shape)
+            self._worked.update(candidate.genome.parts)
             self._shapes.add(candidate.genome.shape)
         for stage, outcome in candidate.outcomes.items():
             if stage.split == 0 and outcome.status == "ok":

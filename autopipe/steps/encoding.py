@@ -93,7 +93,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         for i in self.date_at_:
             date = X.iloc[:, i]
             days = (date - pd.Timestamp("1970-01-01")) / pd.Timedelta(days=1)
-            blocks.append(np.transpose([days, date.dt.weekday, date.dt.dayofyear, date.dt.day, days % 1 * 24]))
+            blocks.append(np.transpose([days, date.dt.day_of_week, date.dt.day_of_year, date.dt.day, days % 1 * 24]))
         blocks += [encoder.transform(X.iloc[:, i]) for i, encoder in self.text_encoders_.items()]
         return np.concatenate(blocks, axis=1, out=np.empty((len(X), sum(block.shape[1] for block in blocks))))
 

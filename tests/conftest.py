@@ -1,0 +1,34 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick", max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def raw():
+    """A table with every kind of column, and a number that depends on several of them."""
+    rng = np.random.default_rng(0)
+    rows = 240
+    day = pd.Timestamp("2023-01-01") + pd.to_timedelta(rng.integers(0, 400, rows), unit="D")
+    words = [f"word{i}" for i in range(60)]
+    X = pd.DataFrame(
+        {
+            "size": np.where(rng.random(rows) < 0.1, np.nan, rng.normal(size=rows)),
+            "age": rng.integers(18, 80, rows),
+            "colour": rng.choice(["red", "green", "blue", None], rows),
+            "town": [f"town {i}" for i in rng.integers(0, 50, rows)],
+            "member": rng.random(rows) < 0.5,
+            "joined": day.strftime("%d/%m/%Y"),
+            "price": [f"{value:.2f}" for value in rng.uniform(1, 9, rows)],
+            "note": [" ".join(rng.choice(words, 5)) for _ in range(rows)],
+            "country": "NL",
+            "row_id": np.arange(rows),
+        }
+    )
+    signal = 2 * X["size"].fillna(0) + 2 * (X["colour"] == "red") + X["price"].astype(float) / 2
+    return X, signal + rng.normal(0, 0.3, rows) + 10

@@ -1,0 +1,30 @@
+import pickle
+import subprocess
+import sys
+
+from autopipe.problem import define_problem
+
+# Fits the export in a process where autopipe cannot be imported, then saves and loads the result.
+RETRAIN = """
+import pickle, sys
+sys.modules["autopipe"] = sys.modules["operator_configs"] = None
+import exported
+training, new_rows = pickle.load(open("data.pickle", "rb"))
+assert not hasattr(exported.exported_pipeline[0], "names_")
+model = pickle.loads(pickle.dumps(exported.fit(*training)))
+answer = model.predict_proba if hasattr(model, "predict_proba") else model.predict
+pickle.dump((model.predict(new_rows), answer(new_rows), answer(new_rows[:1])), open("answers.pickle", "wb"))
+"""
+
+
+def answers_of_export(code, folder, training, new_rows):
+    """Predictions, probabilities (or predictions again), and the latter for the first row alone."""
+    (folder / "exported.py").write_text(code, encoding="utf-8")
+    (folder / "data.pickle").write_bytes(pickle.dumps((training, new_rows)))
+    subprocess.run([sys.executable, "-W", "error::FutureWarning", "-c", RETRAIN], cwd=folder, check=True)
+    return pickle.loads((folder / "answers.pickle").read_bytes())
+
+
+def problem_of(X, y, sample_weight=None, groups=None, **settings):
+    defaults = {"task": None, "scoring": None, "cv": None, "kinds": None, "core_seconds": 60, "seed": 0}
+    return define_problem(X, y, sample_weight, groups, **defaults | settings)

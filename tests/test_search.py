@@ -1,0 +1,167 @@
+"""The ask/tell loop against a made-up evaluator and clock."""
+
+from random import Random
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from autopipe.genome import TreeSpecies
+from autopipe.records import Outcome, Profile, Stage
+from autopipe.search.budget import Budget
+from autopipe.search.candidate import Candidate
+from autopipe.search.costs import Costs
+from autopipe.search.evolution import Breeding, Evolution, survivors
+from autopipe.search.loop import Search
+from autopipe.search.losses import Rows, Truth
+from autopipe.search.racing import PRETEST, Race
+from autopipe.search.schedule import Schedule
+from autopipe.search.standings import Standings
+from autopipe.search.vote import choose_vote
+from autopipe.space import parse_space
+
+CONFIG = {
+    "sklearn.linear_model.Ridge": {"alpha": {"log": [1e-4, 1e4], "start": 1e4}},
+    "sklearn.decomposition.PCA": {"whiten": [False, True]},
+}
+TARGETS, NOISE = np.random.default_rng(0).normal(size=(2, 5, 80))
+
+
+def error_of(tree):
+    """Least at alpha = 1."""
+    return 1 + abs(np.log10(tree.operators[0].values(tree.steps[0].genes)["alpha"])) + 0.1 * tree.size
+
+
+class Simulation:
+    def __init__(self, config=CONFIG, template=None, seconds=None, rows=400, splits=5, **breeding):
+        self.now, self.jobs = 0.0, []
+        profile = Profile("regression", rows, 4, 1, tuple("abcd"), frozenset())
+        species = TreeSpecies(parse_space(config, template, profile), profile)
+        standings = Standings(Truth([(t, np.ones(80)) for t in TARGETS[:splits]], 1, False), 1, lambda candidate: True)
+        budget = Budget(seconds, 0.0, lambda: self.now)
+        costs = Costs(species, rows)
+        schedule = Schedule(budget, costs, limit=None, n_splits=splits, total_rows=rows, workers=1)
+        defaults = {"generations": None, "population_size": 8, "offspring_size": None, "early_stop": None}
+        settings = Breeding(**defaults | {"mutation_rate": 0.7, "crossover_rate": 0.3} | breeding)
+        starts = schedule.by_gain_per_second(species.starts())
+        evolution = Evolution(species, standings, settings, starts, 0, budget.is_timed)
+        observer = SimpleNamespace(on_record=lambda record: None, on_generation=lambda number, front: None)
+        self.search = Search(evolution, Race(standings, rows), schedule, observer)
+
+    def run(self, workers=1, error=error_of, seconds=lambda job: 0.01):
+        """With several workers, results come back in a random order."""
+        running, rng = [], Random(workers)
+        while not self.search.finished:
+            while len(running) < workers and (job := self.search.ask()):
+                running.append(job)
+            if running:
+                job = running.pop(rng.randrange(len(running)))
+                self.jobs.append(job)
+                spent = min(seconds(job), job.seconds)
+                self.now += spent
+                errors = NOISE[job.stage.split] * error(job.candidate.genome)
+                outcome = Outcome("ok", spent, -np.mean(errors**2), (TARGETS[job.stage.split] + errors)[:, None])
+                self.search.tell(job, outcome if spent < job.seconds else Outcome("timed_out", spent), spent)
+        self.search.close()
+        return self.search
+
+
+def test_evolution_climbs_and_fits_nothing_twice():
+    simulation = Simulation(generations=15)
+    search = simulation.run()
+    units = [(job.candidate.genome.key, job.stage) for job in simulation.jobs]
+    assert len(units) == len(set(units))
+    assert len(search.candidates) == 8 * 16
+    assert error_of(search.standings.best.genome) < 1.2
+
+
+def test_population_and_offspring_sizes_set_the_generations():
+    search = Simulation(generations=2, population_size=5, offspring_size=3).run()
+    assert [candidate.generation for candidate in search.candidates] == [0] * 5 + [1] * 3 + [2] * 3
+    assert [candidate.hand_set for candidate in search.candidates[:5]] == [True, False, False, False, False]
+
+
+def test_racing_drops_losers_and_only_complete_pipelines_have_a_score():
+    records = [candidate.record() for candidate in Simulation(generations=6).run().candidates]
+    assert sum(len(record.fold_scores) for record in records) < 0.7 * 5 * len(records)
+    for record in records:
+        assert (record.status == "ok") == (len(record.fold_scores) == 5) == np.isfinite(record.score)
+
+
+def test_the_order_of_results_does_not_matter_without_a_budget():
+    runs = [Simulation(generations=5).run(workers) for workers in (1, 3, 8)]
+    summaries = [[(c.label, c.status, c.score) for c in search.candidates] for search in runs]
+    assert summaries[0] == summaries[1] == summaries[2]
+
+
+def test_lineage_adds_up():
+    records = {c.label: c.record() for c in Simulation(generations=8).run().candidates}
+    assert {len(record.predecessor) for record in records.values()} == {1, 2}
+    for record in records.values():
+        parents = [records[label] for label in record.predecessor if label != "ROOT"]
+        assert (record.generation == 0) == (not parents)
+        assert all(parent.generation < record.generation and parent.status == "ok" for parent in parents)
+        assert record.mutation_count == sum(parent.mutation_count for parent in parents) + (len(parents) == 1)
+        assert record.crossover_count == sum(parent.crossover_count for parent in parents) + (len(parents) == 2)
+
+
+def test_early_stop_counts_generations_with_an_unchanged_front():
+    search = Simulation(generations=50, early_stop=3).run(error=lambda tree: 1.0)
+    assert search.candidates[-1].generation == 3
+    assert "did not improve" in search.stop_reason
+
+
+@pytest.mark.parametrize("budget", [{"generations": 100}, {"seconds": 600}])
+def test_a_space_that_is_used_up_ends_the_search(budget):
+    search = Simulation({"sklearn.linear_model.Ridge": {"alpha": [1, 2, 3]}}, "Ridge", **budget).run()
+    assert len(search.candidates) == 3
+    assert search.stop_reason == "the search space was used up"
+
+
+@pytest.mark.parametrize("fit_seconds", [0.02, 0.5, 3.0])
+def test_the_search_leaves_time_for_the_refit_and_uses_the_rest(fit_seconds):
+    simulation = Simulation(seconds=60)
+    assert simulation.run(seconds=lambda job: fit_seconds).standings.best
+    assert 59 - 8 * fit_seconds < simulation.now < 60 - fit_seconds
+
+
+def test_an_operator_that_hangs_is_tried_once_under_a_budget():
+    simulation = Simulation(seconds=30)
+    search = simulation.run(seconds=lambda job: 1e9 if "PCA" in job.candidate.genome.shape else 0.05)
+    assert [candidate.status for candidate in search.candidates if "PCA" in candidate.genome.shape] == ["timed_out"]
+
+
+def test_a_large_table_is_climbed_through_growing_samples_after_a_pretest():
+    simulation = Simulation(generations=1, rows=40_000, splits=1)
+    search = simulation.run()
+    assert list(search.candidates[0].outcomes) == [Stage(0, 2500), Stage(0, 10_000), Stage(0, None)]
+    assert next(iter(search.candidates[1].outcomes)) == PRETEST
+    assert any(c.status == "dropped" and c.rows == 2500 for c in search.candidates)
+
+
+def scored(family, size, score):
+    return Candidate(SimpleNamespace(family=family, size=size), 0, score=score)
+
+
+def test_survival_keeps_the_front_and_each_familys_best():
+    best, small, weak_family = scored("a", 3, 0.9), scored("a", 1, 0.7), scored("b", 4, 0.1)
+    middle, beaten = scored("a", 2, 0.8), scored("a", 3, 0.75)
+    assert set(survivors([beaten, small, weak_family, middle, best], 4)) == {best, small, middle, weak_family}
+
+
+def test_the_vote_finds_the_weights_that_cancel_errors_and_ignores_the_useless():
+    targets, noise, other = np.random.default_rng(0).normal(size=(3, 2000))
+    near, far, useless = (scored(name, 1, 0) for name in "abc")
+    values = {near: (targets + noise)[None], far: (targets + 2 * other)[None], useless: (targets + 3 * noise)[None]}
+    rows = Rows(targets, np.full(2000, 1 / 2000), False)
+    assert choose_vote(values, rows, 5, lambda members: True).weights == pytest.approx({near: 0.8, far: 0.2}, abs=0.02)
+    assert choose_vote(values, rows, 5, lambda members: far not in members).weights == {near: 1}
+
+
+def test_the_vote_softens_an_overconfident_classifier():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(size=5000)
+    targets = (rng.random(5000) < 1 / (1 + np.exp(-logits))).astype(int)
+    member, rows = scored("a", 1, 0), Rows(targets, np.full(5000, 1 / 5000), True)
+    vote = choose_vote({member: np.array([0 * logits, 2 * logits])}, rows, 5, lambda members: True)
+    assert vote.weights[member] == pytest.approx(0.5, abs=0.05)

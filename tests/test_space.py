@@ -1,0 +1,116 @@
+from random import Random
+
+import numpy as np
+import pytest
+from helpers import problem_of
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.feature_selection import chi2
+
+from autopipe.evaluation import Evaluator
+from autopipe.genome import Builder, TreeSpecies
+from autopipe.records import FitPlan, Profile, Stage
+from autopipe.space import parse_space
+from autopipe.space.ranges import parse_range
+
+SVC = "sklearn.svm.SVC"
+
+
+def space_of(config, template=None, facts=()):
+    return parse_space(config, template, Profile("classification", 100, 4, 1, tuple("abcd"), frozenset(facts)))
+
+
+@pytest.mark.parametrize(
+    ("config", "template", "message"),
+    [
+        ("TPOT lite", None, "Did you mean 'TPOT light'"),
+        ({"C": [1, 2]}, None, "'C' is not an import path.*level missing"),
+        ({SVC: ["C"]}, None, r"config_dict\['sklearn.svm.SVC'\] must be a dict"),
+        ({"sklearn.svm.SVCC": {}}, None, "Did you mean 'SVC'"),
+        ({"sklaern.svm.SVC": {}}, None, "cannot import 'sklaern.svm'"),
+        ({SVC: {"kernal": ["rbf"]}}, None, "no parameter 'kernal'. Did you mean 'kernel'"),
+        ({SVC: {"C": []}}, None, r"\['C'\] is empty"),
+        ({SVC: {"C": {"log": [0, 1]}}}, None, "both above zero"),
+        ({SVC: {"C": {"uniform": [2, 1]}}}, None, "low < high"),
+        ({SVC: {"C": {"log": [1, 2], "start": 5}}}, None, "starts at 5"),
+        ({SVC: {"C": {"lgo": [1, 2]}}}, None, "one of the keys"),
+        ({SVC: {"@famly": "x"}}, None, "Did you mean '@family'"),
+        ({SVC: {}, "@starts": [{"SVM": {}}]}, None, "Did you mean 'SVC'"),
+        ({"sklearn.feature_selection.RFE": {}, SVC: {}}, None, "RFE.*not a usable"),
+        ({"sklearn.decomposition.PCA": {}}, None, "no model"),
+        ({"sklearn.svm.SVR": {}}, None, "SVR: it is a regressor"),
+        (None, "Selecter-Classifier", "step 1, 'Selecter'.*Did you mean 'Selector'"),
+        (None, "Classifier-PCA", "last step.*must be a model"),
+        (None, "Selector-Regressor", "no Regressor for this task"),
+    ],
+)
+def test_a_broken_config_or_template_is_refused_with_the_cause(config, template, message):
+    with pytest.raises(ValueError, match=message):
+        space_of(config, template)
+
+
+def test_a_template_that_no_tree_can_follow_is_refused():
+    profile = Profile("classification", 100, 4, 1, tuple("abcd"), frozenset())
+    with pytest.raises(ValueError, match="No pipeline from this template"):
+        TreeSpecies(parse_space("light", "PCA-MultinomialNB", profile), profile)
+
+
+def test_tpots_format_nests_estimators_and_callables():
+    config = {
+        "sklearn.feature_selection.RFE": {"estimator": {"sklearn.svm.LinearSVC": {"C": np.array([3.0])}}},
+        "sklearn.feature_selection.SelectKBest": {
+            "score_func": {"sklearn.feature_selection.chi2": None},
+            "k": range(2, 3),
+        },
+        "sklearn.ensemble.RandomForestClassifier": {"n_jobs": [-1]},
+    }
+    rfe, best, forest = (op.create(op.start, {"random_state": 7}) for op in space_of(config).operators)
+    assert (rfe.estimator.C, rfe.estimator.random_state) == (3.0, 7)
+    assert (best.score_func, best.k) == (chi2, 2)
+    assert forest.n_jobs == 1
+
+
+def test_operators_that_would_ignore_weights_or_groups_are_left_out():
+    config = {SVC: {}, "sklearn.neighbors.KNeighborsClassifier": {}, "sklearn.linear_model.RidgeClassifierCV": {}}
+    assert list(space_of(config).left_out) == []
+    assert list(space_of(config, facts=["weights"]).left_out) == ["KNeighborsClassifier"]
+    assert list(space_of(config, facts=["groups"]).left_out) == ["RidgeClassifierCV"]
+    assert list(space_of(config, facts=["ordered"]).left_out) == ["RidgeClassifierCV"]
+
+
+@given(
+    st.sampled_from(["log", "uniform"]),
+    st.integers(1, 50) | st.floats(1e-9, 1e6),
+    st.integers(2, 1000),
+    st.integers(0, 2**32).map(Random),
+)
+def test_a_step_moves_and_stays_in_range(kind, low, factor, rng):
+    values = parse_range({kind: [low, low * factor]}, None, "here")
+    gene = values.sample(rng)
+    moved = values.step(gene, rng)
+    assert moved != gene
+    assert all(low <= value <= low * factor and type(value) is type(low) for value in (gene, moved, values.start))
+
+
+def test_a_log_range_is_even_across_decades():
+    values, rng = parse_range({"log": [1e-3, 1e3]}, None, "here"), Random(0)
+    assert np.mean([values.sample(rng) < 1 for _ in range(1000)]) == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
+@pytest.mark.parametrize("task", ["classification", "regression"])
+@pytest.mark.parametrize("preset", ["default", "light", "sparse"])
+def test_every_start_and_operator_of_a_preset_fits_with_no_deprecation(raw, preset, task):
+    X, y = raw
+    X = sparse.random(240, 300, density=0.1, random_state=0) if preset == "sparse" else X.drop(columns=["note", "town"])
+    problem = problem_of(X, y if task == "regression" else np.digitize(y, [12, 14]).astype(str))
+    space = parse_space(preset, None, problem.profile)
+    species, rng = TreeSpecies(space, problem.profile), Random(0)
+    trees = [tree for tree, _ in species.starts()]
+    while unseen := set(space.operators) - {operator for tree in trees for operator in tree.operators}:
+        if (tree := species.grow(rng)).size <= 2 and unseen & set(tree.operators):
+            trees.append(tree)
+    evaluator, builder = Evaluator(problem), Builder(problem.profile, 0)
+    outcomes = {str(tree): evaluator.evaluate(builder.build(tree, FitPlan()), Stage(0)) for tree in trees}
+    assert {label: outcome.error for label, outcome in outcomes.items() if outcome.error} == {}

@@ -1,0 +1,172 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import problem_of
+from hypothesis import given
+from hypothesis import strategies as st
+from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn.datasets import load_iris, make_friedman1
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import log_loss
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.svm import SVC
+
+from autopipe import steps
+from autopipe.steps.sampling import sample_rows
+from autopipe.steps.splitting import inner_splits
+
+X, Y = make_friedman1(600, 10, noise=0.3, random_state=0)
+X, Y = (X - 0.5) * 3.5, (Y - Y.mean()) / Y.std()
+
+
+def held_out_r2(model):
+    return model.fit(X[:400], Y[:400]).score(X[400:], Y[400:])
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 7)), min_size=6, max_size=60), st.booleans(), st.booleans())
+def test_inner_splits_honour_groups_and_keep_every_class(rows, grouped, ordered):
+    y, groups = np.transpose([*rows, (0, 8)])
+    for train, test in inner_splits(y, groups if grouped else None, 3, ordered=ordered, classify=True):
+        assert set(y[train]) == set(y)
+        assert not set(train) & set(test)
+        assert not (grouped and set(groups[train]) & set(groups[test]))
+
+
+def test_ordered_splits_and_samples_respect_time():
+    splits = list(inner_splits(Y, None, 4, ordered=True, classify=False))
+    assert all(train.max() < test.min() for train, test in splits)
+    assert splits[0][1][-1] == len(Y) - 1
+    assert sample_rows(Y, 3, ordered=True, classify=False).tolist() == [597, 598, 599]
+
+
+def test_a_sample_holds_every_class():
+    y = np.array([0] * 999 + [1])
+    assert set(y[sample_rows(y, 10, ordered=False, classify=True)]) == {0, 1}
+
+
+def test_stacked_predictions_and_target_means_do_not_leak_through_groups():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(200), 5)
+    y = rng.normal(size=200)[groups]
+    position, name = groups[:, None] + 0.0, pd.DataFrame({"name": pd.Categorical(groups.astype(str))})
+    for step, table in [(steps.Stacked(KNeighborsRegressor(1)), position), (steps.TableEncoder(), name)]:
+        assert np.corrcoef(step.fit_transform(table, y)[:, 0], y)[0, 1] > 0.9
+        assert abs(np.cov(step.fit_transform(table, y, groups=groups)[:, 0], y)[0, 1]) < 0.2
+
+
+@pytest.mark.parametrize("numbers", ["raw", "standard", "normal", "unit"])
+@pytest.mark.parametrize("categories", ["one_hot", "codes", "target"])
+def test_a_rows_encoding_is_finite_and_independent_of_its_batch(raw, numbers, categories):
+    table, y = raw[0].drop(columns="note"), raw[1]
+    problem = problem_of(table, y)
+    encoder = steps.TableEncoder(numbers, categories, knots=3).fit(problem.X, y)
+    new = table.head(4).assign(age=[np.nan, np.inf, 1e300, 30], colour=["mauve", None, "red", 7], joined=None)
+    together = encoder.transform(problem.reader.transform(new))
+    alone = [encoder.transform(problem.reader.transform(new[i : i + 1]))[0] for i in range(4)]
+    assert np.isfinite(together).all()
+    np.testing.assert_array_equal(together, alone)
+    assert numbers != "unit" or together.min() >= 0
+
+
+def test_a_gap_first_seen_in_predict_becomes_the_median():
+    table = pd.DataFrame({"whole": [1.0, 2.0, 9.0], "gappy": [1.0, np.nan, 3.0]})
+    encoder = steps.TableEncoder("raw", keep_gaps=True).fit(table, [0, 1, 0])
+    np.testing.assert_array_equal(encoder.transform(table.head(1) * np.nan), [[2, np.nan]])
+
+
+def test_a_date_gives_its_weekday_and_place_in_the_year():
+    table = pd.DataFrame({"day": pd.to_datetime(["2024-02-03 06:00", "1970-01-02 00:00"])})
+    assert steps.TableEncoder("raw").fit_transform(table, [0, 1]).tolist() == [[19756.25, 5, 34, 3, 6], [1, 4, 2, 2, 0]]
+
+
+def test_the_reader_matches_by_name_and_refuses_what_it_cannot_read(raw):
+    table, problem = raw[0], problem_of(*raw)
+    shuffled = table.iloc[:, ::-1].drop(columns="country").assign(extra=1)
+    pd.testing.assert_frame_equal(problem.reader.transform(shuffled), problem.X)
+    with pytest.raises(ValueError, match=r"lacks columns that the model uses: \['age'\]"):
+        problem.reader.transform(table.drop(columns="age"))
+    with pytest.raises(ValueError, match="'price' holds '1,5', which is not a number"):
+        problem.reader.transform(table.assign(price="1,5"))
+    with pytest.raises(ValueError, match="'joined' holds '12/31/2023', which is not a date"):
+        problem.reader.transform(table.assign(joined="12/31/2023"))
+
+
+def test_a_code_is_the_same_category_as_integer_float_or_text():
+    reader = steps.ReadTable(categories=["shop"]).fit(pd.DataFrame({"shop": [7]}))
+    assert [reader.transform(pd.DataFrame({"shop": [value]}))["shop"][0] for value in (7, 7.0, " 7")] == ["7"] * 3
+
+
+def test_kernel_ridge_matches_scikit_learn_with_weights():
+    weights = np.linspace(0.5, 2, 100)
+    ours = steps.KernelRegressor("rbf", 1.3, 0.2).fit(X[:100], Y[:100], weights)
+    theirs = KernelRidge(0.2, kernel="rbf", gamma=(1.3 / ours.spread_) ** 2)
+    theirs.fit(X[:100], Y[:100] - ours.intercept_, weights)
+    np.testing.assert_allclose(ours.predict(X[100:]), theirs.predict(X[100:]) + ours.intercept_, atol=1e-8)
+
+
+def test_leave_one_out_matches_refitting():
+    ours = steps.KernelRegressor("rbf", 1.3, 0.2, leave_one_out=True).fit(X[:40], Y[:40])
+    theirs = KernelRidge(0.2, kernel="rbf", gamma=(1.3 / ours.spread_) ** 2)
+    expected = cross_val_predict(theirs, X[:40], Y[:40] - ours.intercept_, cv=LeaveOneOut()) + ours.intercept_
+    np.testing.assert_allclose(ours.leave_one_out_, expected, atol=1e-8)
+
+
+def test_nystroem_with_nearly_every_centre_is_nearly_exact():
+    weights = np.linspace(0.5, 2, 600)
+    exact, approximate = (steps.KernelRegressor(max_centres=n).fit(X, Y, weights).predict(X) for n in (600, 590))
+    np.testing.assert_allclose(approximate, exact, atol=0.05)
+
+
+def test_learned_weights_favour_the_columns_that_matter():
+    stretch = steps.KernelMetric(rounds=3).fit(X, Y).map_
+    assert stretch[:5].min() > 3 * stretch[5:].max()
+    assert steps.ImportanceWeights(keep=0.93).fit(X, Y).columns_.tolist() == [0, 1, 2, 3, 4]
+
+
+def test_arithmetic_features_find_a_ratio():
+    positive = np.abs(X) + 1
+    step = steps.ArithmeticFeatures(n_features=1, n_columns=3).fit(positive, positive[:, 2] / positive[:, 5])
+    assert step.formulas_ in ([(2, "/", 5)], [(5, "/", 2)])
+
+
+def test_the_network_learns_what_a_line_cannot():
+    assert held_out_r2(LinearRegression()) < 0.8
+    assert held_out_r2(steps.NetworkRegressor(dropout=0.05, random_state=0)) > 0.93
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        steps.NetworkRegressor(width=16, seconds=0.02, random_state=0),
+        steps.EarlyStopped(LGBMRegressor(n_estimators=5000, learning_rate=0.01, verbose=-1, n_jobs=1), seconds=0.02),
+    ],
+)
+def test_a_fit_that_the_clock_stopped_can_be_repeated_exactly(model):
+    model.fit(X, Y)
+    np.testing.assert_array_equal(model.with_rounds(model.rounds_, stop=True).fit(X, Y).predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        steps.Calibrated(SVC()),
+        steps.Calibrated(steps.KernelRegressor(leave_one_out=True)),
+        steps.NetworkClassifier(random_state=0),
+        steps.EarlyStopped(LGBMClassifier(verbose=-1, min_child_samples=3, n_jobs=1)),
+    ],
+)
+def test_classifiers_give_good_probabilities_and_the_labels_back(model):
+    flowers, codes = load_iris(return_X_y=True)
+    names = np.array(["setosa", "versicolor", "virginica"])[codes]
+    model.fit(flowers[::2], names[::2])
+    assert (model.predict(flowers[1::2]) == names[1::2]).mean() > 0.9
+    assert log_loss(names[1::2], model.predict_proba(flowers[1::2])) < 0.3
+
+
+def test_a_log_target_is_undone_and_kept_in_bounds():
+    x = np.linspace(0, 3, 50)[:, None]
+    model = steps.ScaledTarget(LinearRegression(), "log").fit(x, np.exp(x[:, 0]))
+    np.testing.assert_allclose(model.predict(x), np.exp(x[:, 0]))
+    assert model.predict([[1e4]])[0] < 30
