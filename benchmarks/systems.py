@@ -120,10 +120,15 @@ class System:
     title: str
     prepare: Callable
     environment: str | None = None  # a key of REQUIREMENTS; None is autopipe's own
+    budgets: tuple[int, ...] = (60,)
 
 
 SYSTEMS = {
-    "autopipe": System("autopipe", autopipe),
+    "autopipe": System("autopipe", autopipe, budgets=(6, 15, 60)),
+    "autopipe-single": System("autopipe, no vote", partial(autopipe, ensemble_size=1)),
+    "autopipe-starts": System("autopipe, first generation only", partial(autopipe, generations=0)),
+    # A first generation that never ends: the starting pipelines, then randomly grown trees.
+    "autopipe-random": System("autopipe, random search", partial(autopipe, generations=0, population_size=10**6)),
     "forest": System("Forest", forest),
     "tpot0": System("TPOT 0.12.2", tpot0, "tpot0"),
     "tpot1": System("TPOT 1.1", tpot1, "tpot1"),

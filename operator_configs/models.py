@@ -54,7 +54,12 @@ _KERNEL_RIDGE = {
     "@cost": (0.025, 2.2, 0.15, 0.05),
     "@weight": 2,
 }
-_SUPPORT_VECTORS = {"C": {"log": [0.03, 1000.0], "start": 3.0}, "@family": "svm", "@cost": (0.03, 1.9, 0.6, 0)}
+_SUPPORT_VECTORS = {
+    "C": {"log": [0.03, 1000.0], "start": 3.0},
+    "gamma": ["scale", 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0],
+    "@family": "svm",
+    "@cost": (0.03, 1.9, 0.6, 0),
+}
 _NEIGHBOURS = {
     "n_neighbors": {"log": [1, 100], "start": 10},
     "weights": {"choice": ["uniform", "distance"], "start": "distance"},
@@ -86,7 +91,7 @@ CLASSIFIERS: Config = {
     "sklearn.ensemble.ExtraTreesClassifier": _FOREST | _BALANCING | {"@cost": (0.12, 1, 0.6, 0.2)},
     "autopipe.steps.NetworkClassifier": _NETWORK,
     "autopipe.steps.KernelRegressor": _KERNEL_RIDGE | _CALIBRATED | {"leave_one_out": True},
-    "sklearn.svm.SVC": _SUPPORT_VECTORS | _CALIBRATED | {"gamma": {"log": [1e-4, 10.0], "start": 0.03}},
+    "sklearn.svm.SVC": _SUPPORT_VECTORS | _CALIBRATED,
     "sklearn.neighbors.KNeighborsClassifier": _NEIGHBOURS,
     "sklearn.discriminant_analysis.LinearDiscriminantAnalysis": {
         "shrinkage": {"log": [1e-5, 1.0], "start": 0.1},
@@ -130,9 +135,7 @@ REGRESSORS: Config = {
     "sklearn.ensemble.ExtraTreesRegressor": _FOREST | {"@cost": (0.15, 1.05, 0.7, 0)},
     "autopipe.steps.NetworkRegressor": _NETWORK | _SCALED_TARGET,
     "autopipe.steps.KernelRegressor": _KERNEL_RIDGE | _SCALED_TARGET,
-    "sklearn.svm.SVR": _SUPPORT_VECTORS
-    | _SCALED_TARGET
-    | {"gamma": {"log": [1e-4, 10.0], "start": 0.02}, "epsilon": {"log": [0.005, 0.5], "start": 0.1}},
+    "sklearn.svm.SVR": _SUPPORT_VECTORS | _SCALED_TARGET | {"epsilon": {"log": [0.005, 0.5], "start": 0.1}},
     "sklearn.neighbors.KNeighborsRegressor": _NEIGHBOURS,
     "sklearn.cross_decomposition.PLSRegression": _PLS,
 }

@@ -46,7 +46,7 @@ class Simulation:
         starts = schedule.by_gain_per_second(species.starts())
         evolution = Evolution(species, standings, settings, starts, 0, budget.is_timed)
         observer = SimpleNamespace(on_record=lambda record: None, on_generation=lambda number, front: None)
-        self.search = Search(evolution, Race(standings, rows), schedule, observer)
+        self.search = Search(evolution, Race(standings, schedule), schedule, observer)
 
     def run(self, workers=1, error=error_of, seconds=lambda job: 0.01):
         """With several workers, results come back in a random order."""

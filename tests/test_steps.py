@@ -113,9 +113,11 @@ def test_leave_one_out_matches_refitting():
     np.testing.assert_allclose(ours.leave_one_out_, expected, atol=1e-8)
 
 
-def test_nystroem_with_nearly_every_centre_is_nearly_exact():
+def test_nystroem_is_nearly_exact_for_a_smooth_kernel():
     weights = np.linspace(0.5, 2, 600)
-    exact, approximate = (steps.KernelRegressor(max_centres=n).fit(X, Y, weights).predict(X) for n in (600, 590))
+    exact, approximate = (
+        steps.KernelRegressor(gamma=0.5, n_centres=n).fit(X, Y, weights).predict(X) for n in (600, 239)
+    )
     np.testing.assert_allclose(approximate, exact, atol=0.05)
 
 

@@ -79,7 +79,7 @@ def _new_search(
     )
     starts = schedule.by_gain_per_second(species.starts())
     evolution = Evolution(species, standings, settings.breeding, starts, settings.seed, budget.is_timed)
-    return Search(evolution, Race(standings, train_rows), schedule, observer)
+    return Search(evolution, Race(standings, schedule), schedule, observer)
 
 
 def _drive(search: Search, builder: Builder, pool: LocalPool, refit: Refit, progress: Progress) -> None:

@@ -44,7 +44,8 @@ def survivors(candidates: list[Candidate], size: int) -> list[Candidate]:
         leaders.setdefault(candidate.genome.family, candidate)
     kept = list(leaders.values())[:size]
     others = [_Ranked(c, _Fitness((c.score, c.genome.size))) for c in candidates if c not in kept]
-    return kept + [ranked.candidate for ranked in tools.selNSGA2(others, size - len(kept))]
+    chosen = others if len(candidates) <= size else tools.selNSGA2(others, size - len(kept))
+    return kept + [ranked.candidate for ranked in chosen]
 
 
 class Evolution:

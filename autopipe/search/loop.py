@@ -82,7 +82,7 @@ class Search:
         if self.budget.is_timed and job.stage != PRETEST:
             self.schedule.costs.learn(candidate, job.stage.rows, outcome)
         if outcome.status == "ok":
-            step = self.race.next_stage(candidate, job.stage, lambda stage: self.schedule.can_afford(candidate, stage))
+            step = self.race.next_stage(candidate, job.stage)
             if isinstance(step, Stage):
                 self._ready.append((candidate, step))
             else:

@@ -4,13 +4,13 @@ On a large table it first climbs through growing samples of the first split. The
 the other splits at the size that it reached.
 """
 
-from collections.abc import Callable
 from statistics import fmean
 
 import numpy as np
 
 from autopipe.records import Stage, Status
 from autopipe.search.candidate import Candidate
+from autopipe.search.schedule import Schedule
 from autopipe.search.standings import Standings
 from autopipe.search.vote import mixed
 
@@ -22,12 +22,13 @@ _HELPING = 1.0  # standard errors by which it must improve the vote
 
 
 class Race:
-    def __init__(self, standings: Standings, train_rows: int) -> None:
+    def __init__(self, standings: Standings, schedule: Schedule) -> None:
         self.standings = standings
-        self.train_rows = train_rows
+        self.schedule = schedule
+        self.train_rows = schedule.costs.train_rows
         self.n_splits = standings.truth.n_splits
         self.sizes: list[int | None] = [None]
-        while (size := train_rows // _GROWTH ** len(self.sizes)) >= _SMALLEST_SAMPLE:
+        while (size := self.train_rows // _GROWTH ** len(self.sizes)) >= _SMALLEST_SAMPLE:
             self.sizes.insert(0, size)
 
     def first_stage(self, candidate: Candidate) -> Stage:
@@ -35,33 +36,47 @@ class Race:
         untried = not candidate.hand_set and not self.standings.has_worked(candidate.genome.shape)
         return PRETEST if untried and self.train_rows > 1000 else Stage(0, self.sizes[0])
 
-    def next_stage(self, candidate: Candidate, last: Stage, can_afford: Callable[[Stage], bool]) -> Stage | Status:
+    def next_stage(self, candidate: Candidate, last: Stage) -> Stage | Status:
         if last == PRETEST:
             return Stage(0, self.sizes[0])
+        following = Stage(last.split + 1, last.rows)
         can_climb = last.split == 0 and last.rows is not None
-        is_last_split = last.split + 1 == self.n_splits
-        if (can_climb or not is_last_split) and self._trails(candidate) and not self._helps_vote(candidate):
-            return "dropped"
+        is_last_split = following.split == self.n_splits
+        if can_climb or not is_last_split:
+            is_losing = self._trails_family(candidate) or (not can_climb and self._is_hopeless(candidate, following))
+            if is_losing and not self._helps_vote(candidate):
+                return "dropped"
         if can_climb:
             larger = Stage(0, self.sizes[self.sizes.index(last.rows) + 1])
-            if (self._may_catch_up(candidate, last, larger) or self._helps_vote(candidate)) and can_afford(larger):
+            promising = self._may_catch_up(candidate, last, larger) or self._helps_vote(candidate)
+            if promising and self.schedule.can_afford(candidate, larger):
                 return larger
-        return "ok" if is_last_split else Stage(last.split + 1, last.rows)
+        return "ok" if is_last_split else following
 
-    def _trails(self, candidate: Candidate) -> bool:
-        rival, folds = self.standings.rival(candidate), candidate.folds
-        if rival is None or not folds.keys() <= rival.outcomes.keys():
-            return False
+    def _trails_family(self, candidate: Candidate) -> bool:
         if candidate.hand_set and candidate.rows is not None:
             return False  # small samples favour timid settings, and these were chosen for the whole table
+        unseen = 1 if candidate.rows is not None else 1 - len(candidate.folds) / self.n_splits
+        return self._trails(candidate, self.standings.rival(candidate), _TRAILING * unseen**0.5, 1)
+
+    def _is_hopeless(self, candidate: Candidate, following: Stage) -> bool:
+        """Far behind the best of all, and too slow to finish just to keep its family alive."""
+        return not self.schedule.is_cheap(candidate, following) and self._trails(
+            candidate, self.standings.best, 2, 1.12
+        )
+
+    def _trails(self, candidate: Candidate, rival: Candidate | None, errors: float, ratio: float) -> bool:
+        """Whether its score is no better so far, and its loss is worse by so many standard errors and that ratio."""
+        folds, truth = candidate.folds, self.standings.truth
+        if rival is None or not folds.keys() <= rival.outcomes.keys():
+            return False
         if fmean(outcome.score - rival.outcomes[stage].score for stage, outcome in folds.items()) > 0:
             return False
-        truth = self.standings.truth
         values, rival_values = self.standings.values(candidate), truth.values(rival.outcomes[s].outputs for s in folds)
         if np.array_equal(values, rival_values):
             return candidate.genome.size >= rival.genome.size
-        unseen = 1 if candidate.rows is not None else 1 - len(folds) / self.n_splits
-        return truth.rows(range(len(folds))).gap(values, rival_values) > _TRAILING * unseen**0.5
+        rows = truth.rows(range(len(folds)))
+        return rows.gap(values, rival_values) > errors and rows.loss(values) > ratio * rows.loss(rival_values)
 
     def _helps_vote(self, candidate: Candidate) -> bool:
         standings, splits = self.standings, len(candidate.folds)
@@ -76,7 +91,10 @@ class Race:
         loss, lowest = self.standings.stage_loss(candidate, last), self.standings.lowest_loss
         position = self.sizes.index(last.rows)
         if position == 0:
-            return loss <= 1.5 * lowest.get(last, loss) or self.standings.best is None
+            # There is no curve yet. Boosters and networks are the ones that gain most from more rows.
+            gains_from_rows = candidate.hand_set and self.schedule.costs.species.stops_itself(candidate.genome)
+            lenient = gains_from_rows or self.schedule.is_cheap(candidate, larger)
+            return loss <= (1.5 if lenient else 1.08) * lowest.get(last, loss)
         earlier_loss = self.standings.stage_loss(candidate, Stage(0, self.sizes[position - 1]))
         expected = loss * min(1, loss / (earlier_loss or 1)) ** 0.8
         return expected <= 1.05 * min(lowest.get(last, loss), lowest.get(larger, loss))

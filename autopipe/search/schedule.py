@@ -14,6 +14,7 @@ from autopipe.search.costs import Costs
 _DEFAULT_LIMIT_SECONDS = 300.0  # for one pipeline, without a budget
 _PIPELINE_SHARE = 0.3  # of the budget, for all of one pipeline's folds
 _STOPPING_SHARE = 0.15  # the same, for a model that can be told to stop
+_CHEAP_SHARE = 0.008
 _HUNGER = 3  # times its search fit, set aside for a member that the budget held back
 _SAFETY = 1.15
 
@@ -62,6 +63,10 @@ class Schedule:
             fit = min(fit, 1.2 * cap + 0.05)
         spare = min(self.limit - candidate.spent, self.search_left, self.budget.left_with_overtime - 1.4 * fit)
         return fit * folds <= spare
+
+    def is_cheap(self, candidate: Candidate, stage: Stage) -> bool:
+        remaining = self.costs.seconds(candidate, stage.rows) * (self.n_splits - stage.split)
+        return remaining < _CHEAP_SHARE * (self.budget.seconds * self.workers if self.budget.is_timed else 120)
 
     def stopping_seconds(self, candidate: Candidate, stage: Stage) -> float | None:
         """When a model that can be told to stop should do so."""

@@ -22,8 +22,8 @@ def squared_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
 class KernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Kernel ridge with an "rbf", "matern" or "laplace" kernel. `gamma` is relative to the data's spread.
 
-    Beyond `max_centres` rows it keeps that many as centres (the Nyström method). Below that,
-    `leave_one_out` stores each row's prediction by the model without it, in `leave_one_out_`.
+    With over 2.5 times `n_centres` rows it keeps `n_centres` of them (the Nyström method). With fewer it is
+    exact, and `leave_one_out` stores each row's prediction by the model without it, in `leave_one_out_`.
     """
 
     def __init__(
@@ -31,13 +31,13 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         kernel: str = "rbf",
         gamma: float = 1.0,
         alpha: float = 0.1,
-        max_centres: int = 5000,
+        n_centres: int = 2200,
         leave_one_out: bool = False,
     ) -> None:
         self.kernel = kernel
         self.gamma = gamma
         self.alpha = alpha
-        self.max_centres = max_centres
+        self.n_centres = n_centres
         self.leave_one_out = leave_one_out
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -45,7 +45,9 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         weights = np.ones(len(X)) if sample_weight is None else np.maximum(sample_weight, 1e-9)
         self.mean_, self.spread_ = X.mean(axis=0), np.sqrt(2 * X.var(axis=0).sum()) or 1.0
         self.intercept_ = np.average(y, axis=0, weights=weights)
-        rows = sample_rows(y, self.max_centres, ordered=False, classify=False)
+        rows = sample_rows(
+            y, len(X) if len(X) <= 2.5 * self.n_centres else self.n_centres, ordered=False, classify=False
+        )
         self.centres_ = self._scaled(X[rows])
         gram, right = self._kernel(X[rows]), y - self.intercept_
         if len(rows) == len(X):

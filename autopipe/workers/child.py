@@ -24,6 +24,7 @@ _shared: Any = None
 
 
 def settle_in(parent: int) -> None:
+    gc.disable()  # until the imports are done: they make many objects and no garbage
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     warnings.simplefilter("ignore")
     # Loky would take a growing cache for a leak, and replace the worker.
@@ -40,6 +41,7 @@ def load(path: str, modules: list[str]) -> int:
             import_module(module)
     _shared = joblib.load(path, mmap_mode="r")
     gc.freeze()
+    gc.enable()
     return os.getpid()
 
 

@@ -1,0 +1,101 @@
+"""Print the race's tables as Markdown, and draw loss against budget."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from systems import SYSTEMS
+from tables import HERE, LISTS, read_tasks
+
+PEERS = [name for name, system in SYSTEMS.items() if system.environment]
+BEST = "best of the peers"
+
+
+def read_runs(results: Path) -> pd.DataFrame:
+    return pd.concat([pd.read_csv(file).assign(system=file.stem) for file in sorted(results.glob("*.csv"))])
+
+
+def losses_of(runs: pd.DataFrame, list_name: str) -> pd.DataFrame:
+    """A row for each task and seed, and a column for each system and budget."""
+    runs = runs[runs["task"].isin([task.name for task in read_tasks(list_name)])]
+    losses = runs.pivot(index=["task", "seed"], columns=["system", "budget"], values="loss")
+    peer_runs = runs[runs["system"].isin(PEERS) & (runs["budget"] == 60)].groupby(["task", "seed"])["loss"]
+    losses[BEST, 60] = peer_runs.min()[peer_runs.size() == len(PEERS)]
+    return losses
+
+
+def ratios(losses: pd.DataFrame, ours: tuple, theirs: tuple) -> pd.Series:
+    """For each task, the clipped loss ratio, averaged over the seeds on which both have an answer."""
+    return np.exp(np.log((losses[ours] / losses[theirs]).dropna().clip(0.5, 2)).groupby("task").mean())
+
+
+def geometric_mean(values: pd.Series) -> float:
+    return float(np.exp(np.log(values).mean()))
+
+
+def title(system: str) -> str:
+    return SYSTEMS[system].title if system in SYSTEMS else system
+
+
+def markdown(header: list[str], rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["-"] * len(header), *rows]) + "\n"
+
+
+def ratio_table(losses: pd.DataFrame) -> str:
+    ours = [column for column in sorted(losses) if column[0] in ("autopipe", "autopipe-single")]
+    rivals = [(name, budget) for name in [*SYSTEMS, BEST] for system, budget in losses if system == name]
+
+    def cell(column: tuple, rival: tuple) -> str:
+        values = ratios(losses, column, rival)
+        wins = f"{(values < 1).sum()}/{len(values)}"
+        return f"{geometric_mean(values):.3f} ({values.median():.3f}; {wins}; {values.max():.2f})" if len(values) else ""
+
+    rows = [[f"{title(r[0])}, {r[1]} s", *(cell(column, r) for column in ours)] for r in rivals if r not in ours]
+    return markdown(["Against", *(f"{title(system)}, {budget} s" for system, budget in ours)], rows)
+
+
+def loss_table(losses: pd.DataFrame) -> str:
+    columns = [column for name in ["autopipe", "forest", *PEERS] for column in sorted(losses) if column[0] == name]
+    table = losses[columns].dropna(subset=columns[:1]).groupby("task").mean()
+    rows = [[task, *("none" if np.isnan(loss) else f"{loss:.5g}" for loss in row)] for task, row in table.iterrows()]
+    return markdown(["Task", *(f"{title(system)}, {budget} s" for system, budget in columns)], rows)
+
+
+def timing_table(runs: pd.DataFrame) -> str:
+    rows = [
+        [f"{title(system)}, {budget} s", str(len(own)), str(own["loss"].isna().sum()), f"{own['fit_seconds'].max():.1f}"]
+        for (system, budget), own in runs.groupby(["system", "budget"])
+    ]
+    return markdown(["System", "Runs", "Failed", "Longest fit (s)"], rows)
+
+
+def draw(losses: dict[str, pd.DataFrame], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 3.8), layout="constrained")
+    for axes, (list_name, table) in zip(figure.subplots(1, len(losses), squeeze=False)[0], losses.items(), strict=True):
+        for system, marker in zip(["autopipe", *PEERS], "osD^vP", strict=True):
+            budgets = sorted(budget for name, budget in table if name == system)
+            values = [geometric_mean(ratios(table, (system, budget), ("forest", 60))) for budget in budgets]
+            axes.plot(budgets, values, marker=marker, label=title(system))
+        axes.axhline(1, color="grey", linewidth=0.8)
+        axes.set(xscale="log", xlabel="Budget on one core (s)", title=f"The {list_name} list")
+        axes.set_xticks(ticks := sorted({budget for _, budget in table}), [str(tick) for tick in ticks])
+        axes.minorticks_off()
+    figure.axes[0].set_ylabel("Held-out loss over a default forest's")
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
+    figure.savefig(path, dpi=110)
+
+
+def summarize(results: Path) -> None:
+    runs = read_runs(results)
+    losses = {name: table for name in LISTS if len(table := losses_of(runs, name))}
+    for list_name, table in losses.items():
+        print(f"The {list_name} list: loss ratio (median; wins; worst)\n\n{ratio_table(table)}\n{loss_table(table)}")
+    print(timing_table(runs))
+    if all(("forest", 60) in table for table in losses.values()):
+        draw(losses, results / "loss_by_budget.png")
+
+
+if __name__ == "__main__":
+    summarize(HERE / "results")
