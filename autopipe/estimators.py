@@ -76,6 +76,29 @@ class _AutoPipe(BaseEstimator):
         self._keep(problem, result, space.left_out)
         return self
 
+    def _keep(self, problem: Any, result: Any, left_out: dict[str, str]) -> None:
+        from autopipe.output import tables
+
+        self.task_ = problem.profile.task
+        self.fitted_pipeline_ = result.pipeline
+        self.optimistic_score_ = result.summary.score
+        self.constant_score_ = result.summary.constant_score
+        self.stop_reason_ = result.summary.stop_reason
+        self.leaderboard_ = tables.leaderboard(result.records, result.summary)
+        self.evaluated_individuals_ = tables.evaluated_individuals(result.records)
+        self.pareto_front_ = result.front
+        self.cv_ = problem.folds
+        self.column_kinds_ = problem.kinds
+        self.operators_left_out_ = left_out
+        self.n_features_in_ = len(problem.kinds) or problem.X.shape[1]
+        if problem.kinds and all(isinstance(name, str) for name in problem.kinds):
+            self.feature_names_in_ = np.array(list(problem.kinds), dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+        self._summary = result.summary
+        self._fitted_front: dict[str, Any] | None = None
+        self._training: tuple | None = problem.X, problem.y, problem.weights, problem.groups
+
     def predict(self, X: Any) -> np.ndarray:
         """Labels as they were given in `y`, or numbers. Columns are matched by name."""
         check_is_fitted(self)
@@ -134,28 +157,6 @@ class _AutoPipe(BaseEstimator):
 
     def _given_task(self) -> Task | None:
         raise NotImplementedError
-
-    def _keep(self, problem: Any, result: Any, left_out: dict[str, str]) -> None:
-        from autopipe.output import tables
-
-        self.task_ = problem.profile.task
-        self.fitted_pipeline_ = result.pipeline
-        self.optimistic_score_ = result.summary.score
-        self.constant_score_ = result.summary.constant_score
-        self.stop_reason_ = result.summary.stop_reason
-        self.leaderboard_ = tables.leaderboard(result.records, result.summary)
-        self.evaluated_individuals_ = tables.evaluated_individuals(result.records)
-        self.pareto_front_ = result.front
-        self.cv_ = problem.folds
-        self.column_kinds_ = problem.kinds
-        self.operators_left_out_ = left_out
-        self.n_features_in_ = len(problem.kinds) or problem.X.shape[1]
-        vars(self).pop("feature_names_in_", None)
-        if problem.kinds and all(isinstance(name, str) for name in problem.kinds):
-            self.feature_names_in_ = np.array(list(problem.kinds), dtype=object)
-        self._summary = result.summary
-        self._fitted_front: dict[str, Any] | None = None
-        self._training: tuple | None = problem.X, problem.y, problem.weights, problem.groups
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

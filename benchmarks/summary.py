@@ -48,7 +48,9 @@ def ratio_table(losses: pd.DataFrame) -> str:
     def cell(column: tuple, rival: tuple) -> str:
         values = ratios(losses, column, rival)
         wins = f"{(values < 1).sum()}/{len(values)}"
-        return f"{geometric_mean(values):.3f} ({values.median():.3f}; {wins}; {values.max():.2f})" if len(values) else ""
+        return (
+            f"{geometric_mean(values):.3f} ({values.median():.3f}; {wins}; {values.max():.2f})" if len(values) else ""
+        )
 
     rows = [[f"{title(r[0])}, {r[1]} s", *(cell(column, r) for column in ours)] for r in rivals if r not in ours]
     return markdown(["Against", *(f"{title(system)}, {budget} s" for system, budget in ours)], rows)
@@ -63,7 +65,12 @@ def loss_table(losses: pd.DataFrame) -> str:
 
 def timing_table(runs: pd.DataFrame) -> str:
     rows = [
-        [f"{title(system)}, {budget} s", str(len(own)), str(own["loss"].isna().sum()), f"{own['fit_seconds'].max():.1f}"]
+        [
+            f"{title(system)}, {budget} s",
+            str(len(own)),
+            str(own["loss"].isna().sum()),
+            f"{own['fit_seconds'].max():.1f}",
+        ]
         for (system, budget), own in runs.groupby(["system", "budget"])
     ]
     return markdown(["System", "Runs", "Failed", "Longest fit (s)"], rows)

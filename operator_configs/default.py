@@ -4,46 +4,50 @@ from operator_configs.models import CLASSIFIERS, REGRESSORS, Config
 from operator_configs.transformers import FOR_CLASSES, FOR_REGRESSION
 
 _SMALL, _LARGE = {"@rows": (0, 10_000)}, {"@rows": (10_001, 10**12)}
+_NARROW = {"@columns": (0, 300)}
 _BY_RANK = {"TableEncoder": {"numbers": "normal"}}
+_SPLINES = {"TableEncoder": {"numbers": "normal", "knots": 3}}
+_WEIGHTED: Config = {"ImportanceWeights": {}}
 _WHITENED = {"PCA": {"n_components": 0.99999, "whiten": True}}
 
 
 def _starts(role: str, linear: Config) -> list[Config]:
+    """Chosen, and given their gains, by what each added to a vote of those before it on the tuning tables."""
     booster, network = f"LGBM{role}", f"Network{role}"
-    shallow = {"num_leaves": 4, "colsample_bytree": 0.3, "learning_rate": 0.1}
-    randomized = {"extra_trees": True, "min_child_samples": 3, "learning_rate": 0.1}
+    cautious = {"num_leaves": 7, "min_child_samples": 5, "reg_lambda": 5.0, "subsample": 0.6, "max_bin": 63}
+    randomized = {"extra_trees": True, "num_leaves": 40, "min_child_samples": 2, "colsample_bytree": 0.8}
     deep = {"num_leaves": 63, "colsample_bytree": 0.8, "learning_rate": 0.1, "min_child_samples": 20}
-    laplace = {"KernelRegressor": {"kernel": "laplace", "gamma": 0.5, "alpha": 0.02}}
+    laplace = {"KernelRegressor": {"kernel": "laplace", "gamma": 0.5, "alpha": 0.05}}
     matern = {"KernelRegressor": {"kernel": "matern", "gamma": 1.5, "alpha": 0.05}}
+    brisk = {"width": 64, "learning_rate": 0.01, "weight_decay": 0.3}
+    slow = {"learning_rate": 0.002, "weight_decay": 1.0, "dropout": 0.3}
     return [
         {**linear, "@gain": 3},
-        {"TableEncoder": {"numbers": "normal", "knots": 3}, **linear, "@gain": 1.5, "@columns": (0, 300)},
-        {"SplineTransformer": {}, **linear, "@gain": 0.5},
-        {booster: {}, "@gain": 8, **_SMALL},
-        {booster: shallow, "@gain": 3, **_SMALL},
-        {booster: randomized, "@gain": 3, **_SMALL},
+        {**_SPLINES, **linear, "@gain": 2, **_NARROW},
+        {"SplineTransformer": {}, **linear, "@gain": 0.3},
+        {booster: {}, "@gain": 10, **_SMALL},
+        {booster: cautious, "@gain": 3, **_SMALL},
+        {booster: randomized, "@gain": 1.5, **_SMALL},
         {booster: deep, "@gain": 30, **_LARGE},
         {booster: {"num_leaves": 12, "learning_rate": 0.12}, "@gain": 4, **_LARGE},
-        {"ArithmeticFeatures": {}, booster: {"colsample_bytree": 0.4}, "@gain": 3},
-        {**laplace, "@gain": 3},
-        {"KernelRegressor": {"gamma": 1.0, "alpha": 0.3}, "@gain": 1.5},
+        {"ArithmeticFeatures": {}, booster: {"colsample_bytree": 0.4}, "@gain": 4},
+        {**_SPLINES, **_WEIGHTED, **laplace, "@gain": 6, **_NARROW},
+        {**_WEIGHTED, **matern, "@gain": 3},
         {**_BY_RANK, **matern, "@gain": 1},
-        {"ImportanceWeights": {}, **matern, "@gain": 2},
-        {"KernelMetric": {"rounds": 3}, **matern, "@gain": 4},
+        {**laplace, "@gain": 0.7},
         {"KernelMetric": {"rotate": True}, **laplace, "@gain": 3},
-        {**_WHITENED, "KernelRegressor": {"gamma": 0.4, "alpha": 0.003}, "@gain": 1, "@columns": (0, 300)},
-        {network: {}, "@gain": 5, **_SMALL},
-        {network: {"batch_size": 128, "depth": 3}, "@gain": 8, **_LARGE},
-        {
-            "TableEncoder": {"numbers": "normal", "knots": 7},
-            network: {"dropout": 0.15},
-            "@gain": 3,
-            "@columns": (0, 300),
-        },
-        {"KernelMetric": {}, network: {"width": 64, "learning_rate": 0.01}, "@gain": 2},
-        {f"ExtraTrees{role}": {}, "@gain": 2},
+        {"KernelMetric": {"rounds": 3}, **matern, "@gain": 1.5},
+        {"ArithmeticFeatures": {}, **_WEIGHTED, **matern, "@gain": 1.5},
+        {**_WHITENED, "KernelRegressor": {"gamma": 0.4, "alpha": 0.003}, "@gain": 0.5, **_NARROW},
+        {network: {}, "@gain": 4, **_SMALL},
+        {network: brisk, "@gain": 2, **_SMALL},
+        {network: {"batch_size": 128, "depth": 3}, "@gain": 12, **_LARGE},
+        {**_SPLINES, **_WEIGHTED, network: {**brisk, "dropout": 0.05}, "@gain": 5, **_NARROW},
+        {"TableEncoder": {"knots": 3}, network: slow, "@gain": 2, **_NARROW, **_SMALL},
+        {"TableEncoder": {"numbers": "normal", "knots": 7}, network: {"dropout": 0.15}, "@gain": 2, **_NARROW},
+        {f"ExtraTrees{role}": {}, "@gain": 4},
         {f"RandomForest{role}": {"min_samples_leaf": 3, "max_features": 0.2}, "@gain": 1},
-        {"ImportanceWeights": {}, f"KNeighbors{role}": {}, "@gain": 0.3},
+        {**_WEIGHTED, f"KNeighbors{role}": {}, "@gain": 0.3},
         {"PLSRegression": {}, "@gain": 0.2, "@columns": (30, 10**12)},
     ]
 

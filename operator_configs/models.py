@@ -5,7 +5,7 @@ from typing import Any
 Config = dict[str, Any]
 
 _BALANCING = {"class_weight": [None, "balanced"], "@only_if": {"class_weight": "label_metric"}}
-_CALIBRATED = {"@wrappers": {"autopipe.steps.Calibrated": {}}}
+_CALIBRATED: Config = {"@wrappers": {"autopipe.steps.Calibrated": {}}}
 _SCALED_TARGET = {
     "@wrappers": {"autopipe.steps.ScaledTarget": {"scale": ["linear", "sqrt", "log"]}},
     "@only_if": {"ScaledTarget__scale": "positive_target"},
@@ -43,7 +43,7 @@ _NETWORK = {
     "dropout": {"choice": [0.0, 0.05, 0.15, 0.3, 0.5], "start": 0.0},
     "batch_size": {"choice": [32, 64, 128, 256], "start": 64},
     "@family": "network",
-    "@cost": (0.15, 0.7, 0.4, 0.2),
+    "@cost": (0.09, 0.8, 0.4, 0.2),
     "@weight": 2,
 }
 _KERNEL_RIDGE = {

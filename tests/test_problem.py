@@ -72,10 +72,8 @@ def test_the_task_is_inferred(y, task):
 
 
 def test_each_column_gets_its_kind(raw):
-    assert problem_of(*raw).kinds == {
-        **{"size": "number", "age": "number", "colour": "category", "town": "category", "member": "number"},
-        **{"joined": "date", "price": "number", "note": "text", "country": "constant", "row_id": "identifier"},
-    }
+    kinds = "number number category category number date number text constant identifier"
+    assert problem_of(*raw).kinds == dict(zip(raw[0], kinds.split(), strict=True))
 
 
 def test_column_kinds_can_be_overridden(raw):

@@ -36,7 +36,7 @@ def pick(names: list[str], grammar: Grammar, rng: Random, *, root: bool) -> str:
 
 
 def new_step(name: str, grammar: Grammar, rng: Random) -> Step:
-    """About half of the genes are drawn at random, and the rest keep their starting values."""
+    """A third of the genes are drawn at random, and the rest keep their starting values."""
     if name == UNION:
         return Step(name)
     operator = grammar.operators[name]
@@ -44,7 +44,7 @@ def new_step(name: str, grammar: Grammar, rng: Random) -> Step:
         return Step(name, (masks.to_text(masks.random_mask(len(grammar.profile.columns), rng)),))
     genes = list(operator.start)
     for position, values in operator.free:
-        if rng.random() < 0.5:
+        if rng.random() < 1 / 3:
             genes[position] = values.sample(rng)
     return Step(name, tuple(genes))
 

@@ -25,7 +25,7 @@ class TreeSpecies:
 
     def starts(self) -> list[tuple[Tree, float]]:
         """The hand-set pipelines that suit the data and the template, each with its expected gain."""
-        trees = {}
+        trees: dict[str, tuple[Tree, float]] = {}
         for start in self.grammar.space.starts:
             steps = [Step(operator.name, genes) for operator, genes in reversed(start.steps)]
             if tree := self.grammar.assemble([*steps, Step(INPUT)]):

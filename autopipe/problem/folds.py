@@ -23,7 +23,7 @@ def make_folds(
         return [next(folds)] if holdout else list(folds)
     if isinstance(cv, Integral):
         units, name = (len(y), "rows") if groups is None else (groups.max() + 1, "groups")
-        if not 2 <= cv <= units:
+        if not 2 <= int(cv) <= units:
             raise ValueError(f"cv={cv} must be between 2 and the number of {name}, {units}.")
         return list(_k_fold(int(cv), y, groups, classify, seed))
     return _read_folds(cv, X, y, groups)

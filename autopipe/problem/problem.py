@@ -152,10 +152,10 @@ def _with_constant_score(problem: Problem, may_drop_folds: bool) -> Problem:
     for split, (train, test) in enumerate(problem.folds):
         y, weights = problem.y[train], take(problem.weights, train)
         if problem.classes is None:
-            constant = [np.average(y, weights=weights)]
+            constant = np.average(y, weights=weights)
         else:
-            constant = np.bincount(np.searchsorted(problem.classes, y), weights, len(problem.classes))
-            constant = constant / constant.sum()
+            counts = np.bincount(np.searchsorted(problem.classes, y), weights, len(problem.classes))
+            constant = counts / counts.sum()
         replay = Replay(np.tile(constant, (len(test), 1)), problem.classes)
         with warnings.catch_warnings(action="ignore"):
             try:

@@ -32,9 +32,9 @@ class _Fit:
     pipeline: Pipeline | None = None
 
 
-def as_outcome(finished: Finished, outcome: Outcome) -> Outcome:
-    """The call's own outcome, unless the worker stopped it."""
-    return outcome if finished.status == "ok" else Outcome(finished.status, finished.seconds, error=finished.error)
+def stopped(finished: Finished) -> Outcome:
+    """The outcome of a call that did not return one."""
+    return Outcome(finished.status, finished.seconds, error=finished.error)
 
 
 class Refit:
@@ -67,9 +67,8 @@ class Refit:
         if not isinstance(fit := finished.ticket, _Fit):
             return  # the search had no more time for it
         self._awaited -= 1
-        outcome, pipeline = finished.value if finished.status == "ok" else (None, None)
-        outcome = as_outcome(finished, outcome)
-        if outcome.status != "ok":
+        outcome, pipeline = finished.value if finished.status == "ok" else (stopped(finished), None)
+        if pipeline is None:
             if not fit.is_fallback:
                 self._give_up_on(fit.candidate, outcome)
             return

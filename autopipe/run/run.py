@@ -11,7 +11,7 @@ from autopipe.genome import Builder, TreeSpecies
 from autopipe.output.progress import Progress
 from autopipe.problem import Problem
 from autopipe.records import FitPlan, Record, Summary
-from autopipe.run.refit import Refit, as_outcome
+from autopipe.run.refit import Refit, stopped
 from autopipe.run.settings import Settings
 from autopipe.search.budget import Budget
 from autopipe.search.costs import Costs
@@ -89,7 +89,9 @@ def _drive(search: Search, builder: Builder, pool: LocalPool, refit: Refit, prog
             pool.submit(job, Evaluator.evaluate, (pipeline, job.stage), job.seconds)
         for finished in pool.wait():
             if isinstance(finished.ticket, Job):
-                search.tell(finished.ticket, as_outcome(finished, finished.value), finished.seconds)
+                search.tell(
+                    finished.ticket, finished.value if finished.status == "ok" else stopped(finished), finished.seconds
+                )
             else:
                 refit.receive(finished)
         search.schedule.restart_seconds = pool.start_seconds

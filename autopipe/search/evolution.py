@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from math import ceil, exp
 from random import Random
+from typing import Any
 
 from deap import base, tools
 
@@ -107,7 +108,7 @@ class Evolution:
         if complete := [candidate for candidate in candidates if candidate.status == "ok"]:
             self.population = survivors(self.population + complete, self.population_size)
 
-    def _unseen(self, genomes: Iterable) -> object:
+    def _unseen(self, genomes: Iterable[Any]) -> Any:
         for genome in genomes:
             if genome is not None and genome.key not in self._seen:
                 self._seen.add(genome.key)

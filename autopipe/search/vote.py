@@ -11,7 +11,7 @@ from autopipe.search.candidate import Candidate
 from autopipe.search.losses import Rows
 from autopipe.steps.vote import evidence
 
-_MIN_GAIN = 0.001  # the share of the loss that a member must take off
+_MIN_GAIN = 0.0005  # the share of the loss that a member must take off
 _MIN_WEIGHT = 0.02
 _MAX_WEIGHT = 8.0
 _TRIAL_SHARES = (0.15, 0.45)

@@ -45,7 +45,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: pd.DataFrame, y: Any, sample_weight: Any = None, groups: Any = None) -> np.ndarray:
         kinds = np.array(["c" if isinstance(dtype, pd.CategoricalDtype) else dtype.kind for dtype in X.dtypes])
-        self.number_at_, self.date_at_, category_at, text_at = (np.flatnonzero(kinds == kind) for kind in "fMcO")
+        self.number_at_, self.date_at_, category_at, text_at = (np.where(kinds == k)[0].tolist() for k in "fMcO")
         self.text_encoders_ = {i: clone(self.text_encoder).fit(X.iloc[:5000, i]) for i in text_at}
         counts = {i: X.iloc[:, i].value_counts(sort=False) for i in category_at}
         self.levels_ = {i: n[n > 0].sort_values(ascending=False, kind="stable").index for i, n in counts.items()}

@@ -53,8 +53,9 @@ class EarlyStopped(Wrapper):
             if patience.ran_out(this_round, results[0][2]) or this_round == state.end_iteration:
                 raise EarlyStopException(patience.best_round - 1, results)
 
-        # LightGBM codes the training labels, but not the held-out ones.
-        self.labels_, y = np.unique(y, return_inverse=True) if is_classifier(self) else (None, np.asarray(y))
+        y = np.asarray(y)
+        if is_classifier(self):  # LightGBM codes the training labels, but not the held-out ones
+            self.labels_, y = np.unique(y, return_inverse=True)
         train, test = stopping_split(self.estimator, y, groups, self.ordered)
         self.estimator_ = clone(self.estimator).fit(
             X[train],
