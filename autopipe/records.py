@@ -53,6 +53,7 @@ class FitPlan:
     rounds: int | None = None
     stop: bool = False  # with `rounds`: still hold rows out, and treat the rounds as a cap
     rows: int | None = None  # train on a sample of this size
+    threads: int = 1  # for a booster with a time limit
 
 
 @dataclass(frozen=True, slots=True)

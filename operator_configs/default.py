@@ -1,9 +1,11 @@
 """The default space: every model family, and the pipelines to start from."""
 
+from math import inf
+
 from operator_configs.models import CLASSIFIERS, REGRESSORS, Config
 from operator_configs.transformers import FOR_CLASSES, FOR_REGRESSION
 
-_SMALL, _LARGE = {"@rows": (0, 10_000)}, {"@rows": (10_001, 10**12)}
+_SMALL, _LARGE = {"@rows": (0, 10_000)}, {"@rows": (10_001, inf)}
 _NARROW = {"@columns": (0, 300)}
 _BY_RANK = {"TableEncoder": {"numbers": "normal"}}
 _SPLINES = {"TableEncoder": {"numbers": "normal", "knots": 3}}
@@ -48,7 +50,11 @@ def _starts(role: str, linear: Config) -> list[Config]:
         {f"ExtraTrees{role}": {}, "@gain": 4},
         {f"RandomForest{role}": {"min_samples_leaf": 3, "max_features": 0.2}, "@gain": 1},
         {**_WEIGHTED, f"KNeighbors{role}": {}, "@gain": 0.3},
-        {"PLSRegression": {}, "@gain": 0.2, "@columns": (30, 10**12)},
+        {"SelectKBest": {"k": 15}, **linear, "@gain": 10},
+        {"SelectKBest": {"k": 200}, **_WEIGHTED, **linear, "@gain": 8},
+        {"SelectKBest": {"k": 200}, booster: cautious, "@gain": 8},
+        {"SelectKBest": {"k": 1000}, **laplace, "@gain": 2},
+        {"PLSRegression": {}, "@gain": 0.2, "@columns": (30, inf)},
     ]
 
 

@@ -3,7 +3,7 @@
 from operator_configs.models import CLASSIFIERS, REGRESSORS, SIMPLE_CLASSIFIERS, SIMPLE_REGRESSORS, only
 from operator_configs.transformers import FOR_CLASSES, FOR_REGRESSION, SCALERS
 
-_PREPROCESSING = ("ColumnMask", "TableEncoder", "PCA", "Normalizer", "SelectPercentile")
+_PREPROCESSING = ("ColumnMask", "TableEncoder", "PCA", "Normalizer", "Select")
 
 CLASSIFIER = (
     only(CLASSIFIERS, "LogisticRegression", "KNeighbors", "LinearDiscriminant", "GaussianNB")

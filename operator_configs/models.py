@@ -23,10 +23,11 @@ _BOOSTER = {
     "n_estimators": 10_000,
     "subsample_freq": 1,
     "force_col_wise": True,  # LightGBM would choose by a timing test, and the two ways round differently
+    "deterministic": True,
     "verbose": -1,
     "@wrappers": {"autopipe.steps.EarlyStopped": {}},
     "@family": "booster",
-    "@cost": (0.05, 0.9, 0.6, 0.9),
+    "@cost": (0.05, 0.9, 0.85, 0.9),
     "@weight": 2,
 }
 _FOREST = {
@@ -43,7 +44,7 @@ _NETWORK = {
     "dropout": {"choice": [0.0, 0.05, 0.15, 0.3, 0.5], "start": 0.0},
     "batch_size": {"choice": [32, 64, 128, 256], "start": 64},
     "@family": "network",
-    "@cost": (0.09, 0.8, 0.4, 0.2),
+    "@cost": (0.09, 0.8, 0.6, 0.2),
     "@weight": 2,
 }
 _KERNEL_RIDGE = {
@@ -51,7 +52,7 @@ _KERNEL_RIDGE = {
     "gamma": {"log": [0.03, 20.0], "start": 1.0},
     "alpha": {"log": [1e-7, 100.0], "start": 0.1},
     "@family": "kernel",
-    "@cost": (0.025, 2.2, 0.15, 0.05),
+    "@cost": (0.025, 2.2, 0.3, 0.05),
     "@weight": 2,
 }
 _SUPPORT_VECTORS = {
@@ -77,7 +78,7 @@ _PLS = {
     "@weight": 0.3,
 }
 _TREE = {"max_depth": {"log": [1, 16], "start": 6}, "min_samples_leaf": {"log": [1, 50], "start": 5}, "@family": "tree"}
-_LINEAR = {"@family": "linear", "@cost": (0.003, 1, 1.2, 0.7)}
+_LINEAR = {"@family": "linear", "@cost": (0.003, 1, 1, 0.7)}
 
 CLASSIFIERS: Config = {
     "sklearn.linear_model.LogisticRegression": {
@@ -99,7 +100,7 @@ CLASSIFIERS: Config = {
         "@family": "discriminant",
         "@cost": (0.002, 0.8, 1.7, 0.5),
         "@weight": 0.5,
-        "@max_columns": 2000,
+        "@columns": (0, 2000),
     },
     "sklearn.discriminant_analysis.QuadraticDiscriminantAnalysis": {
         "shrinkage": {"log": [1e-4, 1.0], "start": 0.05},
@@ -108,7 +109,7 @@ CLASSIFIERS: Config = {
         "@family": "discriminant",
         "@cost": (0.002, 0.8, 1.8, 0.7),
         "@weight": 0.5,
-        "@max_columns": 300,
+        "@columns": (0, 300),
     },
     "sklearn.cross_decomposition.PLSRegression": _PLS | _CALIBRATED,
     "sklearn.naive_bayes.GaussianNB": {
@@ -121,7 +122,7 @@ CLASSIFIERS: Config = {
 
 REGRESSORS: Config = {
     "sklearn.linear_model.Ridge": {"alpha": {"log": [1e-6, 1e5], "start": 3.0}, **_LINEAR, **_SCALED_TARGET},
-    "sklearn.linear_model.BayesianRidge": {**_LINEAR, **_SCALED_TARGET, "@max_columns": 2000, "@weight": 0.5},
+    "sklearn.linear_model.BayesianRidge": {**_LINEAR, **_SCALED_TARGET, "@columns": (0, 2000), "@weight": 0.5},
     "sklearn.linear_model.ElasticNet": {
         "alpha": {"log": [1e-4, 0.5], "start": 0.01},
         "l1_ratio": {"uniform": [0.05, 1.0], "start": 0.7},

@@ -1,5 +1,7 @@
 """The masks, selectors and preprocessors that the presets draw on."""
 
+from math import inf
+
 from operator_configs.models import Config
 
 _TRANSFORMERS: Config = {
@@ -15,7 +17,7 @@ _TRANSFORMERS: Config = {
     "autopipe.steps.ImportanceWeights": {
         "power": {"choice": [0.0, 0.15, 0.25, 0.35, 0.5], "start": 0.25},
         "keep": {"choice": [0.6, 0.8, 0.9, 0.95, 0.99, 1.0], "start": 0.99},
-        "@cost": (0.015, 0.6, 0.8, 0.4),
+        "@cost": (0.015, 0.6, 0.9, 0.4),
         "@weight": 1.5,
     },
     "autopipe.steps.KernelMetric": {
@@ -23,13 +25,13 @@ _TRANSFORMERS: Config = {
         "rotate": [False, True],
         "alpha": [0.0001, 0.01, 0.3],
         "@cost": (0.07, 0.6, 0.5, 0.2),
-        "@max_columns": 1000,
+        "@columns": (0, 1000),
         "@weight": 1.5,
     },
     "autopipe.steps.ArithmeticFeatures": {
         "n_features": {"choice": [2, 5, 10, 20, 40], "start": 10},
         "n_columns": {"choice": [3, 5, 8, 12, 16], "start": 8},
-        "@cost": (0.06, 0.6, 0.3, 0.4),
+        "@cost": (0.05, 0.6, 0.6, 0.4),
         "@weight": 1.5,
     },
     "sklearn.decomposition.PCA": {
@@ -44,32 +46,33 @@ _TRANSFORMERS: Config = {
         "include_bias": False,
         "@family": "spline",
         "@cost": (0.015, 1, 1.3, 0.5),
-        "@max_columns": 200,
+        "@columns": (0, 200),
         "@weight": 0.4,
     },
     "sklearn.preprocessing.PolynomialFeatures": {
         "include_bias": False,
         "@cost": (0.03, 1, 2.5, 0.5),
-        "@max_columns": 40,
+        "@columns": (0, 40),
         "@weight": 0.3,
     },
     "sklearn.preprocessing.Normalizer": {"@cost": (0.001, 1, 1, 0), "@weight": 0.2},
 }
 
 
-def _selector(score_function: str) -> Config:
+def _selectors(score_function: str) -> Config:
+    shared = {"score_func": {f"sklearn.feature_selection.{score_function}": None}, "@cost": (0.001, 1, 1, 0)}
     return {
         "sklearn.feature_selection.SelectPercentile": {
-            "percentile": {"log": [3, 95], "start": 60},
-            "score_func": {f"sklearn.feature_selection.{score_function}": None},
-            "@cost": (0.001, 1, 1, 0),
+            "percentile": {"log": [5, 95], "start": 60},
+            **shared,
             "@weight": 0.7,
-        }
+        },
+        "sklearn.feature_selection.SelectKBest": {"k": {"log": [2, 1000]}, **shared, "@columns": (1000, inf)},
     }
 
 
-FOR_CLASSES = _TRANSFORMERS | _selector("f_classif")
-FOR_REGRESSION = _TRANSFORMERS | _selector("f_regression")
+FOR_CLASSES = _TRANSFORMERS | _selectors("f_classif")
+FOR_REGRESSION = _TRANSFORMERS | _selectors("f_regression")
 
 SCALERS: Config = {
     "sklearn.preprocessing.MinMaxScaler": {"clip": True, "@cost": (0.001, 1, 1, 0), "@weight": 0.5},

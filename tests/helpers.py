@@ -1,7 +1,9 @@
 import pickle
 import subprocess
 import sys
+from random import Random
 
+from autopipe.genome.tree import UNION, Step
 from autopipe.problem import define_problem
 
 # Fits the export in a process where autopipe cannot be imported, then saves and loads the result.
@@ -28,3 +30,17 @@ def answers_of_export(code, folder, training, new_rows):
 def problem_of(X, y, sample_weight=None, groups=None, **settings):
     defaults = {"task": None, "scoring": None, "cv": None, "kinds": None, "core_seconds": 60, "seed": 0}
     return define_problem(X, y, sample_weight, groups, **defaults | settings)
+
+
+def trees_with_every_operator(species):
+    """Small grown trees that between them hold each operator and a union, with the starting genes."""
+    operators, trees, rng = species.grammar.operators, [], Random(0)
+    unseen = {*operators, UNION}
+    while unseen:
+        tree = species.grow(rng)
+        if tree.size <= 3 and unseen & set(tree.shape):
+            has_start = {name for name, operator in operators.items() if operator.start}
+            steps = [Step(name, operators[name].start if name in has_start else genes) for name, genes in tree.steps]
+            trees.append(species.grammar.assemble(steps))
+            unseen -= set(tree.shape)
+    return trees

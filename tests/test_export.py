@@ -2,12 +2,11 @@
 
 import subprocess
 import sys
-from random import Random
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import answers_of_export, problem_of
+from helpers import answers_of_export, problem_of, trees_with_every_operator
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
@@ -80,11 +79,7 @@ def test_every_operator_exports_as_clean_code(raw, tmp_path, classify):
     X, y = raw[0].drop(columns=["note", "town"]), raw[1] > 13 if classify else raw[1]
     problem = problem_of(X, y)
     species = TreeSpecies(parse_space(None, None, problem.profile), problem.profile)
-    unseen, trees, rng = {*species.grammar.operators, "CombineDFs"}, [], Random(0)
-    while unseen:
-        if unseen & set((tree := species.grow(rng)).shape):
-            trees.append(tree)
-            unseen -= set(tree.shape)
+    trees = trees_with_every_operator(species)
     builder = Builder(problem.profile, 0)
     members = [(f"m{i}", builder.build(tree, FitPlan(rows=None if i else 150))) for i, tree in enumerate(trees)]
     vote = Pipeline([("read", problem.reader), ("vote", Vote(members, [0.1] * len(members)))])

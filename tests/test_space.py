@@ -2,7 +2,7 @@ from random import Random
 
 import numpy as np
 import pytest
-from helpers import problem_of
+from helpers import problem_of, trees_with_every_operator
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
@@ -106,11 +106,8 @@ def test_every_start_and_operator_of_a_preset_fits_with_no_deprecation(raw, pres
     X = sparse.random(240, 300, density=0.1, random_state=0) if preset == "sparse" else X.drop(columns=["note", "town"])
     problem = problem_of(X, y if task == "regression" else np.digitize(y, [12, 14]).astype(str))
     space = parse_space(preset, None, problem.profile)
-    species, rng = TreeSpecies(space, problem.profile), Random(0)
-    trees = [tree for tree, _ in species.starts()]
-    while unseen := set(space.operators) - {operator for tree in trees for operator in tree.operators}:
-        if (tree := species.grow(rng)).size <= 2 and unseen & set(tree.operators):
-            trees.append(tree)
+    species = TreeSpecies(space, problem.profile)
+    trees = [tree for tree, _ in species.starts()] + trees_with_every_operator(species)
     evaluator, builder = Evaluator(problem), Builder(problem.profile, 0)
     outcomes = {str(tree): evaluator.evaluate(builder.build(tree, FitPlan()), Stage(0)) for tree in trees}
     assert {label: outcome.error for label, outcome in outcomes.items() if outcome.error} == {}

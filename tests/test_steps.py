@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -141,12 +143,12 @@ def test_the_network_learns_what_a_line_cannot():
 @pytest.mark.parametrize(
     "model",
     [
-        steps.NetworkRegressor(width=16, seconds=0.02, random_state=0),
-        steps.EarlyStopped(LGBMRegressor(n_estimators=5000, learning_rate=0.01, verbose=-1, n_jobs=1), seconds=0.02),
+        steps.NetworkRegressor(width=16, random_state=0),
+        steps.EarlyStopped(LGBMRegressor(n_estimators=5000, learning_rate=0.01, verbose=-1, n_jobs=1)),
     ],
 )
 def test_a_fit_that_the_clock_stopped_can_be_repeated_exactly(model):
-    model.fit(X, Y)
+    model.set_params(deadline=time.monotonic() + 0.02).fit(X, Y)
     np.testing.assert_array_equal(model.with_rounds(model.rounds_, stop=True).fit(X, Y).predict(X), model.predict(X))
 
 

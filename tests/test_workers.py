@@ -27,7 +27,7 @@ def pid_of(pool):
 
 @pytest.fixture(scope="module")
 def pool():
-    with LocalPool(1, np.arange(1000), [], memory_limit=600 * 2**20) as pool:
+    with LocalPool(1, np.arange(1000), [__name__], memory_limit=600 * 2**20) as pool:
         yield pool
 
 

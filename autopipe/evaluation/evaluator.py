@@ -26,24 +26,26 @@ class Evaluator:
         self.ordered = "ordered" in problem.profile.facts
         self.cache = FoldCache(_CACHE_BYTES)
 
-    def evaluate(self, pipeline: Pipeline, stage: Stage) -> Outcome:
+    def evaluate(self, pipeline: Pipeline, stage: Stage, seconds: float | None = None) -> Outcome:
+        """A model that can stop early gets `seconds` to train."""
         started = time.perf_counter()
         try:
-            return self._evaluate(pipeline, stage)
+            return self._evaluate(pipeline, stage, seconds)
         except Exception as error:
             return _failure(error, started)
 
-    def refit(self, pipeline: Any) -> tuple[Outcome, Any]:
+    def refit(self, pipeline: Any, seconds: float | None, threads: int) -> tuple[Outcome, Any]:
         """Fit on every row, and check that the result predicts."""
         started, problem = time.perf_counter(), self.problem
         try:
+            _set_deadline(pipeline, seconds, threads)
             fit_rows(pipeline, problem.X, problem.y, problem.weights, problem.groups)
             self._outputs(pipeline, problem.X[:5])
         except Exception as error:
             return _failure(error, started), None
         return Outcome("ok", time.perf_counter() - started, **_stopping(pipeline)), pipeline
 
-    def _evaluate(self, pipeline: Pipeline, stage: Stage) -> Outcome:
+    def _evaluate(self, pipeline: Pipeline, stage: Stage, seconds: float | None) -> Outcome:
         problem = self.problem
         train, test = problem.folds[stage.split]
         if stage.rows is not None:
@@ -63,6 +65,7 @@ class Evaluator:
             self.cache.put(keys[position + 1], fold)
 
         started, (name, model) = time.perf_counter(), pipeline.steps[-1]
+        _set_deadline(model, seconds)
         fit_rows(model, fold.train, y, weights, groups)
         outputs = self._outputs(model, fold.test)
         gave_scores = problem.metric_reads_probabilities and hasattr(model, "predict_proba")
@@ -96,8 +99,21 @@ def _failure(error: Exception, started: float) -> Outcome:
     return Outcome(status, time.perf_counter() - started, error=describe_error(error))
 
 
+def _stopping_layer(model: Any, inner: str) -> Any:
+    """The layer that stops early, from inside any pipelines and wrappers."""
+    while model is not None and not hasattr(model, "with_rounds"):
+        model = model[-1] if isinstance(model, Pipeline) else getattr(model, inner, None)
+    return model
+
+
+def _set_deadline(model: Any, seconds: float | None, threads: int = 1) -> None:
+    if seconds is not None and (layer := _stopping_layer(model, "estimator")) is not None:
+        layer.set_params(deadline=time.monotonic() + seconds)
+        # Only with this does LightGBM give the same trees on any number of threads, as the export needs.
+        if layer.get_params().get("estimator__deterministic"):
+            layer.set_params(estimator__n_jobs=threads)
+
+
 def _stopping(model: Any) -> dict[str, Any]:
-    """What early stopping found, from inside any pipelines and wrappers."""
-    while model is not None and not hasattr(model, "cut_short_"):
-        model = model[-1] if isinstance(model, Pipeline) else getattr(model, "estimator_", None)
-    return {} if model is None else {"rounds": model.rounds_, "cut_short": model.cut_short_}
+    layer = _stopping_layer(model, "estimator_")
+    return {} if layer is None else {"rounds": layer.rounds_, "cut_short": layer.cut_short_}

@@ -46,7 +46,7 @@ class Builder:
         self.context = {"random_state": seed, "ordered": self.ordered, "classify": profile.task == "classification"}
 
     def build(self, tree: Tree, plan: FitPlan) -> Pipeline:
-        model = _with_plan(self._model(tree, 0), plan)
+        model = _with_rounds(self._model(tree, 0), plan) if plan.rounds else self._model(tree, 0)
         pipeline = _named([*self._branch(tree, 1, _Needs().behind(tree.operator_at(0)))], model)
         if plan.rows is None:
             return pipeline
@@ -103,14 +103,12 @@ class Builder:
         return TableEncoder(keep_gaps=not needs.finite and not needs.scaled, **params)
 
 
-def _with_plan(model: Any, plan: FitPlan) -> Any:
-    """Set the time limit or the rounds on the layer that stops early, if there is one."""
+def _with_rounds(model: Any, plan: FitPlan) -> Any:
+    """Fix the rounds of the layer that stops early, if there is one."""
     if hasattr(model, "with_rounds"):
-        if plan.rounds is None:
-            return model.set_params(seconds=plan.seconds)
         return model.with_rounds(plan.rounds, plan.stop)
-    if type(model).__module__.startswith("autopipe.") and hasattr(model, "estimator"):
-        model.estimator = _with_plan(model.estimator, plan)
+    if hasattr(model, "estimator"):
+        model.estimator = _with_rounds(model.estimator, plan)
     return model
 
 

@@ -6,7 +6,7 @@ from random import Random
 from autopipe.genome import cross, mutate
 from autopipe.genome.grammar import Grammar
 from autopipe.genome.grow import grow
-from autopipe.genome.tree import INPUT, Step, Tree
+from autopipe.genome.tree import INPUT, UNION, Step, Tree
 from autopipe.records import Profile
 from autopipe.space import Space
 
@@ -46,10 +46,17 @@ class TreeSpecies:
 
     def seconds(self, tree: Tree, rows: int) -> float:
         """A first guess at one fit's time."""
-        root, *others = tree.operators
         profile = self.grammar.profile
-        preparing = sum(op.seconds(rows, profile) * (_STACKED_FITS if op.is_model else 1) for op in others)
-        return root.seconds(rows, profile) + preparing + 2e-8 * rows * profile.width
+        width, total = float(profile.width), 2e-8 * rows * profile.width
+        for position, step in reversed(list(enumerate(tree.steps))):
+            if operator := tree.operator_at(position):
+                fits = _STACKED_FITS if position and operator.is_model else 1
+                total += fits * operator.seconds(rows, width, profile.outputs)
+                if operator.traits.kind == "Selector" and UNION not in tree.shape:
+                    values = operator.values(step.genes)
+                    kept = values["k"] if isinstance(values.get("k"), int) else width
+                    width = min(kept, width * values.get("percentile", 100) / 100)
+        return total
 
     def stops_itself(self, tree: Tree) -> bool:
         """Whether its model can be told to stop after so many seconds."""

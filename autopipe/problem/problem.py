@@ -130,7 +130,7 @@ def define_problem(
     reader = (ReadSparse() if sparse.issparse(X) else table_reader(table, kinds)).fit(X)
     table = reader.transform(table)
 
-    effort = rows * (_encoded_width(table) + 10) * _outputs(classes) ** 0.7 * 1e-6 / core_seconds
+    effort = rows * (_encoded_width(table) + 30) * _outputs(classes) ** 0.7 * 1e-6 / core_seconds
     folds = make_folds(cv, X, y, groups, classify=classes is not None, effort=effort, seed=seed)
     given_X = None if metric.named else table if sparse.issparse(X) else X
     if weights is not None and not metric.takes_weights:

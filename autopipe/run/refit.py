@@ -75,7 +75,7 @@ class Refit:
         plan = fit.plan
         if plan.rounds is None and outcome.rounds:
             # Swap the time limit for the rounds that it allowed, so that a new fit gives this same model.
-            plan = replace(plan, seconds=None, rounds=outcome.rounds, stop=True)
+            plan = FitPlan(rounds=outcome.rounds, stop=True, rows=plan.rows)
             pipeline[-1].set_params(**self.builder.build(fit.candidate.genome, plan)[-1].get_params(deep=False))
         fit = replace(fit, plan=plan, pipeline=pipeline)
         if fit.is_fallback:
@@ -86,9 +86,10 @@ class Refit:
     def finish(self, tick: Callable[[], None]) -> tuple[Pipeline, Summary]:
         """The best choice whose members could all be refitted."""
         self.pool.hurry(lambda ticket: not isinstance(ticket, _Fit))
-        while winner := choose_winner(self.search.standings, self._affordable, self.problem.score_outputs):
+        budget = self.schedule.budget
+        while winner := self._choose(min(budget.overtime, 0.01 * budget.seconds)) or self._choose(budget.overtime):
             choice, score = winner
-            if not (missing := [member for member in choice.weights if member not in self._fitted]):
+            if not (missing := {member: w for member, w in choice.weights.items() if member not in self._fitted}):
                 return self._result(choice, self._fitted, score)
             self._run([_Fit(member, plan) for member, plan in self.schedule.refit_plans(missing).items()], tick)
         return self._last_resort(tick)
@@ -98,14 +99,19 @@ class Refit:
         pipeline = self.builder.build(candidate.genome, plan)
         return assemble(self.problem.reader, self.builder.columns(candidate.genome), [("", pipeline)], None)
 
-    def _affordable(self, members: list[Candidate]) -> bool:
-        missing = [member for member in members if member not in self._fitted]
-        starting = 0 if self.pool.ready else self.pool.start_seconds
-        return not missing or self.schedule.refit_span(missing) + starting < self.schedule.budget.left_with_overtime
+    def _choose(self, overtime: float) -> tuple[Choice, float] | None:
+        seconds = self.schedule.budget.left + overtime - (0 if self.pool.ready else self.pool.start_seconds)
+
+        def affordable(members: list[Candidate]) -> bool:
+            missing = [member for member in members if member not in self._fitted]
+            return not missing or self.schedule.refit_span(missing) < seconds
+
+        return choose_winner(self.search.standings, affordable, self.problem.score_outputs)
 
     def _start(self, fit: _Fit) -> None:
         pipeline = self.builder.build(fit.candidate.genome, fit.plan)
-        self.pool.submit(fit, Evaluator.refit, (pipeline,), self.schedule.refit_limit(fit.candidate, fit.plan))
+        arguments = pipeline, fit.plan.seconds, fit.plan.threads
+        self.pool.submit(fit, Evaluator.refit, arguments, self.schedule.refit_limit(fit.candidate, fit.plan))
         self._awaited += 1
 
     def _run(self, fits: list[_Fit], tick: Callable[[], None]) -> None:

@@ -85,8 +85,8 @@ def _new_search(
 def _drive(search: Search, builder: Builder, pool: LocalPool, refit: Refit, progress: Progress) -> None:
     while not search.finished:
         while pool.idle and not refit.start_fallback() and (job := search.ask()):
-            pipeline = builder.build(job.candidate.genome, job.plan)
-            pool.submit(job, Evaluator.evaluate, (pipeline, job.stage), job.seconds)
+            pipeline = builder.build(job.candidate.genome, FitPlan())
+            pool.submit(job, Evaluator.evaluate, (pipeline, job.stage, job.training_seconds), job.seconds)
         for finished in pool.wait():
             if isinstance(finished.ticket, Job):
                 search.tell(

@@ -8,7 +8,7 @@ from collections import Counter, deque
 from dataclasses import dataclass
 from typing import Protocol
 
-from autopipe.records import FitPlan, Outcome, Record, Stage, Status
+from autopipe.records import Outcome, Record, Stage, Status
 from autopipe.search.candidate import Candidate
 from autopipe.search.evolution import Evolution
 from autopipe.search.racing import PRETEST, Race
@@ -24,7 +24,7 @@ _VOTE_TIME_SHARE = 0.02
 class Job:
     candidate: Candidate
     stage: Stage
-    plan: FitPlan
+    training_seconds: float | None  # for a model that can be told to stop
     seconds: float
     ends_with_search: bool  # the limit is the end of the search, not the pipeline's own
 
@@ -65,12 +65,12 @@ class Search:
             if not self._ready:
                 break
             candidate, stage = self._ready.popleft()
-            if stage.split and self.budget.is_timed and self._would_not_finish(candidate, stage):
+            if self.schedule.cannot_finish(candidate, stage):
                 self._finish(candidate, "unfinished")
                 continue
             limit, search_left = self.schedule.unit_limit(candidate, stage), self.schedule.search_left
-            plan = FitPlan(seconds=self.schedule.stopping_seconds(candidate, stage))
-            return Job(candidate, stage, plan, min(limit, search_left), search_left < limit)
+            training_seconds = self.schedule.stopping_seconds(candidate, stage)
+            return Job(candidate, stage, training_seconds, min(limit, search_left), search_left < limit)
         return None
 
     def tell(self, job: Job, outcome: Outcome, seconds_spent: float) -> None:
@@ -110,11 +110,6 @@ class Search:
             for stage, outcome in candidate.folds.items():
                 self.schedule.costs.learn(candidate, stage.rows, outcome)
         self.budget.end_within(seconds)
-
-    def _would_not_finish(self, candidate: Candidate, stage: Stage) -> bool:
-        remaining = self.schedule.costs.seconds(candidate, stage.rows) * (self.race.n_splits - stage.split)
-        stops_itself = self.schedule.stopping_seconds(candidate, stage) is not None
-        return not stops_itself and remaining > min(self.schedule.search_left, 1.5 * self.schedule.limit)
 
     def _breed(self) -> None:
         evolution = self.evolution

@@ -1,8 +1,10 @@
 """Share the budget between the search and the refit, and never start what cannot finish."""
 
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from math import inf
+from operator import itemgetter
 from statistics import fmean
 from typing import Any
 
@@ -13,7 +15,8 @@ from autopipe.search.costs import Costs
 
 _DEFAULT_LIMIT_SECONDS = 300.0  # for one pipeline, without a budget
 _PIPELINE_SHARE = 0.3  # of the budget, for all of one pipeline's folds
-_STOPPING_SHARE = 0.15  # the same, for a model that can be told to stop
+_HOLDOUT_PIPELINE_SHARE = 0.4  # with one split, where a few long fits matter most
+_STOPPING_SHARE = 0.5  # of that limit, for a model that can be told to stop
 _CHEAP_SHARE = 0.008
 _HUNGER = 3  # times its search fit, set aside for a member that the budget held back
 _SAFETY = 1.15
@@ -28,10 +31,10 @@ class Schedule:
         self.n_splits = n_splits
         self.total_rows = total_rows
         self.workers = workers
-        self.limit_is_given = limit is not None
-        self.limit = limit or (
-            max(1.0, _PIPELINE_SHARE * budget.seconds) if budget.is_timed else _DEFAULT_LIMIT_SECONDS
-        )
+        self._is_strict = limit is not None or not budget.is_timed
+        share = _PIPELINE_SHARE if n_splits > 1 else _HOLDOUT_PIPELINE_SHARE
+        self._own_limit = max(1.0, share * budget.seconds) if budget.is_timed else _DEFAULT_LIMIT_SECONDS
+        self.limit = limit or self._own_limit
         self.restart_seconds = 0.0  # to replace a killed worker
         self.finalists: list[Candidate] = []  # those that would be refitted now
 
@@ -40,17 +43,21 @@ class Schedule:
         """The time until the search must give way to the refit."""
         if not self.finalists:
             return self.budget.left + self.budget.overtime / 2 - self._slack
-        wanted = self._span(self.refit_seconds(c) * (_HUNGER if self.is_hungry(c) else 1) for c in self.finalists[:1])
+        leader = self.finalists[0]
+        wanted = self.refit_seconds(leader) * (_HUNGER if self.is_hungry(leader) else 1)
         return self.budget.left - max(wanted, self.refit_span(self.finalists)) - self._slack
 
     def by_gain_per_second(self, starts: list[tuple[Any, float]]) -> list[Any]:
-        """Order the starting pipelines. Time counts for less the smaller it is beside the budget."""
+        """Order the starting pipelines. Each one halves the gain left for the others of its family."""
         negligible = 0.001 * min(self.budget.seconds, 60)
-
-        def worth(start: tuple[Any, float]) -> float:
-            return start[1] / (self.costs.species.seconds(start[0], self.costs.train_rows) + negligible)
-
-        return [genome for genome, _ in sorted(starts, key=worth, reverse=True)]
+        seconds = self.costs.species.seconds
+        worths = [(gain / (seconds(genome, self.costs.train_rows) + negligible), genome) for genome, gain in starts]
+        earlier: Counter[str] = Counter()
+        discounted = []
+        for worth, genome in sorted(worths, key=itemgetter(0), reverse=True):
+            discounted.append((worth / 2 ** min(2, earlier[genome.family]), genome))
+            earlier[genome.family] += 1
+        return [genome for _, genome in sorted(discounted, key=itemgetter(0), reverse=True)]
 
     def can_afford(self, candidate: Candidate, stage: Stage) -> bool:
         """Whether its remaining folds, and then its refit, fit in the limit and the budget."""
@@ -74,19 +81,31 @@ class Schedule:
             return None
         first_fold = Stage(0, stage.rows)
         time_left = min(self.search_left, self.budget.left / 2.5 if stage == first_fold else inf)
-        share = min(_STOPPING_SHARE * self.budget.seconds, 0.6 * self.limit) / self.n_splits
+        share = _STOPPING_SHARE * min(self.limit, self._own_limit) / self.n_splits
         return max(0.01, min(share, 0.8 * time_left / (self.n_splits - stage.split)))
 
+    def allowance(self, candidate: Candidate) -> float:
+        """What is left of the pipeline's limit. Our own limit bends, so as not to waste a nearly finished one."""
+        return self.limit * (1 if self._is_strict else 1.4) - candidate.spent
+
     def unit_limit(self, candidate: Candidate, stage: Stage) -> float:
-        """What is left of the pipeline's limit. Our own limit also ends a fold so slow that the rest can't follow."""
-        left = self.limit - candidate.spent
-        if self.budget.is_timed and not self.limit_is_given:
-            left = min(left, max(1.0, 2 * left / (self.n_splits - stage.split)))
+        """Our own limit also ends a fold so slow that the rest could not follow."""
+        left = self.allowance(candidate)
+        if not self._is_strict:
+            left = min(left, max(1.0, 1.3 * left / (self.n_splits - stage.split)))
         return max(left, 0.001)
+
+    def cannot_finish(self, candidate: Candidate, stage: Stage) -> bool:
+        """Whether its measured folds show that the rest won't fit in the budget, or in our own limit."""
+        if not self.budget.is_timed or not stage.split or self.stopping_seconds(candidate, stage):
+            return False
+        remaining = self.costs.seconds(candidate, stage.rows) * (self.n_splits - stage.split)
+        bounded = self.finalists and not self._is_strict
+        return remaining > min(self.search_left, self.allowance(candidate) if bounded else inf)
 
     def note_timeout(self) -> None:
         """While nothing has finished, our own limit was too tight for this space."""
-        if not self.finalists and not self.limit_is_given and self.budget.is_timed:
+        if not self.finalists and not self._is_strict:
             self.limit *= 1.5
 
     def is_hungry(self, candidate: Candidate) -> bool:
@@ -100,14 +119,19 @@ class Schedule:
     def refit_span(self, members: Iterable[Candidate]) -> float:
         return self._span(map(self.refit_seconds, members))
 
-    def refit_plans(self, members: Collection[Candidate]) -> dict[Candidate, FitPlan]:
-        """Members that the budget held back share the spare time, the first of them most."""
-        hungry = [member for member in members if self.is_hungry(member)]
-        spare = max(0.0, self.budget.left - self.restart_seconds / 2 - self.refit_span(members))
-        plans = {member: self.plain_plan(member) for member in members}
-        for position, member in enumerate(hungry):
-            share = 1 if self.workers >= len(members) else 0.5**position / (2 - 0.5 ** (len(hungry) - 1))
-            plans[member] = self._stretched(member, self.refit_seconds(member) + share * spare)
+    def refit_plans(self, weights: Mapping[Candidate, float]) -> dict[Candidate, FitPlan]:
+        """Members that the budget held back share the spare time by weight, and the first gets any spare cores.
+
+        They come last, so that the others cannot be squeezed out.
+        """
+        hungry = {member: weight**2 + 1e-9 for member, weight in weights.items() if self.is_hungry(member)}
+        spare = max(0.0, self.budget.left - self.refit_span(weights))
+        plans = {member: self.plain_plan(member) for member in weights if member not in hungry}
+        threads = max(1, self.workers - len(weights) + 1)
+        for member, claim in hungry.items():
+            share = 1 if self.workers >= len(weights) else claim / sum(hungry.values())
+            plans[member] = self._stretched(member, self.refit_seconds(member) + share * spare, threads)
+            threads = 1
         return plans
 
     def plain_plan(self, candidate: Candidate) -> FitPlan:
@@ -145,11 +169,12 @@ class Schedule:
         growth = 1.1 if member.rows else (self.total_rows / trained_on) ** 0.6
         return round(fmean(rounds) * growth) if rounds else None
 
-    def _stretched(self, member: Candidate, seconds: float) -> FitPlan:
-        if not self.budget.is_timed:
-            seconds = self.limit
-        rows = member.rows or self.total_rows
-        while rows < self.total_rows and self.costs.seconds(member, int(rows * 1.2)) < 0.6 * seconds:
-            rows = int(rows * 1.2)
+    def _stretched(self, member: Candidate, seconds: float, threads: int) -> FitPlan:
+        """As many rows as fit in the time. A model that can be told to stop does better with too many."""
         stops = self.budget.is_timed and self.costs.species.stops_itself(member.genome)
-        return FitPlan(seconds=0.85 * seconds if stops else None, rows=rows if rows < self.total_rows else None)
+        allowed = (2 if stops else 0.6) * seconds if self.budget.is_timed else self.limit
+        rows = member.rows or self.total_rows
+        while rows < self.total_rows and self.costs.seconds(member, int(rows * 1.2)) < allowed:
+            rows = int(rows * 1.2)
+        plan = FitPlan(rows=rows if rows < self.total_rows else None)
+        return replace(plan, seconds=0.95 * seconds - 0.05, threads=threads) if stops else plan

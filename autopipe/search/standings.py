@@ -58,11 +58,11 @@ class Standings:
         return any(self._troubles[part] > tolerated for part in parts - self._worked)
 
     def add(self, candidate: Candidate) -> None:
-        if candidate.status in _TROUBLE:
-            self._troubles.update(candidate.genome.parts)
-        elif any(outcome.status == "ok" for outcome in candidate.outcomes.values()):
+        if any(outcome.status == "ok" for outcome in candidate.outcomes.values()):
             self._worked.update(candidate.genome.parts)
             self._shapes.add(candidate.genome.shape)
+        elif candidate.status in _TROUBLE:
+            self._troubles.update(candidate.genome.parts)
         for stage, outcome in candidate.outcomes.items():
             if stage.split == 0 and outcome.status == "ok":
                 loss = self.stage_loss(candidate, stage)

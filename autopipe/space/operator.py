@@ -6,14 +6,14 @@ from functools import cached_property
 from typing import Any
 
 from autopipe.messages import describe_error, did_you_mean
-from autopipe.records import FACTS, Profile
+from autopipe.records import FACTS
 from autopipe.space.component import Component, parse_component
 from autopipe.space.ranges import Range
 from autopipe.space.traits import Traits, read_traits
 
 Genes = tuple[Any, ...]
 
-_NOTES = ("@family", "@wrappers", "@cost", "@only_if", "@max_columns", "@weight")
+_NOTES = ("@family", "@wrappers", "@cost", "@only_if", "@columns", "@weight")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class Operator:
     pinned: frozenset[str]  # genes that stay at their start, because they cannot matter for this data
     family: str | None
     weight: float  # how often it is picked
-    max_columns: float
+    columns: tuple[float, float]  # the widths of table that it suits
     cost: tuple[float, float, float, float]  # seconds for 1,000 rows by 20 columns; powers of rows, columns, classes
 
     @cached_property
@@ -64,11 +64,11 @@ class Operator:
             estimator = wrapper.create(values, context, f"{wrapper.name}__", estimator=estimator)
         return estimator
 
-    def seconds(self, rows: int, profile: Profile) -> float:
+    def seconds(self, rows: int, width: float, outputs: int) -> float:
         """A first guess at one fit's time."""
         seconds, by_rows, by_columns, by_classes = self.cost
-        columns = (profile.width + 10) / 30
-        return 0.002 + seconds * (rows / 1000) ** by_rows * columns**by_columns * profile.outputs**by_classes
+        columns = (width + 10) / 30
+        return 0.002 + seconds * (rows / 1000) ** by_rows * columns**by_columns * outputs**by_classes
 
 
 def parse_operator(path: Any, entry: Any, facts: frozenset[str]) -> Operator:
@@ -88,7 +88,7 @@ def parse_operator(path: Any, entry: Any, facts: frozenset[str]) -> Operator:
         pinned=frozenset(gene for gene, fact in conditions.items() if fact not in facts),
         family=entry.get("@family"),
         weight=entry.get("@weight", 1.0),
-        max_columns=entry.get("@max_columns", float("inf")),
+        columns=entry.get("@columns", (0, float("inf"))),
         cost=entry.get("@cost", (0.01, 1, 1, 0)),
     )
     try:

@@ -82,8 +82,9 @@ def _unsuitable(operator: Operator, profile: Profile) -> str | None:
         return "it splits rows inside itself, ignoring groups and time order"
     if traits.kind in ("Mask", "Encoder") and len(profile.columns) < (2 if traits.kind == "Mask" else 1):
         return "it needs a table with several columns"
-    if profile.width > operator.max_columns:
-        return f"it takes at most {operator.max_columns} columns"
+    low, high = operator.columns
+    if not low <= profile.width <= high:
+        return f"it is for at least {low} columns" if profile.width < low else f"it is for at most {high} columns"
     return None
 
 

@@ -99,7 +99,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _fit_scales(self, values: np.ndarray) -> None:
         self.gappy_ = np.isnan(values).any(axis=0)
-        sample = np.sort(values[:: 1 + len(values) // 20_000], axis=0)
+        sample = np.sort(values[:: 1 + len(values) // np.clip(2_000_000 // (values.shape[1] + 1), 200, 20_000)], axis=0)
         last = np.maximum((~np.isnan(sample)).sum(axis=0) - 1, 0)
         ranks = np.rint(np.linspace(0, last, 101)).astype(int)
         self.percentiles_ = np.nan_to_num(np.take_along_axis(sample, ranks, axis=0))

@@ -9,6 +9,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import threadpool_limits
 
 from autopipe.steps.base import target_columns
 from autopipe.steps.stopping import Patience, stopping_split
@@ -27,7 +28,7 @@ class Network(BaseEstimator):
         batch_size: int = 64,
         rounds: int = 2000,
         stop: bool = True,
-        seconds: float | None = None,
+        deadline: float | None = None,
         ordered: bool = False,
         random_state: int | None = None,
     ) -> None:
@@ -39,12 +40,12 @@ class Network(BaseEstimator):
         self.batch_size = batch_size
         self.rounds = rounds
         self.stop = stop
-        self.seconds = seconds
+        self.deadline = deadline
         self.ordered = ordered
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        patience = Patience(8, self.seconds)
+        patience = Patience(8, self.deadline)
         X, y = validate_data(self, X, y, dtype=np.float32, order="C")
         if is_classifier(self):
             self.classes_ = np.unique(y)
@@ -54,19 +55,20 @@ class Network(BaseEstimator):
         train, test = stopping_split(self, y, groups, self.ordered) if self.stop else (np.arange(len(y)), np.arange(0))
         test = test[:: 1 + len(test) // 2500]
         self.sizes_ = [X.shape[1], *[self.width] * self.depth, Y.shape[1]]
-        for this_round, average in enumerate(self._train(X, Y, weights, train), 1):
-            outputs = self._forward(X[test], self._layers(average))[0]
-            losses = -Y[test] * log_softmax(outputs, axis=1) if is_classifier(self) else (outputs - Y[test]) ** 2
-            ran_out = patience.ran_out(this_round, (weights[test] * losses).sum() if self.stop else -this_round)
-            if patience.best_round == this_round:
-                self.weights_ = average.copy()
-            if ran_out:
-                break
+        with threadpool_limits(1):  # training would magnify the different rounding of more threads
+            for this_round, average in enumerate(self._train(X, Y, weights, train), 1):
+                outputs = self._forward(X[test], self._layers(average))[0]
+                losses = -Y[test] * log_softmax(outputs, axis=1) if is_classifier(self) else (outputs - Y[test]) ** 2
+                ran_out = patience.ran_out(this_round, (weights[test] * losses).sum() if self.stop else -this_round)
+                if patience.best_round == this_round:
+                    self.weights_ = average.copy()
+                if ran_out:
+                    break
         self.rounds_, self.cut_short_ = patience.best_round, patience.cut_short
         return self
 
     def with_rounds(self, rounds: int, stop: bool) -> Self:
-        return clone(self).set_params(rounds=rounds, stop=stop, seconds=None)
+        return clone(self).set_params(rounds=rounds, stop=stop, deadline=None)
 
     def _train(self, X: np.ndarray, Y: np.ndarray, weights: np.ndarray, train: np.ndarray) -> Iterator[np.ndarray]:
         """Yield the averaged weights after each round. All layers are views of one vector, for speed."""

@@ -78,12 +78,11 @@ class ReadTable(TransformerMixin, BaseEstimator):
         return pd.concat([numbers, *others], axis=1).set_axis(needed, axis=1)
 
     def _read_numbers(self, table: pd.DataFrame) -> pd.DataFrame:
-        plain = np.array([dtype.kind in "biuf" for dtype in table.dtypes], dtype=bool)
-        values = np.empty(table.shape, order="F")
-        values[:, plain] = table.loc[:, plain].to_numpy(dtype=float, na_value=np.nan)
-        for position in np.flatnonzero(~plain):
+        for position in [i for i, dtype in enumerate(table.dtypes) if dtype.kind not in "biuf"]:
             column = table.iloc[:, position]
-            values[:, position] = column / pd.Timedelta(seconds=1) if column.dtype.kind == "m" else self._parse(column)
+            numbers = column / pd.Timedelta(seconds=1) if column.dtype.kind == "m" else self._parse(column)
+            table.isetitem(position, numbers.to_numpy(dtype=float, na_value=np.nan))
+        values = table.to_numpy(dtype=float, na_value=np.nan, copy=True)
         values[(values > 3e38) | (values < -3e38)] = np.nan
         return pd.DataFrame(values, copy=False)
 

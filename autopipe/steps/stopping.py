@@ -1,7 +1,7 @@
 """Learn how long to train from held-out training rows.
 
-A model that does so has a `seconds` limit, reports `rounds_` and `cut_short_`, and has
-`with_rounds(rounds, stop)`: itself with no time limit, training that long on every row or,
+A model that does so has a `deadline` (by `time.monotonic`), reports `rounds_` and `cut_short_`, and has
+`with_rounds(rounds, stop)`: itself with no deadline, training that long on every row or,
 with `stop`, at most that long on the same rows as before.
 """
 
@@ -19,13 +19,15 @@ from autopipe.steps.splitting import inner_splits
 class Patience:
     """Follows the held-out loss round by round, and says when to stop."""
 
-    def __init__(self, rounds: int, seconds: float | None) -> None:
+    def __init__(self, rounds: int, deadline: float | None) -> None:
         self.rounds = rounds
-        self.deadline = time.monotonic() + (np.inf if seconds is None else seconds)
+        self.deadline = np.inf if deadline is None else deadline
         self.best_loss, self.best_round, self.cut_short = np.inf, 1, False
 
     def ran_out(self, this_round: int, loss: float) -> bool:
-        if loss < self.best_loss - 1e-6 * abs(loss):
+        if this_round == 1:
+            self.tolerance = 1e-5 * abs(loss)  # or classes that separate would go on improving for ever
+        if loss < self.best_loss - self.tolerance:
             self.best_loss, self.best_round = loss, this_round
         self.cut_short = time.monotonic() > self.deadline
         return self.cut_short or this_round > 1.25 * self.best_round + self.rounds
@@ -38,15 +40,15 @@ def stopping_split(estimator: Any, y: Any, groups: Any, ordered: bool) -> tuple[
 
 
 class EarlyStopped(Wrapper):
-    """Stop a LightGBM model when its held-out loss stops falling, or after `seconds`."""
+    """Stop a LightGBM model when its held-out loss stops falling, or at the `deadline`."""
 
-    def __init__(self, estimator: Any, seconds: float | None = None, ordered: bool = False) -> None:
+    def __init__(self, estimator: Any, deadline: float | None = None, ordered: bool = False) -> None:
         self.estimator = estimator
-        self.seconds = seconds
+        self.deadline = deadline
         self.ordered = ordered
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        patience = Patience(max(10, round(1.5 / self.estimator.learning_rate)), self.seconds)
+        patience = Patience(max(10, round(1.5 / self.estimator.learning_rate)), self.deadline)
 
         def stop(state: Any) -> None:
             this_round, results = state.iteration + 1, state.evaluation_result_list
