@@ -117,12 +117,14 @@ class _AutoPipe(BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """By `scoring`, or else accuracy or R²."""
         from autopipe.problem.metric import choose_metric
+        from autopipe.problem.target import as_column
 
         check_is_fitted(self)
+        y = as_column(y, "y", X, np.shape(X)[0]).to_numpy()
         if self.scoring is None and self.task_ == "classification":
-            return float(np.average(self.predict(X) == np.ravel(y), weights=sample_weight))
+            return float(np.average(self.predict(X) == y, weights=sample_weight))
         metric = choose_metric(self.scoring or "r2", getattr(self, "classes_", None))
-        return metric(self.fitted_pipeline_, X, np.ravel(y), sample_weight)
+        return metric(self.fitted_pipeline_, X, y, sample_weight)
 
     def export(self, output_file_name: str | os.PathLike[str] = "") -> str | None:
         """Write the model as a Python module that runs without autopipe. With no file name, return the code."""
@@ -157,6 +159,11 @@ class _AutoPipe(BaseEstimator):
 
     def _given_task(self) -> Task | None:
         raise NotImplementedError
+
+    def __dir__(self) -> list[str]:
+        # scikit-learn's notebook display reads every listed attribute, and that one would fit the whole front.
+        names = (name for name in object.__dir__(self) if name != "pareto_front_fitted_pipelines_")
+        return [name for name in names if hasattr(self, name)]
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

@@ -64,6 +64,7 @@ class Outcome:
     seconds: float  # what the work costs without shared preprocessing
     score: float = -np.inf
     outputs: np.ndarray | None = None  # for the validation rows: probabilities, or predictions as one column
+    preparing: float = 0.0  # the part of `seconds` before the model
     rounds: int | None = None  # from early stopping
     cut_short: bool = False  # the clock stopped the rounds, not the loss
     error: str | None = None

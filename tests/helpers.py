@@ -41,6 +41,7 @@ def trees_with_every_operator(species):
         if tree.size <= 3 and unseen & set(tree.shape):
             has_start = {name for name, operator in operators.items() if operator.start}
             steps = [Step(name, operators[name].start if name in has_start else genes) for name, genes in tree.steps]
-            trees.append(species.grammar.assemble(steps))
-            unseen -= set(tree.shape)
+            if tree := species.grammar.assemble(steps):
+                trees.append(tree)
+                unseen -= set(tree.shape)
     return trees

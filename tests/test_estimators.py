@@ -68,6 +68,7 @@ def test_the_same_seed_gives_the_same_search_for_any_n_jobs(model, labelled):
 
 def test_a_saved_model_predicts_the_same_and_the_front_is_fitted_on_first_use(model, labelled):
     table, labels = labelled
+    assert "AutoPipe" in model._repr_html_()  # as a notebook shows it, which must not fit the front
     saved = pickle.dumps(model)
     assert b"deap" not in saved
     assert table["note"][0].encode() not in saved
@@ -115,6 +116,11 @@ def test_a_template_a_lambda_scorer_and_a_model_without_probabilities():
     assert not hasattr(model, "predict_proba")
 
 
+def test_a_margin_classifier_gets_probabilities_when_the_metric_needs_them():
+    model = AutoPipe(config_dict={"sklearn.svm.LinearSVC": {"C": [0.1, 1]}}, **QUICK).fit(X, Y > 0)
+    assert model.predict_proba(X)[Y > 0, 1].mean() > 0.85
+
+
 def test_a_sparse_matrix_gets_the_sparse_space():
     matrix = sparse.random(300, 2000, density=0.01, random_state=0, format="lil")
     matrix[:150, 0] = 1
@@ -156,13 +162,38 @@ print("accuracy", AutoPipe(max_time_mins=60, config_dict="light", verbosity=2).f
 """
 
 
-def test_ctrl_c_keeps_the_best_so_far():
-    command = [sys.executable, "-u", "-c", INTERRUPTED]
+INTERRUPTED_REFIT = """
+import time
+from sklearn.datasets import make_regression
+from sklearn.linear_model import Ridge
+from autopipe import AutoPipe
+
+class SlowToRefit(Ridge):
+    def fit(self, X, y):
+        if len(y) == 100 and self.alpha < 1:
+            print("refitting", flush=True)
+            time.sleep(3600)
+        return super().fit(X, y)
+
+X, y = make_regression(100, 5, random_state=0)
+config = {SlowToRefit: {"alpha": [1.0, 0.1]}}
+model = AutoPipe(config_dict=config, template="Regressor", generations=1, n_jobs=1, verbosity=1).fit(X, y)
+print(model.score(X, y))
+"""
+
+
+@pytest.mark.parametrize(
+    ("script", "cue", "expected"),
+    [(INTERRUPTED, "Generation 1", "because it was interrupted"), (INTERRUPTED_REFIT, "refitting", "alpha=1.0")],
+    ids=["in the search", "in the refit"],
+)
+def test_ctrl_c_keeps_the_best_so_far(script, cue, expected):
+    command = [sys.executable, "-u", "-c", script]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True) as process:
-        next(line for line in process.stdout if line.startswith("Generation 1"))
+        next(line for line in process.stdout if line.startswith(cue))
         os.killpg(process.pid, signal.SIGINT)
         output = process.communicate(timeout=120)[0]
-    assert "because it was interrupted" in output
+    assert expected in output
     assert float(output.split()[-1]) > 0.9
 
 

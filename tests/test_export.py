@@ -48,12 +48,12 @@ def test_under_a_time_budget_with_time_ordered_folds(raw, tmp_path):
     assert_same(model.export(), model, tmp_path, raw)
 
 
-def test_a_booster_that_the_clock_stopped(tmp_path):
+def test_a_booster_that_the_clock_stopped_and_that_used_both_cores(tmp_path):
     X = np.random.default_rng(0).normal(size=(3000, 5))
     y = np.sin(3 * X).sum(axis=1)
-    slow = {"learning_rate": 1e-4, "n_estimators": 10**6, "verbose": -1, "force_col_wise": True}
+    slow = {"learning_rate": 1e-4, "n_estimators": 10**6, "verbose": -1, "force_col_wise": True, "deterministic": True}
     config = {"lightgbm.LGBMRegressor": slow | {"@wrappers": {"autopipe.steps.EarlyStopped": {}}}}
-    model = AutoPipe(config_dict=config, template="Regressor", max_time_mins=0.1, n_jobs=1, cv=2).fit(X, y)
+    model = AutoPipe(config_dict=config, template="Regressor", max_time_mins=0.1, n_jobs=2, cv=2).fit(X, y)
     assert "at most" in model.export()
     assert_same(model.export(), model, tmp_path, (X, y))
 
@@ -65,9 +65,10 @@ def test_a_sparse_matrix(tmp_path):
     assert_same(model.export(), model, tmp_path, (X, y))
 
 
-def test_labels_that_scikit_learn_refuses(tmp_path):
+@pytest.mark.parametrize("labels", [np.array([0.5, 1.5]), np.array([3, 70], dtype=object)])
+def test_labels_that_scikit_learn_refuses(tmp_path, labels):
     X = np.random.default_rng(0).normal(size=(80, 3))
-    y = np.where(X[:, 0] > 0, 0.5, 1.5)
+    y = labels[(X[:, 0] > 0).astype(int)]
     model = AutoPipe(task="classification", config_dict="light", **QUICK).fit(X, y)
     assert (model.predict(X) == y).mean() > 0.9
     assert_same(model.export(), model, tmp_path, (X, y))
@@ -93,11 +94,12 @@ import numpy as np
 from sklearn.linear_model import Ridge
 from autopipe import AutoPipe
 
-SHIFT = 3.0
+SHIFT: float = 3.0
 
-class Shifted(Ridge):
-    def predict(self, X):
-        return super().predict(np.asarray(X)) + SHIFT
+if __name__ == "__main__":
+    class Shifted(Ridge):
+        def predict(self, X):
+            return super().predict(np.asarray(X)) + SHIFT
 
 X = np.arange(60.0).reshape(30, 2) ** 0.5
 model = AutoPipe(config_dict={Shifted: {}}, template="Regressor", generations=0, n_jobs=1).fit(X, X[:, 0])
@@ -110,7 +112,7 @@ assert np.allclose(exported.fit(X, X[:, 0]).predict(X), model.predict(X))
 def test_a_class_from_a_script_with_no_main_guard_is_copied_in(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     subprocess.run([sys.executable, "script.py"], cwd=tmp_path, check=True)
-    assert "SHIFT = 3.0\n" in (tmp_path / "exported.py").read_text()
+    assert "SHIFT: float = 3.0\n" in (tmp_path / "exported.py").read_text()
 
 
 scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text()

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from helpers import problem_of
 from sklearn.metrics import f1_score, log_loss
-from sklearn.model_selection import KFold, TimeSeriesSplit
+from sklearn.model_selection import KFold, LeaveOneGroupOut, TimeSeriesSplit
 
 ROWS = 60
 X = np.random.default_rng(0).normal(size=(ROWS, 3))
@@ -43,6 +43,9 @@ def read(column):
         ({"cv": 1}, "between 2 and"),
         ({"cv": iter([])}, "no splits"),
         ({"cv": [([0, 1], [99])]}, "cannot split"),
+        ({"cv": [([0, 1, 2], [2, 3])]}, "validates on 1 of its own training rows"),
+        ({"X": pd.DataFrame({"cost": [f"${i},200" for i in range(ROWS)]})}, "'cost' looks like numbers"),
+        ({"X": pd.DataFrame({"dose": ["<5", *X[1:, 0].round(3).astype(str)]})}, "'<5' is not a plain one"),
         ({"X": X[:, 0]}, "Reshape"),
         ({"X": np.ones((ROWS, 2))}, "no column to learn from"),
         ({"X": pd.DataFrame(X, columns=list("aab"))}, r"more than one column named \['a'\]"),
@@ -69,6 +72,30 @@ def test_bad_input_is_refused_with_the_cause(arguments, message):
 )
 def test_the_task_is_inferred(y, task):
     assert problem_of(X, y).profile.task == task
+
+
+def test_a_named_metric_settles_what_whole_numbers_are():
+    assert problem_of(X, [1, 2, 3] * 20, scoring="r2").profile.task == "regression"
+    assert problem_of(X, np.arange(ROWS) % 20, scoring="accuracy").profile.task == "classification"
+
+
+def test_a_splitter_gets_the_groups_as_given_and_parting_them_is_reported():
+    years = np.array([2025, 2023, 2024] * 20)
+    [(_, test), *_] = problem_of(X, LABELS, groups=years, cv=LeaveOneGroupOut()).folds
+    assert set(years[test]) == {2023}
+    with pytest.warns(UserWarning, match="one group on both sides"):
+        problem_of(X, LABELS, groups=years, cv=TimeSeriesSplit(2))
+
+
+def test_stored_outputs_never_answer_for_other_rows():
+    problem = problem_of(X, LABELS, cv=3, scoring=lambda model, X, y: (model.predict(X[::-1]) == y[::-1]).mean())
+    with pytest.raises(LookupError):
+        problem.score_outputs(np.full((20, 2), 0.5), 0)
+
+
+def test_the_kinds_that_were_found_can_be_passed_back(raw):
+    kinds = problem_of(*raw).kinds
+    assert problem_of(*raw, kinds=kinds).kinds == kinds
 
 
 def test_each_column_gets_its_kind(raw):

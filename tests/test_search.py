@@ -139,6 +139,12 @@ def test_a_large_table_is_climbed_through_growing_samples_after_a_pretest():
     assert any(c.status == "dropped" and c.rows == 2500 for c in search.candidates)
 
 
+def test_a_candidate_that_times_out_on_a_larger_sample_keeps_its_smaller_one():
+    search = Simulation(seconds=60, rows=40_000, splits=1).run(seconds=lambda job: 0.05 if job.stage.rows else 1e9)
+    first = search.candidates[0]
+    assert (first.status, first.rows, first.outcomes[Stage(0)].status) == ("ok", 10_000, "timed_out")
+
+
 def scored(family, size, score):
     return Candidate(SimpleNamespace(family=family, size=size), 0, score=score)
 

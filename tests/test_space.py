@@ -6,7 +6,8 @@ from helpers import problem_of, trees_with_every_operator
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from sklearn.feature_selection import chi2
+from sklearn.feature_selection import chi2, mutual_info_classif
+from sklearn.tree import ExtraTreeClassifier
 
 from autopipe.evaluation import Evaluator
 from autopipe.genome import Builder, TreeSpecies
@@ -69,6 +70,20 @@ def test_tpots_format_nests_estimators_and_callables():
     assert (rfe.estimator.C, rfe.estimator.random_state) == (3.0, 7)
     assert (best.score_func, best.k) == (chi2, 2)
     assert forest.n_jobs == 1
+
+
+def test_functions_and_instances_in_a_config_are_seeded():
+    config = {
+        "sklearn.feature_selection.SelectKBest": {"score_func": [mutual_info_classif]},
+        "sklearn.ensemble.BaggingClassifier": {"estimator": [ExtraTreeClassifier()]},
+    }
+    best, bagging = (op.create(op.start, {"random_state": 7}) for op in space_of(config).operators)
+    assert best.score_func.keywords["random_state"] == bagging.estimator.random_state == 7
+
+
+def test_a_narrow_range_still_moves():
+    values = parse_range({"log": [0.9996, 0.9999]}, None, "here")
+    assert 0.9996 <= values.step(values.start, Random(0)) != values.start
 
 
 def test_operators_that_would_ignore_weights_or_groups_are_left_out():

@@ -33,7 +33,7 @@ def test_inner_splits_honour_groups_and_keep_every_class(rows, grouped, ordered)
     for train, test in inner_splits(y, groups if grouped else None, 3, ordered=ordered, classify=True):
         assert set(y[train]) == set(y)
         assert not set(train) & set(test)
-        assert not (grouped and set(groups[train]) & set(groups[test]))
+        assert ordered or not (grouped and set(groups[train]) & set(groups[test]))
 
 
 def test_ordered_splits_and_samples_respect_time():
@@ -41,6 +41,14 @@ def test_ordered_splits_and_samples_respect_time():
     assert all(train.max() < test.min() for train, test in splits)
     assert splits[0][1][-1] == len(Y) - 1
     assert sample_rows(Y, 3, ordered=True, classify=False).tolist() == [597, 598, 599]
+
+
+def test_ordered_splits_part_groups_unless_they_last_through_time():
+    visits, shops = np.arange(600) // 7, np.arange(600) % 7
+    train, test = next(inner_splits(Y, visits, 4, ordered=True, classify=False))
+    assert not set(visits[train]) & set(visits[test])
+    train, test = next(inner_splits(Y, shops, 4, ordered=True, classify=False))
+    assert (train.max(), test.min(), len(test)) == (479, 480, 120)
 
 
 def test_a_sample_holds_every_class():

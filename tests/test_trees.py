@@ -1,5 +1,6 @@
 """Properties of growth, mutation and crossover, in every preset and for every type of input."""
 
+import json
 from collections import Counter
 from functools import cache
 from random import Random
@@ -61,7 +62,8 @@ def assert_sound(tree, species):
         elif operator := tree.operator_at(position):
             for values, gene in zip(operator.ranges.values(), node.step.genes, strict=True):
                 assert values.gene(values.value(gene)) == gene
-    assert species.grammar.from_key(tree.key).steps == tree.steps
+    read_back = [Step(name, tuple(genes)) for name, genes in json.loads(tree.key)]
+    assert species.grammar.assemble(read_back).steps == tree.steps
     profile = species.grammar.profile
     pipeline = clone(Builder(profile, 0).build(tree, FitPlan()))
     assert (is_classifier if profile.task == "classification" else is_regressor)(pipeline)

@@ -77,7 +77,8 @@ class Evaluator:
             score = problem.score(Pipeline([("read", problem.reader), *fold.steps, (name, model)]), stage.split)
         if not np.isfinite(score):
             raise ValueError(f"The score is {score}.")
-        return Outcome("ok", fold.seconds + time.perf_counter() - started, score, outputs, **_stopping(model))
+        spent = fold.seconds + time.perf_counter() - started
+        return Outcome("ok", spent, score, outputs, fold.seconds, **_stopping(model))
 
     def _outputs(self, model: Any, X: Any) -> np.ndarray:
         classes = self.problem.classes

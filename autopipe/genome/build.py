@@ -13,7 +13,7 @@ from sklearn.preprocessing import FunctionTransformer
 from autopipe.genome.tree import INPUT, UNION, Tree
 from autopipe.records import FitPlan, Profile
 from autopipe.space import Operator
-from autopipe.steps import CodedLabels, ColumnMask, CombineDFs, RowSample, Stacked, TableEncoder
+from autopipe.steps import Calibrated, CodedLabels, ColumnMask, CombineDFs, RowSample, Stacked, TableEncoder
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +67,8 @@ class Builder:
     def _model(self, tree: Tree, position: int) -> Any:
         operator = tree.operator_at(position)
         model = operator.create(tree.steps[position].genes, self.context)
+        if position == 0 and "probability_metric" in self.profile.facts and not hasattr(model, "predict_proba"):
+            model = Calibrated(model, self.ordered)
         wants_codes = operator.traits.kind == "Classifier" and operator.core.factory.__module__.startswith("xgboost")
         return CodedLabels(model) if wants_codes or "odd_labels" in self.profile.facts else model
 

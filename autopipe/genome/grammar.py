@@ -1,6 +1,5 @@
 """The types of data that flow in a tree, and which trees may be born."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -85,9 +84,6 @@ class Grammar:
             return None
         tree = Tree(reversed(nodes))
         return tree if (self._follows_template(tree) if self.space.template else _is_sensible(tree)) else None
-
-    def from_key(self, key: str) -> Tree | None:
-        return self.assemble([Step(name, tuple(genes)) for name, genes in json.loads(key)])
 
     def _node(self, step: Step, given: list[type], is_root: bool) -> Node | None:
         for form in self._forms[step.name]:

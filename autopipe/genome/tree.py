@@ -51,7 +51,7 @@ class Tree(gp.PrimitiveTree):
 
     @cached_property
     def key(self) -> str:
-        """The lossless plain-data form, as JSON. `Grammar.from_key` reads it back."""
+        """The lossless plain-data form, as JSON: the steps that `Grammar.assemble` takes."""
         return json.dumps(self.steps)
 
     @cached_property

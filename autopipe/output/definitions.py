@@ -6,6 +6,7 @@ are copied in, each with the definitions that it refers to.
 
 import ast
 import inspect
+import symtable
 import sys
 from collections import defaultdict
 from functools import cache
@@ -20,7 +21,6 @@ class Definitions:
         self.sources: list[str] = []
         self._names: dict[str, Any] = {}
         self._imports: dict[str, set[str]] = defaultdict(set)  # "from x import" or "import" -> names
-        self._copied: set[tuple[str, str]] = set()
 
     @property
     def packages(self) -> set[str]:
@@ -41,9 +41,11 @@ class Definitions:
             self._copy(module, name)
             return name
         alias = name
-        while self._names.setdefault(alias, value) is not value:
+        while self._names.get(alias, value) is not value:
             alias += "_"
-        self._imports[f"from {_public_home(value, module)} import"].add(name if alias == name else f"{name} as {alias}")
+        if self._claim(alias, value):
+            imported = name if alias == name else f"{name} as {alias}"
+            self._imports[f"from {_public_home(value, module)} import"].add(imported)
         return alias
 
     def import_lines(self) -> list[str]:
@@ -57,25 +59,36 @@ class Definitions:
         return [*standard, *[""] * bool(standard), *(line for line in lines if line not in standard)]
 
     def _copy(self, module: ModuleType, name: str) -> None:
-        if (module.__name__, name) in self._copied:
-            return
-        self._copied.add((module.__name__, name))
         lines, statements = _top_level(module, name)
         if name not in statements:
-            return  # a builtin, or a local variable
-        statement, alias = statements[name]
-        self._names[name] = getattr(module, name, None)
-        if alias is None:
-            for node in ast.walk(statement):
-                if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load) and node.id not in _bound(statement):
-                    self._copy(module, node.id)
-            first = min(node.lineno for node in [statement, *getattr(statement, "decorator_list", ())])
-            self.sources.append("\n".join(lines[first - 1 : statement.end_lineno]))
-        elif isinstance(statement, ast.ImportFrom) and _is_copied(str(statement.module)):
-            self.refer(getattr(module, name))
+            if name in vars(module):
+                raise ValueError(
+                    f"{name} cannot be exported: define it with a plain statement at the top of the script."
+                )
+            return  # a builtin
+        (statement, alias), value = statements[name], getattr(module, name)
+        if isinstance(statement, ast.ImportFrom) and _is_copied(str(statement.module)):
+            self.refer(value)
+        elif alias is not None and isinstance(statement, ast.Import):
+            self._claim(name, value)
+            self._imports["import"].add(ast.unparse(alias))
+        elif not self._claim(name, value):
+            return
+        elif alias is not None and isinstance(statement, ast.ImportFrom):
+            self._imports[f"from {statement.module} import"].add(ast.unparse(alias))
         else:
-            key = f"from {statement.module} import" if isinstance(statement, ast.ImportFrom) else "import"
-            self._imports[key].add(ast.unparse(alias))
+            for used in _free_names(statement):
+                self._copy(module, used)
+            first = min(node.lineno for node in [statement, *getattr(statement, "decorator_list", ())])
+            source = "\n".join(lines[first - 1 : statement.end_lineno])
+            self.sources.append(ast.unparse(statement) if statement.col_offset else source)
+
+    def _claim(self, name: str, value: Any) -> bool:
+        """Whether the name is new to the export."""
+        is_new = name not in self._names
+        if self._names.setdefault(name, value) is not value:
+            raise ValueError(f"The export needs two different things named {name!r}. Rename yours.")
+        return is_new
 
 
 def _is_copied(module: str) -> bool:
@@ -89,12 +102,13 @@ def _public_home(value: Any, module: ModuleType) -> str:
     return next(home for home in homes if vars(sys.modules[home]).get(value.__name__) is value)
 
 
-@cache
-def _bound(statement: ast.stmt) -> set[str]:
-    """Its own arguments and variables, which hide the module's."""
-    nodes = list(ast.walk(statement))
-    stored = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-    return stored | {node.arg for node in nodes if isinstance(node, ast.arg)}
+def _free_names(statement: ast.stmt) -> list[str]:
+    """The module's names that it uses. Its own variables may be spelled like others of them."""
+    tables, names = [symtable.symtable(ast.unparse(statement), "<export>", "exec")], []
+    for table in tables:
+        tables += table.get_children()
+        names += sorted(s.get_name() for s in table.get_symbols() if s.is_global() and s.is_referenced())
+    return names
 
 
 def _top_level(module: ModuleType, wanted: str) -> tuple[list[str], dict[str, tuple[ast.stmt, ast.alias | None]]]:
@@ -109,8 +123,13 @@ def _top_level(module: ModuleType, wanted: str) -> tuple[list[str], dict[str, tu
 @cache
 def _parse(source: str) -> tuple[list[str], dict[str, tuple[ast.stmt, ast.alias | None]]]:
     statements: dict[str, tuple[ast.stmt, ast.alias | None]] = {}
-    for statement in ast.parse(source).body:
-        if isinstance(statement, ast.Import | ast.ImportFrom):
+    body = ast.parse(source).body
+    for statement in body:
+        if isinstance(statement, ast.If | ast.Try):
+            body += statement.body
+        elif isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name):
+            statements[statement.target.id] = statement, None
+        elif isinstance(statement, ast.Import | ast.ImportFrom):
             statements |= {a.asname or a.name.partition(".")[0]: (statement, a) for a in statement.names}
         elif isinstance(statement, ast.ClassDef | ast.FunctionDef):
             statements[statement.name] = statement, None

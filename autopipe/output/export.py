@@ -32,22 +32,23 @@ _DOCSTRING = '''"""A {task} pipeline found by autopipe. It runs without autopipe
 _FIT = '''def fit(X, y, sample_weight=None, groups=None):
     """Train a new copy of the pipeline. On the search's rows, that gives the search's model."""
     with threadpool_limits(1):  # as in the search: more threads would add numbers in another order
-        return fit_rows(clone(exported_pipeline), X, ravel(y){cast}, sample_weight, groups)'''
+        return fit_rows(clone(exported_pipeline), X, np.ravel(y){cast}, sample_weight, groups)'''
 
 
 def export_code(pipeline: Pipeline, summary: Summary) -> str:
     definitions = Definitions()
-    for needed in (fit_rows, clone, threadpool_limits, np.ravel):
-        definitions.refer(needed)
     printer = Printer(definitions.refer)
-    printer.expression(pipeline)  # a first pass takes every name, so that the variables can avoid them
+    # A first pass takes every name, so that the variables can avoid them. `fit_rows` brings numpy.
+    printer.expression([fit_rows, pipeline, clone, threadpool_limits])
     columns = _column_lists(pipeline[0], printer)
     body = []
     if isinstance(pipeline[-1], Vote):
         for name, member in pipeline[-1].members:
             body += printer.assign(_variable(name, definitions), member).lines(4)
     body += printer.expression(pipeline).behind("return ").lines(4)
-    cast = ".astype(float)" if summary.task == "regression" else ""
+    # `y` may come as objects, which scikit-learn takes for classes only if they are strings.
+    labels = np.asarray(getattr(pipeline, "classes_", [] if summary.task == "regression" else [""]))
+    cast = f'.astype("{labels.dtype}")' if labels.dtype.kind in "biuf" else ""
     top = [_DOCSTRING.format(task=summary.task), _header(summary, definitions), "\n".join(definitions.import_lines())]
     sections = [
         "\n\n".join(top + columns),
@@ -64,8 +65,8 @@ def _column_lists(reader: Any, printer: Printer) -> list[str]:
     if not isinstance(reader, ReadTable):
         return []
     lines = ["# The columns that it needs."]
-    for kind, names in reader.get_params().items():
-        if names:
+    for kind in ("numbers", "categories", "dates", "texts"):
+        if names := getattr(reader, kind):
             lines += printer.assign(kind.upper(), names, names if kind == "dates" else list(names)).lines()
     return ["\n".join(lines)]
 

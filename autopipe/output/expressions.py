@@ -26,8 +26,7 @@ class Expression:
         return Expression(prefix + self.opening, self.items, self.closing)
 
     def flat(self) -> str:
-        comma = "," if self.opening.endswith("(") and self.closing == ",)" else ""
-        return self.opening + ", ".join(item.flat() for item in self.items) + comma + self.closing.lstrip(",")
+        return self.opening + ", ".join(item.flat() for item in self.items) + self.closing
 
     def lines(self, indent: int = 0) -> list[str]:
         """On one line if it fits; else an item to a line, or as many as fit if they are all plain values."""
@@ -64,6 +63,8 @@ class Printer:
             value = value.item()
         if isinstance(value, float) and not math.isfinite(value):
             return Expression(f"float({str(value)!r})")
+        if type(value) is str and not {"'", '"'} & set(value):
+            return Expression(repr(value).replace("'", '"'))
         if value is None or type(value) in (bool, int, float, str, bytes, range, slice):
             return Expression(repr(value))
         if isinstance(value, list):
@@ -105,6 +106,8 @@ class Printer:
     def _call(self, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Expression:
         items = [self.expression(argument) for argument in arguments]
         items += [self.expression(value).behind(f"{name}=") for name, value in keywords.items()]
+        if len(items) == 1 and items[0].opening == "[":
+            return Expression(f"{self.refer(function)}([", items[0].items, "])")
         return Expression(f"{self.refer(function)}(", items, ")")
 
 

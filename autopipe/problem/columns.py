@@ -13,12 +13,14 @@ from autopipe.steps import ReadTable
 from autopipe.steps.reading import distinct_texts, parse_texts
 
 KINDS = ("number", "category", "date", "text", "ignore")
+LEFT_OUT = ("empty", "constant", "identifier")
+_AMOUNT = r"[<>~$€£¥ +-]{0,3}\d+([.,' ]\d{3})*([.,]\d+)? ?[%$€£¥]?"
 _IDENTIFIER_NAME = re.compile(r"(^|[\W_])(id|ID|Id)$|[a-z](Id|ID)$|^Unnamed: 0$")
 _PROBE = 200  # distinct values tried before parsing them all
 
 
 def column_kinds(table: pd.DataFrame, overrides: Mapping[Hashable, str] | None) -> dict[Hashable, str]:
-    """Each column's kind: one of KINDS, or "empty", "constant" or "identifier", which are left out."""
+    """Each column's kind: one of KINDS or LEFT_OUT."""
     if table.columns.has_duplicates:
         repeated = list(table.columns[table.columns.duplicated()].unique())
         raise ValueError(f"X has more than one column named {repeated}. Rename or drop the copies.")
@@ -27,7 +29,7 @@ def column_kinds(table: pd.DataFrame, overrides: Mapping[Hashable, str] | None) 
     for name, kind in overrides.items():
         if name not in table.columns:
             raise ValueError(f"column_kinds names {name!r}, which is not in X.{did_you_mean(name, table.columns)}")
-        if kind not in KINDS:
+        if kind not in KINDS + LEFT_OUT:
             raise ValueError(f"column_kinds[{name!r}] is {kind!r}, not one of {KINDS}.{did_you_mean(kind, KINDS)}")
     return {name: overrides.get(name) or _kind(column) for name, column in table.items()}
 
@@ -65,8 +67,10 @@ def _kind(column: pd.Series) -> str:
         return "empty"
     if len(texts) == 1 and (codes == codes[0]).all():
         return "constant"
-    if not isinstance(column.dtype, pd.CategoricalDtype) and _are_numbers(texts):
-        return "number"
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        if _are_numbers(texts):
+            return "number"
+        _refuse_unclear_amounts(texts, column.name)
     if _date_format(texts, column.name):
         return "date"
     if len(texts) > 30 and texts.head(_PROBE).str.count(r"\s+").mean() >= 2 and len(texts) > len(column) / 10:
@@ -85,6 +89,18 @@ def _reads_as(texts: pd.Series, date_format: str | None) -> bool:
 
 def _are_numbers(texts: pd.Series) -> bool:
     return _reads_as(texts, None) and not texts.str.match(r"0\d").any()
+
+
+def _refuse_unclear_amounts(texts: pd.Series, name: Hashable) -> None:
+    """Values such as "1,200" or "<5" have more than one reading, and as categories their size would be lost."""
+    if len(texts) <= 20 or texts.head(_PROBE).str.fullmatch(_AMOUNT).mean() < 0.9 or texts.str.match(r"0\d").any():
+        return
+    unreadable = parse_texts(texts, None)[1]
+    if len(unreadable) and unreadable.str.fullmatch(_AMOUNT).all():
+        raise ValueError(
+            f"Column {name!r} looks like numbers, but {unreadable.iloc[0]!r} is not a plain one. Convert the column "
+            "(read_csv takes decimal= and thousands=), or give it another kind in column_kinds=."
+        )
 
 
 def _date_format(texts: pd.Series, name: Hashable) -> str | None:

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold, check_cv
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -17,16 +18,17 @@ def make_folds(
     cv: Any, X: Any, y: np.ndarray, groups: np.ndarray | None, *, classify: bool, effort: float, seed: int
 ) -> list[Split]:
     """`effort` is the rough work of one fit as a share of the budget; more of it means fewer folds."""
+    if cv is not None and not isinstance(cv, Integral):
+        return _read_folds(cv, X, y, groups)
+    groups = None if groups is None else pd.factorize(groups)[0]
     if cv is None:
         n_splits, repeats, holdout = _plan(len(y), effort)
         folds = (fold for i in range(repeats) for fold in _k_fold(n_splits, y, groups, classify, seed + i))
         return [next(folds)] if holdout else list(folds)
-    if isinstance(cv, Integral):
-        units, name = (len(y), "rows") if groups is None else (groups.max() + 1, "groups")
-        if not 2 <= int(cv) <= units:
-            raise ValueError(f"cv={cv} must be between 2 and the number of {name}, {units}.")
-        return list(_k_fold(int(cv), y, groups, classify, seed))
-    return _read_folds(cv, X, y, groups)
+    units, name = (len(y), "rows") if groups is None else (groups.max() + 1, "groups")
+    if not 2 <= int(cv) <= units:
+        raise ValueError(f"cv={cv} must be between 2 and the number of {name}, {units}.")
+    return list(_k_fold(int(cv), y, groups, classify, seed))
 
 
 def are_ordered(folds: list[Split]) -> bool:
@@ -75,4 +77,8 @@ def _read_folds(cv: Any, X: Any, y: np.ndarray, groups: np.ndarray | None) -> li
     for number, (train, test) in enumerate(folds):
         if not len(train) or not len(test):
             raise ValueError(f"Split {number} of cv has no training rows or no validation rows.")
+        if shared := np.isin(test, train).sum():
+            raise ValueError(f"Split {number} of cv validates on {shared} of its own training rows.")
+    if groups is not None and any(pd.Series(groups[test]).isin(groups[train]).any() for train, test in folds):
+        warnings.warn("cv puts rows of one group on both sides of a split. A number of folds would not.", stacklevel=5)
     return folds

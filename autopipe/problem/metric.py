@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
 from autopipe.messages import did_you_mean
+from autopipe.records import Task
 
 _BINARY_METRICS = {"f1": metrics.f1_score, "precision": metrics.precision_score, "recall": metrics.recall_score}
 _BINARY_METRICS["jaccard"] = metrics.jaccard_score
@@ -23,6 +24,7 @@ class Replay(BaseEstimator):
     def __init__(self, outputs: np.ndarray, classes: np.ndarray | None) -> None:
         self.outputs = outputs
         self.classes = classes
+        self.rows: Any = None  # the X that the outputs belong to
         self.asked_for_probabilities = False
 
     @property
@@ -30,10 +32,16 @@ class Replay(BaseEstimator):
         return self.classes
 
     def predict(self, X: Any) -> np.ndarray:
-        return self.outputs[:, 0] if self.classes is None else self.classes[self.outputs.argmax(axis=1)]
+        outputs = self._outputs_for(X)
+        return outputs[:, 0] if self.classes is None else self.classes[outputs.argmax(axis=1)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         self.asked_for_probabilities = True
+        return self._outputs_for(X)
+
+    def _outputs_for(self, X: Any) -> np.ndarray:
+        if X is not self.rows:
+            raise LookupError("Replay has no outputs for other rows.")
         return self.outputs
 
     def __sklearn_tags__(self) -> Tags:
@@ -59,6 +67,14 @@ class Metric:
     def __call__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         weights = {"sample_weight": sample_weight} if sample_weight is not None and self.takes_weights else {}
         return float(self.scorer(model, X, y, **weights))
+
+
+def task_of(scoring: Any) -> Task | None:
+    """The task that a named metric is for."""
+    if not isinstance(scoring, str) or scoring not in metrics.get_scorer_names():
+        return None
+    is_regression = metrics.get_scorer(scoring)._score_func.__module__.endswith("_regression")
+    return "regression" if is_regression else "classification"
 
 
 def choose_metric(scoring: Any, classes: np.ndarray | None) -> Metric:

@@ -11,13 +11,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.metrics import get_scorer
 from sklearn.utils.multiclass import type_of_target
 
 from autopipe.messages import describe_error, did_you_mean
 from autopipe.problem.columns import column_kinds, table_reader
 from autopipe.problem.folds import Split, are_ordered, make_folds
-from autopipe.problem.metric import Metric, Replay, choose_metric
+from autopipe.problem.metric import Metric, Replay, choose_metric, task_of
 from autopipe.problem.target import as_column, check_target, check_weights, infer_task
 from autopipe.records import Profile, Summary, Task
 from autopipe.steps import CodedLabels, ReadSparse, ReadTable
@@ -91,7 +90,10 @@ class Problem:
     def score(self, model: Any, split: int) -> float:
         """The metric on a split's validation rows, for a model that takes the table as the user gave it."""
         test = self.folds[split][1]
-        return self.metric(model, take(self.given_X, test), self.y[test], take(self.weights, test))
+        X = take(self.given_X, test)
+        if isinstance(model, Replay):
+            model.rows = X
+        return self.metric(model, X, self.y[test], take(self.weights, test))
 
     def score_outputs(self, outputs: np.ndarray, split: int) -> float:
         return self.score(Replay(outputs, self.classes), split)
@@ -118,8 +120,8 @@ def define_problem(
     if rows < MIN_ROWS or not table.shape[1]:
         raise ValueError(f"X has {rows} samples and {table.shape[1]} columns. It needs at least {MIN_ROWS} and 1.")
     weights = None if sample_weight is None else check_weights(as_column(sample_weight, "sample_weight", X, rows))
-    groups = None if groups is None else pd.factorize(as_column(groups, "groups", X, rows))[0]
-    task = task or infer_task(target)
+    groups = None if groups is None else as_column(groups, "groups", X, rows).to_numpy()
+    task = task or infer_task(target, task_of(scoring))
     y = check_target(target, task)
     classes = _find_classes(y) if task == "classification" else None
     metric = choose_metric(scoring, classes)
@@ -135,7 +137,8 @@ def define_problem(
     given_X = None if metric.named else table if sparse.issparse(X) else X
     if weights is not None and not metric.takes_weights:
         warnings.warn(f"scoring={metric.name} has no sample_weight parameter, so scores are unweighted.", stacklevel=3)
-    problem = Problem(table, y, weights, groups, classes, reader, kinds, folds, metric, given_X)
+    group_codes = None if groups is None else pd.factorize(groups)[0]
+    problem = Problem(table, y, weights, group_codes, classes, reader, kinds, folds, metric, given_X)
     return _with_constant_score(problem, may_drop_folds=cv is None)
 
 
@@ -162,12 +165,12 @@ def _with_constant_score(problem: Problem, may_drop_folds: bool) -> Problem:
                 scores.append(problem.score(replay, split))
             except Exception as error:
                 if "Replay" in str(error) and not problem.metric.named:
-                    return problem  # the user's scorer looks inside the model, so only a real one can tell
+                    return problem  # the user's scorer needs more than stored outputs, so only a real model can tell
                 scores.append(np.nan)
                 cause = describe_error(error)
         reads_probabilities |= replay.asked_for_probabilities
     usable = np.isfinite(scores)
-    if problem.classes is None and problem.metric.named and _scores_classes(problem.metric):
+    if problem.classes is None and problem.metric.named and task_of(problem.metric.name) == "classification":
         usable[:], cause = False, "it scores classes"
     if not usable.any() or not (usable.all() or may_drop_folds):
         raise ValueError(
@@ -180,10 +183,6 @@ def _with_constant_score(problem: Problem, may_drop_folds: bool) -> Problem:
         constant_score=float(np.mean(scores, where=usable)),
         metric_reads_probabilities=reads_probabilities,
     )
-
-
-def _scores_classes(metric: Metric) -> bool:
-    return not get_scorer(metric.name)._score_func.__module__.endswith("_regression")
 
 
 def _takes_margins(metric: Metric) -> bool:

@@ -34,13 +34,15 @@ def as_column(values: Any, name: str, X: Any, n_rows: int) -> pd.Series:
     return values
 
 
-def infer_task(y: pd.Series) -> Task:
-    """Numbers are classes when they are whole, and take two values, or at most 20 with five rows to each."""
+def infer_task(y: pd.Series, task_of_metric: Task | None) -> Task:
+    """Whole numbers follow the metric, or else are classes if they take two values, or few with five rows to each."""
     if y.dtype.kind not in "iuf":
         return "classification"
-    distinct = y.unique()
+    distinct = np.asarray(y.unique(), dtype=float)
+    if (distinct % 1).any():
+        return "regression"
     few = len(distinct) <= max(2, min(_MAX_WHOLE_NUMBER_CLASSES, len(y) / 5))
-    return "classification" if few and all(value % 1 == 0 for value in distinct) else "regression"
+    return task_of_metric or ("classification" if few else "regression")
 
 
 def check_target(y: pd.Series, task: Task) -> np.ndarray:

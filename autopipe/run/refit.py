@@ -1,7 +1,6 @@
 """Fit the winner on every row, in workers, with a cheap model at hand in case that fails."""
 
 import warnings
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from statistics import fmean
@@ -47,18 +46,18 @@ class Refit:
         self._fitted: dict[Candidate, _Fit] = {}
         self._fallback: _Fit | None = None
         self._fallbacks_tried: list[Candidate] = []
-        self._awaited = 0
 
     @property
     def has_fallback(self) -> bool:
         return self._fallback is not None
 
+    @property
+    def _awaited(self) -> list[_Fit]:
+        return [ticket for ticket in self.pool.running if isinstance(ticket, _Fit)]
+
     def start_fallback(self) -> bool:
         """Refit the first candidate that finishes a fold, on as many rows as is cheap."""
-        if self._fallback or self._awaited or len(self._fallbacks_tried) == _FALLBACK_ATTEMPTS:
-            return False
-        untried = (c for c in self.search.candidates if c.folds and c not in self._fallbacks_tried)
-        if candidate := next((c for c in untried if c.status not in FAILURES), None):
+        if candidate := self._next_fallback():
             self._fallbacks_tried.append(candidate)
             self._start(_Fit(candidate, self.schedule.fallback_plan(candidate), is_fallback=True))
         return candidate is not None
@@ -66,8 +65,9 @@ class Refit:
     def receive(self, finished: Finished) -> None:
         if not isinstance(fit := finished.ticket, _Fit):
             return  # the search had no more time for it
-        self._awaited -= 1
         outcome, pipeline = finished.value if finished.status == "ok" else (stopped(finished), None)
+        if self.schedule.is_undertrained(fit.candidate, outcome):
+            outcome, pipeline = Outcome("timed_out", outcome.seconds, error="Too little time was left to train."), None
         if pipeline is None:
             if not fit.is_fallback:
                 self._give_up_on(fit.candidate, outcome)
@@ -85,19 +85,28 @@ class Refit:
 
     def finish(self, tick: Callable[[], None]) -> tuple[Pipeline, Summary]:
         """The best choice whose members could all be refitted."""
-        self.pool.hurry(lambda ticket: not isinstance(ticket, _Fit))
+        self.pool.hurry([ticket for ticket in self.pool.running if not isinstance(ticket, _Fit)])
+        self._wait_while(lambda: self._awaited or (self.pool.running and not self.pool.idle), tick)
         budget = self.schedule.budget
         while winner := self._choose(min(budget.overtime, 0.01 * budget.seconds)) or self._choose(budget.overtime):
             choice, score = winner
             if not (missing := {member: w for member, w in choice.weights.items() if member not in self._fitted}):
                 return self._result(choice, self._fitted, score)
-            self._run([_Fit(member, plan) for member, plan in self.schedule.refit_plans(missing).items()], tick)
+            for member, plan in self.schedule.refit_plans(missing).items():
+                if self._wait_while(lambda: not self.pool.idle, tick):
+                    self._start(_Fit(member, plan))
+            self._wait_while(lambda: self._awaited, tick)
         return self._last_resort(tick)
 
     def unfitted(self, candidate: Candidate) -> Pipeline:
         plan = self._fitted[candidate].plan if candidate in self._fitted else self.schedule.plain_plan(candidate)
         pipeline = self.builder.build(candidate.genome, plan)
         return assemble(self.problem.reader, self.builder.columns(candidate.genome), [("", pipeline)], None)
+
+    def _next_fallback(self) -> Candidate | None:
+        if self._fallback or self._awaited or len(self._fallbacks_tried) == _FALLBACK_ATTEMPTS:
+            return None
+        return next((c for c in self.search.candidates if c.folds and c not in self._fallbacks_tried), None)
 
     def _choose(self, overtime: float) -> tuple[Choice, float] | None:
         seconds = self.schedule.budget.left + overtime - (0 if self.pool.ready else self.pool.start_seconds)
@@ -110,18 +119,16 @@ class Refit:
 
     def _start(self, fit: _Fit) -> None:
         pipeline = self.builder.build(fit.candidate.genome, fit.plan)
-        arguments = pipeline, fit.plan.seconds, fit.plan.threads
+        arguments = pipeline, self.schedule.training_seconds(fit.plan), fit.plan.threads
         self.pool.submit(fit, Evaluator.refit, arguments, self.schedule.refit_limit(fit.candidate, fit.plan))
-        self._awaited += 1
 
-    def _run(self, fits: list[_Fit], tick: Callable[[], None]) -> None:
-        queue = deque(fits)
-        while (queue or self._awaited) and self.schedule.budget.left_with_overtime > 0:
-            while queue and self.pool.idle:
-                self._start(queue.popleft())
+    def _wait_while(self, condition: Callable[[], object], tick: Callable[[], None]) -> bool:
+        """False if the time ran out."""
+        while (in_time := self.schedule.budget.left_with_overtime > 0) and condition():
             for finished in self.pool.wait():
                 self.receive(finished)
             tick()
+        return in_time
 
     def _give_up_on(self, candidate: Candidate, outcome: Outcome) -> None:
         self.search.standings.remove(candidate)
@@ -131,10 +138,9 @@ class Refit:
         )
 
     def _last_resort(self, tick: Callable[[], None]) -> tuple[Pipeline, Summary]:
-        while self.schedule.budget.left_with_overtime > 0 and (
-            self._awaited or (self.pool.idle and self.start_fallback())
-        ):
-            self._run([], tick)
+        while self._next_fallback() and self._wait_while(lambda: not self.pool.idle, tick):
+            self.start_fallback()
+            self._wait_while(lambda: self._awaited, tick)
         failed = [candidate for candidate in self.search.candidates if candidate.status in FAILURES]
         causes = counted(f"{candidate.genome.shape[0]}: {candidate.status}: {candidate.error}" for candidate in failed)
         if self._fallback:
@@ -146,7 +152,9 @@ class Refit:
             )
             score = fmean(outcome.score for outcome in candidate.folds.values())
             return self._result(Choice({candidate: 1}), {candidate: self._fallback}, score)
-        if failed and (not self.schedule.budget.is_timed or any(c.status != "timed_out" for c in failed)):
+        broken = {candidate.genome.shape[0] for candidate in failed if candidate.status != "timed_out"}
+        all_broken = all(candidate.genome.shape[0] in broken for candidate in self.search.candidates)
+        if failed and (all_broken or not self.schedule.budget.is_timed):
             raise RuntimeError(f"No pipeline could be fitted. The causes:\n{causes}")
         warnings.warn(
             "NO PIPELINE FINISHED IN TIME, so this model IGNORES X and predicts a constant. "

@@ -45,12 +45,14 @@ def run_search(problem: Problem, space: Space, settings: Settings, budget: Budge
         try:
             _drive(search, builder, pool, refit, progress)
             search.close()
+            pipeline, summary = refit.finish(progress.tick)
         except KeyboardInterrupt:
             if not refit.has_fallback:
                 raise
             warnings.warn("Interrupted: keeping the best model so far. Interrupt again to give up.", stacklevel=3)
             search.interrupt(_SECONDS_AFTER_INTERRUPT)
-        pipeline, summary = refit.finish(progress.tick)
+            pool.hurry(pool.running, _SECONDS_AFTER_INTERRUPT / 4)
+            pipeline, summary = refit.finish(progress.tick)
     records = [candidate.record() for candidate in search.candidates]
     progress.conclude(summary, records)
     front = {candidate.label: refit.unfitted(candidate) for candidate in search.standings.front()}

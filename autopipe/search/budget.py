@@ -15,7 +15,7 @@ class Budget:
         self._started = started
         self._end = self.seconds
         # We promise to be at most 3 s late on a short budget and 5% on others, and plan for less.
-        self.overtime = 2.2 if self.seconds < 10 else 0.04 * self.seconds - 0.3
+        self.overtime = 2.6 if self.seconds < 10 else 0.04 * self.seconds - 0.3
 
     @property
     def elapsed(self) -> float:

@@ -100,7 +100,7 @@ class Search:
         self._ready.clear()
         for candidate in self._open:
             if candidate.status is None:
-                candidate.finish("unfinished")
+                candidate.finish(self._status(candidate, "unfinished"))
         self._count(list(self._open))
 
     def interrupt(self, seconds: float) -> None:
@@ -156,7 +156,7 @@ class Search:
             self.evolution.births += 1  # or a small space would never leave its first generation
 
     def _is_troubled(self, candidate: Candidate) -> bool:
-        tolerated = 0 if self.budget.is_timed and self.standings.complete else 2
+        tolerated = 0.9 if self.budget.is_timed and self.standings.complete else 2
         return self.standings.is_troubled(candidate.genome.parts, tolerated)
 
     def _admit(self, candidate: Candidate) -> None:
@@ -169,8 +169,12 @@ class Search:
         self._open.append(candidate)
         self._ready.append((candidate, self.race.first_stage(candidate)))
 
+    def _status(self, candidate: Candidate, status: Status) -> Status:
+        """One that fell short on a larger sample keeps its complete result on the smaller."""
+        return "ok" if status != "dropped" and len(candidate.folds) == self.race.n_splits else status
+
     def _finish(self, candidate: Candidate, status: Status, error: str | None = None) -> None:
-        candidate.finish(status, error)
+        candidate.finish(self._status(candidate, status), error)
         if self.budget.is_timed:
             self._count([candidate])
         elif all(other.status for other in self._open):

@@ -8,7 +8,7 @@ from operator import itemgetter
 from statistics import fmean
 from typing import Any
 
-from autopipe.records import FitPlan, Stage
+from autopipe.records import FitPlan, Outcome, Stage
 from autopipe.search.budget import Budget
 from autopipe.search.candidate import Candidate
 from autopipe.search.costs import Costs
@@ -19,6 +19,7 @@ _HOLDOUT_PIPELINE_SHARE = 0.4  # with one split, where a few long fits matter mo
 _STOPPING_SHARE = 0.5  # of that limit, for a model that can be told to stop
 _CHEAP_SHARE = 0.008
 _HUNGER = 3  # times its search fit, set aside for a member that the budget held back
+_FALLBACK_SECONDS = 0.5
 _SAFETY = 1.15
 
 
@@ -42,7 +43,7 @@ class Schedule:
     def search_left(self) -> float:
         """The time until the search must give way to the refit."""
         if not self.finalists:
-            return self.budget.left + self.budget.overtime / 2 - self._slack
+            return self.budget.left_with_overtime - _FALLBACK_SECONDS
         leader = self.finalists[0]
         wanted = self.refit_seconds(leader) * (_HUNGER if self.is_hungry(leader) else 1)
         return self.budget.left - max(wanted, self.refit_span(self.finalists)) - self._slack
@@ -144,6 +145,14 @@ class Schedule:
             rows //= 2
         return replace(self.plain_plan(candidate), rows=rows if rows < self.total_rows else None)
 
+    def training_seconds(self, plan: FitPlan) -> float | None:
+        """The plan's time, less what has gone since it was made and what it takes to send the model back."""
+        return plan.seconds and max(0.05, 0.95 * min(plan.seconds, self.budget.left) - 0.05)
+
+    def is_undertrained(self, member: Candidate, refit: Outcome) -> bool:
+        """Whether the clock left its refit so few rounds that its score no longer describes it."""
+        return refit.cut_short and (refit.rounds or 0) < 0.15 * (self._frozen_rounds(member) or 0)
+
     def refit_limit(self, member: Candidate, plan: FitPlan) -> float:
         """Generous, yet if it hangs there may be time for the next best."""
         if not self.budget.is_timed:
@@ -172,9 +181,12 @@ class Schedule:
     def _stretched(self, member: Candidate, seconds: float, threads: int) -> FitPlan:
         """As many rows as fit in the time. A model that can be told to stop does better with too many."""
         stops = self.budget.is_timed and self.costs.species.stops_itself(member.genome)
-        allowed = (2 if stops else 0.6) * seconds if self.budget.is_timed else self.limit
+        # Preparing cannot be stopped, so it may take half of the time; the model may want twice the time.
+        preparing = fmean(outcome.preparing / outcome.seconds for outcome in member.folds.values())
+        stretch = 1 / (2 * preparing + (1 - preparing) / 2) if stops else 0.6
+        allowed = stretch * seconds if self.budget.is_timed else self.limit
         rows = member.rows or self.total_rows
         while rows < self.total_rows and self.costs.seconds(member, int(rows * 1.2)) < allowed:
             rows = int(rows * 1.2)
         plan = FitPlan(rows=rows if rows < self.total_rows else None)
-        return replace(plan, seconds=0.95 * seconds - 0.05, threads=threads) if stops else plan
+        return replace(plan, seconds=seconds, threads=threads) if stops else plan

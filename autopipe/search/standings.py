@@ -1,6 +1,6 @@
 """The results that the search acts on: the leaders, the vote so far and the operators that gave trouble."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
@@ -29,7 +29,7 @@ class Standings:
         self.vote: Choice | None = None
         self.vote_is_stale = False
         self._voters: set[Candidate] = set()
-        self._troubles: Counter[str] = Counter()
+        self._troubles: dict[str, float] = defaultdict(float)
         self._worked: set[str] = set()
         self._shapes: set[tuple[str, ...]] = set()
 
@@ -53,8 +53,8 @@ class Standings:
     def has_worked(self, genome_shape: tuple[str, ...]) -> bool:
         return genome_shape in self._shapes
 
-    def is_troubled(self, parts: set[str], tolerated: int) -> bool:
-        """Whether it has a part that never worked and has hung or crashed more often than is tolerated."""
+    def is_troubled(self, parts: set[str], tolerated: float) -> bool:
+        """Whether it has a part that never worked and is to blame for more hangs or crashes than are tolerated."""
         return any(self._troubles[part] > tolerated for part in parts - self._worked)
 
     def add(self, candidate: Candidate) -> None:
@@ -62,7 +62,9 @@ class Standings:
             self._worked.update(candidate.genome.parts)
             self._shapes.add(candidate.genome.shape)
         elif candidate.status in _TROUBLE:
-            self._troubles.update(candidate.genome.parts)
+            suspects = candidate.genome.parts - self._worked
+            for part in suspects:
+                self._troubles[part] += 1 / len(suspects)
         for stage, outcome in candidate.outcomes.items():
             if stage.split == 0 and outcome.status == "ok":
                 loss = self.stage_loss(candidate, stage)

@@ -4,10 +4,12 @@ import inspect
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from autopipe.messages import describe_error, did_you_mean
 from autopipe.space.ranges import Range, parse_choice, parse_range
@@ -42,13 +44,24 @@ class Component:
         """`context` fills parameters that the config leaves open, such as the seed."""
         own = self.factory.__module__.startswith("autopipe.")
         params = {key: v for key, v in context.items() if key in self.accepted and (own or key == "random_state")}
-        params |= self.fixed | {param: values[prefix + param] for param in self.ranges}
+        listed = self.fixed | {param: values[prefix + param] for param in self.ranges}
+        params |= {param: _seeded(value, context.get("random_state")) for param, value in listed.items()}
         for param, inner in self.nested.items():
             params[param] = inner.create(values, context, f"{prefix}{inner.name}__")
         # Each worker has one core. scikit-learn's own default is one thread; other libraries take all.
         if "n_jobs" in params or ("n_jobs" in self.accepted and not self.factory.__module__.startswith("sklearn.")):
             params["n_jobs"] = 1
         return self.factory(**params | given)
+
+
+def _seeded(value: Any, seed: int | None) -> Any:
+    """An estimator or function given as a value would otherwise draw from the worker's global generator."""
+    if hasattr(value, "get_params") and not inspect.isclass(value):
+        unseeded = [key for key, v in value.get_params().items() if key.endswith("random_state") and v is None]
+        return clone(value).set_params(**dict.fromkeys(unseeded, seed))
+    if inspect.isfunction(value) and "random_state" in inspect.signature(value).parameters:
+        return partial(value, random_state=seed)
+    return value
 
 
 def resolve(path: Any, where: str) -> Any:

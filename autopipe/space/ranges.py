@@ -77,7 +77,7 @@ class Interval:
     def _tidy(self, value: float) -> float:
         if isinstance(self.low, int) and isinstance(self.high, int):
             return round(value)
-        digits = 2 - math.floor(math.log10(value if self.log else self.high - self.low))
+        digits = 2 - math.floor(math.log10(min(value if self.log else math.inf, self.high - self.low)))
         return float(min(max(round(value, digits), self.low), self.high))
 
 

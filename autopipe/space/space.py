@@ -76,6 +76,8 @@ def _unsuitable(operator: Operator, profile: Profile) -> str | None:
     if operator.is_model:
         if (traits.kind == "Classifier") != (profile.task == "classification"):
             return f"it is a {traits.kind.lower()}"
+        if "probability_metric" in facts and not traits.gives_scores:
+            return "the metric needs probabilities, and it has none; try scoring='accuracy'"
         if "weights" in facts and not traits.takes_weights:
             return "it cannot take sample_weight"
     if traits.splits_rows_blindly and facts & {"groups", "ordered"}:

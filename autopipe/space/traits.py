@@ -26,6 +26,7 @@ class Traits:
     takes_sparse: bool
     takes_gaps: bool
     takes_weights: bool
+    gives_scores: bool  # probabilities, or margins that can be made into them
     needs_non_negative: bool
     ignores_scale: bool
     rescales: bool
@@ -47,6 +48,7 @@ def read_traits(core: Any, wrapped: Any) -> Traits:
         takes_sparse=tags.sparse and not (name == "StandardScaler" and core.with_mean),
         takes_gaps=tags.allow_nan and not hasattr(core, "score_func"),
         takes_weights=has_fit_parameter(core, "sample_weight"),
+        gives_scores=hasattr(wrapped, "predict_proba") or hasattr(wrapped, "decision_function"),
         needs_non_negative=tags.positive_only or getattr(params.get("score_func"), "__name__", "") == "chi2",
         ignores_scale=(_is_trees(core) or neutral) and all(map(_is_trees, inner)),
         rescales=name in _RESCALERS,

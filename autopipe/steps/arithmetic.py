@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from autopipe.steps.base import take, target_columns
+from autopipe.steps.base import main_target_columns, take
 from autopipe.steps.importance import booster_gains
 from autopipe.steps.sampling import sample_rows
 
@@ -26,7 +26,7 @@ class ArithmeticFeatures(TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         rows = sample_rows(y, 4000, ordered=False, classify=self.classify)
         X = validate_data(self, X, dtype=float, ensure_all_finite="allow-nan")[rows]
-        Y, weights = target_columns(np.asarray(y)[rows], self.classify), take(sample_weight, rows)
+        Y, weights = main_target_columns(np.asarray(y)[rows], self.classify), take(sample_weight, rows)
         columns = np.argsort(-booster_gains(X, Y, weights), kind="stable")[: self.n_columns]
         self.formulas_ = [(i, sign, j) for i, j in combinations(columns.tolist(), 2) for sign in "+-*/"]
         self.formulas_ = [(i, sign, j) for i, sign, j in self.formulas_ if sign != "/" or not (X[:, j] < 0).any()]

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import ndtri
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 
-from autopipe.steps.base import target_columns
+from autopipe.steps.base import main_target_columns
 from autopipe.steps.splitting import inner_splits
 
 
@@ -73,8 +73,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.means_: dict[int, np.ndarray] = {}
         if not wide:
             return []
-        Y = target_columns(y, self.classify)
-        Y = Y[:, :1] if Y.shape[1] <= 2 else Y[:, np.argsort(-Y.sum(axis=0), kind="stable")[:10]]
+        Y = main_target_columns(y, self.classify)
         weights = np.ones(len(Y)) if sample_weight is None else sample_weight / np.mean(sample_weight)
 
         def level_means(i: int, rows: Any) -> np.ndarray:

@@ -7,13 +7,12 @@ from lightgbm import LGBMRegressor
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from autopipe.steps.base import take, target_columns
+from autopipe.steps.base import main_target_columns, take
 from autopipe.steps.sampling import sample_rows
 
 
 def booster_gains(X: np.ndarray, Y: np.ndarray, sample_weight: Any) -> np.ndarray:
-    """Each column's share of the gain of small boosters, one for each of the target's first columns."""
-    Y = Y[:, :1] if Y.shape[1] == 2 else Y[:, np.argsort(-Y.sum(axis=0), kind="stable")[:10]]
+    """Each column's share of the gain of small boosters, one for each column of the target."""
     booster = LGBMRegressor(
         n_estimators=max(15, 80 // Y.shape[1]),
         num_leaves=8,
@@ -39,7 +38,7 @@ class ImportanceWeights(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         rows = sample_rows(y, 10_000, ordered=False, classify=self.classify)
-        Y = target_columns(np.asarray(y)[rows], self.classify)
+        Y = main_target_columns(np.asarray(y)[rows], self.classify)
         gains = booster_gains(validate_data(self, X)[rows], Y, take(sample_weight, rows))
         order = np.argsort(-gains, kind="stable")
         self.columns_ = np.sort(order[: np.searchsorted(np.cumsum(gains[order]), self.keep - 1e-9) + 1])

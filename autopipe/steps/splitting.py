@@ -24,6 +24,8 @@ def inner_splits(
         splits = PredefinedSplit((np.argsort(by_value) + n_splits // 2) % n_splits).split()
     first_rows = np.unique(values, return_index=True)[1]
     for train, test in splits:
+        if ordered and np.isin(units[test], units[train]).mean() > 0.5:
+            units = np.arange(len(y))  # the groups last through time, so only time can part the rows
         if classify:
             absent = np.bincount(values[train], minlength=len(first_rows)) == 0
             train = np.union1d(train, np.flatnonzero(np.isin(units, units[first_rows[absent]])))

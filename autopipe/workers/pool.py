@@ -50,7 +50,6 @@ class LocalPool:
     def __init__(self, size: int, shared: Any, modules: Iterable[str], memory_limit: int | None) -> None:
         self.size = size
         self.start_seconds = 0.0  # what it takes to replace a killed worker
-        self.busy_seconds = 0.0
         self._shared = shared
         self._modules = sorted(modules)
         self._memory_limit = memory_limit or max(2**29, int(0.8 * free_bytes() / size))
@@ -84,6 +83,11 @@ class LocalPool:
         """The workers that have finished starting."""
         return sum(worker.pid is not None for worker in self._workers)
 
+    @property
+    def running(self) -> list[Any]:
+        """The tickets of the calls under way."""
+        return [worker.ticket for worker in self._workers if worker.ticket is not None]
+
     def submit(self, ticket: Any, function: Callable[..., Any], arguments: tuple, seconds: float | None) -> None:
         """Start a call on an idle worker. After `seconds` it is interrupted, and soon after that killed."""
         worker = next(worker for worker in self._workers if worker.future is None)
@@ -105,11 +109,11 @@ class LocalPool:
         ended = [self._check(worker, now, watch_memory) for worker in list(self._workers)]
         return [finished for finished in ended if finished]
 
-    def hurry(self, which: Callable[[Any], bool]) -> None:
-        """Kill the running calls whose tickets match, unless they end within the grace."""
+    def hurry(self, tickets: list[Any], seconds: float = KILL_GRACE_SECONDS) -> None:
+        """Kill these calls unless they end within `seconds`."""
         for worker in self._workers:
-            if worker.ticket is not None and which(worker.ticket):
-                worker.kill_at = min(worker.kill_at, time.monotonic() + KILL_GRACE_SECONDS)
+            if any(worker.ticket is ticket for ticket in tickets):
+                worker.kill_at = min(worker.kill_at, time.monotonic() + seconds)
 
     def _check(self, worker: _Worker, now: float, watch_memory: bool) -> Finished | None:
         if worker.future is None:
@@ -127,7 +131,6 @@ class LocalPool:
         else:
             return None
         finished = Finished(worker.ticket, status, now - worker.started, value, error)
-        self.busy_seconds += finished.seconds
         if not worker.future.done() or isinstance(worker.future.exception(), BrokenProcessPool):
             self._kill(worker)
         worker.future = worker.ticket = None
