@@ -14,7 +14,11 @@ from autopipe import AutoPipe
 sys.path.append(str(HERE.parent / "tests"))
 from helpers import answers_of_export
 
-TROUBLE = {"troublemakers.HangsInNativeCode": {}, "troublemakers.Segfaults": {}, "sklearn.linear_model.Ridge": {}}
+TROUBLE = {
+    "troublemakers.HangsInNativeCode": {},
+    "troublemakers.Segfaults": {},
+    "sklearn.linear_model.Ridge": {"alpha": {"log": [0.01, 100.0]}},
+}
 
 
 def measure(name: str, task_name: str, seconds: float, weighted: bool = False, **settings) -> None:
@@ -40,6 +44,7 @@ def main() -> None:
         measure(task.name, task.name, seconds)
     measure("churn, with weights and groups", "churn", seconds, weighted=True)
     measure("concrete, with a hang and a segfault", "concrete", seconds, config_dict=TROUBLE)
+    measure("the same, on one core", "concrete", seconds, config_dict=TROUBLE, n_jobs=1)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ seconds = parser.parse_args().seconds
 
 config = {
     "sklearn.feature_selection.SelectKBest": {"k": range(2, 13)},
-    "sklearn.linear_model.LogisticRegression": {"C": {"log": [0.01, 100.0]}},
+    "sklearn.linear_model.RidgeClassifier": {"alpha": {"log": [0.01, 100.0]}},
     "sklearn.neighbors.KNeighborsClassifier": {"n_neighbors": [3, 5, 9, 15]},
 }
 X, y = load_wine(return_X_y=True, as_frame=True)

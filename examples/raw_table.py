@@ -24,7 +24,7 @@ orders = pd.DataFrame(
     }
 )
 shop = rng.integers(0, 30, rows)
-sold = 40 - 4 * orders["price"].fillna(4) + 10 * (day.weekday >= 5) + 6 * (orders["product"] == "coffee")
+sold = 40 - 4 * orders["price"].fillna(4) + 10 * (day.day_of_week >= 5) + 6 * (orders["product"] == "coffee")
 sold += rng.normal(0, 2, rows)
 
 model = AutoPipe(max_time_mins=seconds / 60, random_state=0).fit(orders, sold, groups=shop)

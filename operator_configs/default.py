@@ -2,7 +2,7 @@
 
 from math import inf
 
-from operator_configs.models import CLASSIFIERS, REGRESSORS, Config
+from operator_configs.models import CLASSIFIERS, REGRESSORS, STRONG_PENALTY, Config
 from operator_configs.transformers import FOR_CLASSES, FOR_REGRESSION
 
 _SMALL, _LARGE = {"@rows": (0, 10_000)}, {"@rows": (10_001, inf)}
@@ -61,7 +61,7 @@ def _starts(role: str, linear: Config) -> list[Config]:
 CLASSIFIER: Config = CLASSIFIERS | FOR_CLASSES
 CLASSIFIER["@starts"] = [
     *_starts("Classifier", {"LogisticRegression": {}}),
-    {"LogisticRegression": {"C": 0.02}, "@gain": 0.7},
+    {"LogisticRegression": STRONG_PENALTY, "@gain": 0.7},
     {"LinearDiscriminantAnalysis": {}, "@gain": 0.3},
     {"QuadraticDiscriminantAnalysis": {}, "@gain": 0.5},
     {"GaussianNB": {}, "@gain": 0.2},

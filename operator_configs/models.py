@@ -2,7 +2,14 @@
 
 from typing import Any
 
+from sklearn.linear_model import LogisticRegression
+
 Config = dict[str, Any]
+
+# scikit-learn 1.10 replaces logistic regression's C with alpha = 1 / C.
+_HAS_ALPHA = "alpha" in LogisticRegression().get_params()
+_PENALTY, _USUAL_PENALTY = ("alpha", 3.33) if _HAS_ALPHA else ("C", 0.3)
+STRONG_PENALTY = {_PENALTY: 50.0 if _HAS_ALPHA else 0.02}
 
 _BALANCING = {"class_weight": [None, "balanced"], "@only_if": {"class_weight": "label_metric"}}
 _CALIBRATED: Config = {"@wrappers": {"autopipe.steps.Calibrated": {}}}
@@ -82,7 +89,7 @@ _LINEAR = {"@family": "linear", "@cost": (0.003, 1, 1, 0.7)}
 
 CLASSIFIERS: Config = {
     "sklearn.linear_model.LogisticRegression": {
-        "C": {"log": [1e-4, 1e4], "start": 0.3},
+        _PENALTY: {"log": [1e-4, 1e4], "start": _USUAL_PENALTY},
         "max_iter": 300,
         **_LINEAR,
         **_BALANCING,

@@ -74,11 +74,17 @@ def test_the_task_is_inferred(y, task):
     assert problem_of(X, y).profile.task == task
 
 
+def test_a_columns_name_is_not_a_target():
+    with pytest.raises(TypeError, match=r"Pass table\['price'\]"):
+        problem_of(X, "price")
+
+
 def test_a_named_metric_settles_what_whole_numbers_are():
     assert problem_of(X, [1, 2, 3] * 20, scoring="r2").profile.task == "regression"
     assert problem_of(X, np.arange(ROWS) % 20, scoring="accuracy").profile.task == "classification"
 
 
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
 def test_a_splitter_gets_the_groups_as_given_and_parting_them_is_reported():
     years = np.array([2025, 2023, 2024] * 20)
     [(_, test), *_] = problem_of(X, LABELS, groups=years, cv=LeaveOneGroupOut()).folds

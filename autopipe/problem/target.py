@@ -15,6 +15,10 @@ def as_column(values: Any, name: str, X: Any, n_rows: int) -> pd.Series:
     """One value for each row of X, with no gaps."""
     if values is None:
         raise ValueError(f"fit requires {name} to be passed, but the target {name} is None.")
+    if isinstance(values, str):
+        raise TypeError(
+            f"{name} must hold the values, not a column's name. Pass table[{values!r}], and drop it from X."
+        )
     index = getattr(values, "index", None)
     if isinstance(X, pd.DataFrame) and isinstance(index, pd.Index) and len(index) == n_rows:
         same_labels = not index.equals(X.index) and index.isin(X.index).all() and X.index.isin(index).all()

@@ -111,7 +111,7 @@ class Schedule:
 
     def is_hungry(self, candidate: Candidate) -> bool:
         """Whether the budget, and not the data, ended its training."""
-        return candidate.rows is not None or any(outcome.cut_short for outcome in candidate.folds.values())
+        return candidate.rows is not None or fmean(outcome.cut_short for outcome in candidate.folds.values()) >= 0.5
 
     def refit_seconds(self, candidate: Candidate) -> float:
         """The least that its refit needs."""
