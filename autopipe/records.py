@@ -45,7 +45,7 @@ class Stage(NamedTuple):
     rows: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class FitPlan:
     """How much to train. The first three apply to a model that stops early."""
 
@@ -89,7 +89,7 @@ class Record:
     error: str | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Member:
     """One pipeline of the final model."""
 
@@ -99,7 +99,7 @@ class Member:
     plan: FitPlan
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Summary:
     """A run in brief. The last three are filled in when it ends."""
 

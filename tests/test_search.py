@@ -125,6 +125,14 @@ def test_the_search_leaves_time_for_the_refit_and_uses_the_rest(fit_seconds):
     assert 59 - 8 * fit_seconds < simulation.now < 60 - fit_seconds
 
 
+def test_a_leader_that_the_budget_held_back_gets_the_time_left_as_more_rows():
+    simulation = Simulation(seconds=60, rows=2_000_000, splits=1)
+    search = simulation.run(seconds=lambda job: (job.stage.rows or 2_000_000) / 40_000)
+    best = search.standings.best
+    plan = search.schedule.refits.plans({best: 1})[best]
+    assert best.rows < plan.rows < 40_000 * (60 - simulation.now)
+
+
 def test_an_operator_that_hangs_is_tried_once_under_a_budget():
     simulation = Simulation(seconds=30)
     search = simulation.run(seconds=lambda job: 1e9 if "PCA" in job.candidate.genome.shape else 0.05)

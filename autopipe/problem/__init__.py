@@ -1,5 +1,6 @@
 """Check the input once, and fix the task, the column kinds, the folds and the scorer."""
 
-from autopipe.problem.problem import Problem, define_problem
+from autopipe.problem.define import define_problem
+from autopipe.problem.problem import Problem
 
 __all__ = ["Problem", "define_problem"]

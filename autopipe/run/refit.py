@@ -41,7 +41,8 @@ class Refit:
         self.problem = problem
         self.builder = builder
         self.search = search
-        self.schedule = search.schedule
+        self.budget = search.budget
+        self.planner = search.schedule.refits
         self.pool = pool
         self._fitted: dict[Candidate, _Fit] = {}
         self._fallback: _Fit | None = None
@@ -59,14 +60,14 @@ class Refit:
         """Refit the first candidate that finishes a fold, on as many rows as is cheap."""
         if candidate := self._next_fallback():
             self._fallbacks_tried.append(candidate)
-            self._start(_Fit(candidate, self.schedule.fallback_plan(candidate), is_fallback=True))
+            self._start(_Fit(candidate, self.planner.fallback_plan(candidate), is_fallback=True))
         return candidate is not None
 
     def receive(self, finished: Finished) -> None:
         if not isinstance(fit := finished.ticket, _Fit):
             return  # the search had no more time for it
         outcome, pipeline = finished.value if finished.status == "ok" else (stopped(finished), None)
-        if self.schedule.is_undertrained(fit.candidate, outcome):
+        if self.planner.is_undertrained(fit.candidate, outcome):
             outcome, pipeline = Outcome("timed_out", outcome.seconds, error="Too little time was left to train."), None
         if pipeline is None:
             if not fit.is_fallback:
@@ -87,19 +88,20 @@ class Refit:
         """The best choice whose members could all be refitted."""
         self.pool.hurry([ticket for ticket in self.pool.running if not isinstance(ticket, _Fit)])
         self._wait_while(lambda: self._awaited or (self.pool.running and not self.pool.idle), tick)
-        budget = self.schedule.budget
+        budget = self.budget
         while winner := self._choose(min(budget.overtime, 0.01 * budget.seconds)) or self._choose(budget.overtime):
             choice, score = winner
             if not (missing := {member: w for member, w in choice.weights.items() if member not in self._fitted}):
+                self._warn_if_better_was_too_slow(score)
                 return self._result(choice, self._fitted, score)
-            for member, plan in self.schedule.refit_plans(missing).items():
+            for member, plan in self.planner.plans(missing).items():
                 if self._wait_while(lambda: not self.pool.idle, tick):
                     self._start(_Fit(member, plan))
             self._wait_while(lambda: self._awaited, tick)
         return self._last_resort(tick)
 
     def unfitted(self, candidate: Candidate) -> Pipeline:
-        plan = self._fitted[candidate].plan if candidate in self._fitted else self.schedule.plain_plan(candidate)
+        plan = self._fitted[candidate].plan if candidate in self._fitted else self.planner.plain_plan(candidate)
         pipeline = self.builder.build(candidate.genome, plan)
         return assemble(self.problem.reader, self.builder.columns(candidate.genome), [("", pipeline)], None)
 
@@ -109,22 +111,22 @@ class Refit:
         return next((c for c in self.search.candidates if c.folds and c not in self._fallbacks_tried), None)
 
     def _choose(self, overtime: float) -> tuple[Choice, float] | None:
-        seconds = self.schedule.budget.left + overtime - (0 if self.pool.ready else self.pool.start_seconds)
+        seconds = self.budget.left + overtime - (0 if self.pool.ready else self.pool.start_seconds)
 
         def affordable(members: list[Candidate]) -> bool:
             missing = [member for member in members if member not in self._fitted]
-            return not missing or self.schedule.refit_span(missing) < seconds
+            return not missing or self.planner.span(missing) < seconds
 
         return choose_winner(self.search.standings, affordable, self.problem.score_outputs)
 
     def _start(self, fit: _Fit) -> None:
         pipeline = self.builder.build(fit.candidate.genome, fit.plan)
-        arguments = pipeline, self.schedule.training_seconds(fit.plan), fit.plan.threads
-        self.pool.submit(fit, Evaluator.refit, arguments, self.schedule.refit_limit(fit.candidate, fit.plan))
+        arguments = pipeline, self.planner.training_seconds(fit.plan), fit.plan.threads
+        self.pool.submit(fit, Evaluator.refit, arguments, self.planner.limit(fit.candidate, fit.plan))
 
     def _wait_while(self, condition: Callable[[], object], tick: Callable[[], None]) -> bool:
         """False if the time ran out."""
-        while (in_time := self.schedule.budget.left_with_overtime > 0) and condition():
+        while (in_time := self.budget.left_with_overtime > 0) and condition():
             for finished in self.pool.wait():
                 self.receive(finished)
             tick()
@@ -136,6 +138,10 @@ class Refit:
         warnings.warn(
             f"{candidate.label} could not be refitted, so the next best takes over. {outcome.error}", stacklevel=6
         )
+
+    def _warn_if_better_was_too_slow(self, score: float) -> None:
+        if (best := self.search.standings.best) and best.score > score:
+            warnings.warn(f"There was no time to refit {best.label}, so the next best takes over.", stacklevel=5)
 
     def _last_resort(self, tick: Callable[[], None]) -> tuple[Pipeline, Summary]:
         while self._next_fallback() and self._wait_while(lambda: not self.pool.idle, tick):
@@ -154,7 +160,7 @@ class Refit:
             return self._result(Choice({candidate: 1}), {candidate: self._fallback}, score)
         broken = {candidate.genome.shape[0] for candidate in failed if candidate.status != "timed_out"}
         all_broken = all(candidate.genome.shape[0] in broken for candidate in self.search.candidates)
-        if failed and (all_broken or not self.schedule.budget.is_timed):
+        if failed and (all_broken or not self.budget.is_timed):
             raise RuntimeError(f"No pipeline could be fitted. The causes:\n{causes}")
         warnings.warn(
             "NO PIPELINE FINISHED IN TIME, so this model IGNORES X and predicts a constant. "

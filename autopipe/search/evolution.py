@@ -76,6 +76,11 @@ class Evolution:
             0 if self.births < self.population_size else 1 + (self.births - self.population_size) // self.offspring_size
         )
 
+    @property
+    def is_over(self) -> bool:
+        last = self.breeding.generations if self.variation_rate else 0
+        return last is not None and self.generation > last
+
     def breed(self) -> Candidate | None:
         """The next candidate, never seen before. None if this birth is a plain copy, or nothing new was found."""
         generation = self.generation

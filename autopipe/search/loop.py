@@ -127,11 +127,7 @@ class Search:
                 self._bear_one()
 
     def _should_stop(self) -> bool:
-        evolution = self.evolution
-        generations = evolution.breeding.generations
-        if evolution.generation > (
-            0 if not evolution.variation_rate else generations if generations is not None else 1e18
-        ):
+        if self.evolution.is_over:
             self.stop_reason = "all generations were run"
         elif len(self._barren) >= _MAX_BARREN_BIRTHS:
             self.stop_reason = Counter(self._barren).most_common(1)[0][0]
@@ -194,7 +190,7 @@ class Search:
     def _update_finalists(self) -> None:
         standings, started = self.standings, self.budget.elapsed
         if standings.vote_is_stale and (not self.budget.is_timed or started >= self._next_vote_at):
-            standings.update_vote(lambda members: self.schedule.refit_span(members) <= self.budget.left)
+            standings.update_vote(lambda members: self.schedule.refits.span(members) <= self.budget.left)
             self._next_vote_at = started + (self.budget.elapsed - started) / _VOTE_TIME_SHARE
         if best := standings.best:
             voters = list(standings.vote.weights) if standings.vote else []
