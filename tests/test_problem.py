@@ -35,7 +35,7 @@ def read(column):
         ({"y": X[:, 0], "scoring": "accuracy"}, "'accuracy' cannot score this regression"),
         ({"y": X[:, 0], "scoring": "neg_log_loss"}, "cannot score this regression"),
         ({"y": list("abc") * 20, "scoring": "roc_auc"}, "multi_class"),
-        ({"y": list("abc") * 20, "scoring": "f1"}, "multiclass"),
+        ({"y": list("abc") * 20, "scoring": "f1"}, "'f1' cannot score this classification target: ValueError"),
         ({"scoring": lambda model, X, y: 1 / 0}, "ZeroDivisionError"),
         ({"sample_weight": -np.ones(ROWS)}, "none negative"),
         ({"sample_weight": np.ones(3)}, "sample_weight has 3"),

@@ -103,6 +103,13 @@ def test_the_reader_matches_by_name_and_refuses_what_it_cannot_read(raw):
         problem.reader.transform(table.assign(joined="12/31/2023"))
 
 
+def test_iso_dates_and_date_objects_are_read_whatever_the_format_in_fit(raw):
+    problem, table = problem_of(*raw), raw[0].head(3)
+    days = problem.X["joined"].head(3)
+    for given in (days, days.dt.date, days.dt.strftime("%Y-%m-%d")):
+        assert problem.reader.transform(table.assign(joined=given))["joined"].tolist() == days.tolist()
+
+
 def test_a_code_is_the_same_category_as_integer_float_or_text():
     reader = steps.ReadTable(categories=["shop"]).fit(pd.DataFrame({"shop": [7]}))
     assert [reader.transform(pd.DataFrame({"shop": [value]}))["shop"][0] for value in (7, 7.0, " 7")] == ["7"] * 3

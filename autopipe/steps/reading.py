@@ -36,8 +36,8 @@ def parse_texts(texts: pd.Series, date_format: str | None) -> tuple[pd.Series, p
         parsed = pd.to_numeric(texts.str.lower().replace({"true": "1", "false": "0"}), errors="coerce")
     else:
         parsed = pd.to_datetime(texts, format=date_format, errors="coerce", utc=True).dt.as_unit("us")
-        unread = texts[parsed.isna()]
-        parsed[unread.index] = pd.to_datetime(unread, format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
+        standard = pd.to_datetime(texts[parsed.isna()], format="ISO8601", errors="coerce", utc=True)
+        parsed = parsed.fillna(standard.dt.as_unit("us"))
     unread = texts[parsed.isna()]
     return parsed, unread[unread.str.contains(r"\d")]
 
