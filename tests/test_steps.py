@@ -106,8 +106,8 @@ def test_the_reader_matches_by_name_and_refuses_what_it_cannot_read(raw):
 def test_iso_dates_and_date_objects_are_read_whatever_the_format_in_fit(raw):
     problem, table = problem_of(*raw), raw[0].head(3)
     days = problem.X["joined"].head(3)
-    for given in (days, days.dt.date, days.dt.strftime("%Y-%m-%d")):
-        assert problem.reader.transform(table.assign(joined=given))["joined"].tolist() == days.tolist()
+    for column in (days, days.dt.date, days.dt.strftime("%Y-%m-%d")):
+        assert problem.reader.transform(table.assign(joined=column))["joined"].tolist() == days.tolist()
 
 
 def test_a_code_is_the_same_category_as_integer_float_or_text():
