@@ -9,6 +9,7 @@ import numpy as np
 Task = Literal["classification", "regression"]
 Status = Literal["ok", "dropped", "failed", "timed_out", "crashed", "out_of_memory", "unfinished"]
 FAILURES = ("failed", "timed_out", "crashed", "out_of_memory")
+LEFT_OUT = ("empty", "constant", "identifier")  # the kinds of column that no model gets
 
 
 @dataclass(frozen=True, slots=True)

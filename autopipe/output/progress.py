@@ -11,7 +11,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any, Self
 
 from autopipe.messages import counted
-from autopipe.records import FAILURES, Record, Summary
+from autopipe.records import FAILURES, LEFT_OUT, Record, Summary
 
 _REFRESH_SECONDS = 0.2
 
@@ -41,7 +41,7 @@ class Progress:
     def announce(self, kinds: Mapping[Hashable, str], left_out: Mapping[str, str]) -> None:
         summary = self.summary
         self._say(1, f"Task: {summary.task}; rows: {summary.rows:,}; folds: {summary.folds}; metric: {summary.metric}")
-        if unused := {name: kind for name, kind in kinds.items() if kind in ("empty", "constant", "identifier")}:
+        if unused := {name: kind for name, kind in kinds.items() if kind in LEFT_OUT}:
             shown = ", ".join(f"{name!r} ({kind})" for name, kind in list(unused.items())[:10])
             self._say(1, f"Columns left out: {shown}{', ...' * (len(unused) > 10)}")
         if left_out:

@@ -9,11 +9,11 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from autopipe.messages import did_you_mean
+from autopipe.records import LEFT_OUT
 from autopipe.steps import ReadTable
 from autopipe.steps.reading import distinct_texts, parse_texts
 
 KINDS = ("number", "category", "date", "text", "ignore")
-LEFT_OUT = ("empty", "constant", "identifier")
 _AMOUNT = r"[<>~$€£¥ +-]{0,3}\d+([.,' ]\d{3})*([.,]\d+)? ?[%$€£¥]?"
 _IDENTIFIER_NAME = re.compile(r"(^|[\W_])(id|ID|Id)$|[a-z](Id|ID)$|^Unnamed: 0$")
 _PROBE = 200  # distinct values tried before parsing them all

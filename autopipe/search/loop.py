@@ -131,7 +131,7 @@ class Search:
             self.stop_reason = "all generations were run"
         elif len(self._barren) >= _MAX_BARREN_BIRTHS:
             self.stop_reason = Counter(self._barren).most_common(1)[0][0]
-        elif not self.standings.complete and len(self.candidates) - len(self._open) >= _MAX_FAILURES_WITHOUT_SUCCESS:
+        elif not self.standings.best and len(self.candidates) - len(self._open) >= _MAX_FAILURES_WITHOUT_SUCCESS:
             self.stop_reason = "no pipeline worked"
         return self.stop_reason is not None
 
@@ -142,7 +142,7 @@ class Search:
         candidate = self.evolution.breed()
         if candidate is None or self._is_troubled(candidate):
             self._barren.append("the search space was used up")
-        elif self.standings.complete and not self.schedule.can_afford(candidate, Stage(0, self.race.sizes[0])):
+        elif self.standings.best and not self.schedule.can_afford(candidate, Stage(0, self.race.sizes[0])):
             self._barren.append("the time budget was used")
         else:
             self._barren.clear()
@@ -152,7 +152,7 @@ class Search:
             self.evolution.births += 1  # or a small space would never leave its first generation
 
     def _is_troubled(self, candidate: Candidate) -> bool:
-        tolerated = 0.9 if self.budget.is_timed and self.standings.complete else 2
+        tolerated = 0.9 if self.budget.is_timed and self.standings.best else 2
         return self.standings.is_troubled(candidate.genome.parts, tolerated)
 
     def _admit(self, candidate: Candidate) -> None:

@@ -67,7 +67,7 @@ class Schedule:
         return fit * folds <= spare
 
     def is_cheap(self, candidate: Candidate, stage: Stage) -> bool:
-        remaining = self.costs.seconds(candidate, stage.rows) * (self.n_splits - stage.split)
+        remaining = self._remaining_seconds(candidate, stage)
         return remaining < _CHEAP_SHARE * (self.budget.seconds * self.workers if self.budget.is_timed else 120)
 
     def stopping_seconds(self, candidate: Candidate, stage: Stage) -> float | None:
@@ -93,7 +93,7 @@ class Schedule:
         """Whether its measured folds show that the rest won't fit in the budget, or in our own limit."""
         if not self.budget.is_timed or not stage.split or self.stopping_seconds(candidate, stage):
             return False
-        remaining = self.costs.seconds(candidate, stage.rows) * (self.n_splits - stage.split)
+        remaining = self._remaining_seconds(candidate, stage)
         bounded = self.finalists and not self._is_strict
         return remaining > min(self.search_left, self.allowance(candidate) if bounded else inf)
 
@@ -101,6 +101,9 @@ class Schedule:
         """While nothing has finished, our own limit was too tight for this space."""
         if not self.finalists and not self._is_strict:
             self.limit *= 1.5
+
+    def _remaining_seconds(self, candidate: Candidate, stage: Stage) -> float:
+        return self.costs.seconds(candidate, stage.rows) * (self.n_splits - stage.split)
 
     @property
     def _slack(self) -> float:

@@ -22,7 +22,6 @@ class Standings:
         self.vote_size = vote_size
         self.can_vote = can_vote
         self.all_rows: Rows = truth.rows(range(truth.n_splits))
-        self.complete: list[Candidate] = []
         self.families: dict[str, list[Candidate]] = defaultdict(list)  # the contenders, best first
         self.losses: dict[Candidate, float] = {}
         self.lowest_loss: dict[Stage, float] = {}  # on the first split, for each sample size
@@ -72,7 +71,6 @@ class Standings:
         if candidate.status != "ok":
             candidate.forget_outputs()
             return
-        self.complete.append(candidate)
         self.losses[candidate] = self.all_rows.loss(self.values(candidate))
         family = self.families[candidate.genome.family]
         family.append(candidate)
@@ -84,7 +82,6 @@ class Standings:
     def remove(self, candidate: Candidate) -> None:
         """Take out one that turned out not to work."""
         self.families[candidate.genome.family].remove(candidate)
-        self.complete.remove(candidate)
         self.vote = None
 
     def values(self, candidate: Candidate, splits: int | None = None) -> np.ndarray:
