@@ -16,14 +16,14 @@ import signal
 import subprocess
 import sys
 import tempfile
-import venv
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+from environments import ONE_THREAD, python_for
 from summary import summarize
-from systems import REQUIREMENTS, SYSTEMS
-from tables import CACHE, HERE, LISTS, install_data, read_tasks
+from systems import SYSTEMS
+from tables import HERE, LISTS, install_data, read_tasks
 
 COLUMNS = ["task", "budget", "seed", "loss", "fit_seconds"]
 
@@ -35,33 +35,15 @@ class Run(NamedTuple):
     seed: int
 
 
-def python_for(system: str) -> Path:
-    """The interpreter of the system's environment, which is installed on first use."""
-    name = SYSTEMS[system].environment
-    if name is None:
-        return Path(sys.executable)
-    folder = CACHE / name
-    python, marker = folder / "bin" / "python", folder / "installed.json"
-    wanted = json.dumps(REQUIREMENTS[name])
-    if not marker.exists() or marker.read_text() != wanted:
-        print(f"installing {name} in {folder}", flush=True)
-        venv.create(folder, with_pip=True, clear=True)
-        # pip compiles bytecode as it installs, so imports don't eat the peers' budgets.
-        subprocess.run([python, "-m", "pip", "install", "-q", *REQUIREMENTS[name]], check=True)
-        marker.write_text(wanted)
-    return python
-
-
 def measure(run: Run, python: Path, core: int) -> dict[str, str]:
     """The run's loss and time; both are missing if it failed."""
-    threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
     with tempfile.TemporaryDirectory() as folder, open(Path(folder, "log"), "w+") as log:
         answer = Path(folder, "answer.json")
         command = ["taskset", "-c", core, python, HERE / "run_one.py", *run, answer]
         process = subprocess.Popen(
             [str(word) for word in command],
             cwd=folder,
-            env=os.environ | threads | {"TMPDIR": folder},
+            env=os.environ | ONE_THREAD | {"TMPDIR": folder},
             stdout=log,
             stderr=log,
             start_new_session=True,
@@ -100,7 +82,7 @@ def race(runs: list[Run], cores: list[int], results: Path) -> None:
     install_data()
     finished = finished_runs(results)
     runs = [run for run in runs if run not in finished]
-    pythons = {system: python_for(system) for system in {run.system for run in runs}}
+    pythons = {system: python_for(SYSTEMS[system].environment) for system in {run.system for run in runs}}
     free_cores: queue.SimpleQueue[int] = queue.SimpleQueue()
     for core in cores:
         free_cores.put(core)

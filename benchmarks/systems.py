@@ -15,13 +15,6 @@ from sklearn.preprocessing import OneHotEncoder
 
 SCORING = {"binary": "roc_auc", "multiclass": "neg_log_loss", "regression": "neg_root_mean_squared_error"}
 
-REQUIREMENTS = {
-    "tpot0": ["tpot==0.12.2", "scikit-learn<1.6", "setuptools<80", "xgboost<3", "pandas<3"],
-    "tpot1": ["tpot==1.1.0", "setuptools<80"],
-    "flaml": ["flaml[automl]==2.8.0", "lightgbm", "xgboost", "catboost"],
-    "autogluon": ["autogluon.tabular[lightgbm,catboost,xgboost]==1.6.3", "torch==2.13.0"],
-}
-
 
 def _predictor(model, kind):
     return model.predict if kind == "regression" else model.predict_proba
@@ -115,11 +108,30 @@ def autopipe(kind, seconds, seed, **settings):
     return lambda X, y: _predictor(model.fit(X, y), kind)
 
 
+def ablated(kind, seconds, seed, operator):
+    """autopipe without one operator, or with "ScaledTarget" kept to the target as it is."""
+    from operator_configs import PRESETS
+
+    config = PRESETS["default"]["regression" if kind == "regression" else "classification"]
+    starts = [start for start in config["@starts"] if operator not in str(start)]
+    config = {path: entry for path, entry in config.items() if operator not in path} | {"@starts": starts}
+    for path, entry in config.items():
+        if operator == "ScaledTarget" and "ScaledTarget" in str(entry):
+            config[path] = entry | {"@wrappers": {"autopipe.steps.ScaledTarget": {"scale": ["linear"]}}}
+    return autopipe(kind, seconds, seed, config_dict=config)
+
+
+ABLATIONS = [
+    *("Network", "KernelRegressor", "KernelMetric", "ImportanceWeights"),
+    *("ArithmeticFeatures", "TableEncoder", "ScaledTarget"),
+]
+
+
 @dataclass(frozen=True)
 class System:
     title: str
     prepare: Callable
-    environment: str | None = None  # a key of REQUIREMENTS; None is autopipe's own
+    environment: str | None = None  # a key of environments.REQUIREMENTS; None is autopipe's own
     budgets: tuple[int, ...] = (60,)
 
 
@@ -129,6 +141,7 @@ SYSTEMS = {
     "autopipe-starts": System("autopipe, first generation only", partial(autopipe, generations=0)),
     # A first generation that never ends: the starting pipelines, then randomly grown trees.
     "autopipe-random": System("autopipe, random search", partial(autopipe, generations=0, population_size=10**6)),
+    **{f"without-{op}": System(f"autopipe without {op}", partial(ablated, operator=op), None, (6,)) for op in ABLATIONS},
     "forest": System("Forest", forest),
     "tpot0": System("TPOT 0.12.2", tpot0, "tpot0"),
     "tpot1": System("TPOT 1.1", tpot1, "tpot1"),
