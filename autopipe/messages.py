@@ -1,8 +1,14 @@
-"""Pieces of error messages."""
+"""Pieces of errors and warnings."""
 
+import inspect
+import threading
+import warnings
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+
+_FILTERS = threading.RLock()
 
 
 def did_you_mean(given: object, valid: Iterable[object]) -> str:
@@ -19,3 +25,18 @@ def describe_error(error: BaseException) -> str:
 def counted(causes: Iterable[str]) -> str:
     """One line for each of the commonest causes."""
     return "\n".join(f"  {count} x {cause}" for cause, count in Counter(causes).most_common(10))
+
+
+def warn(message: str) -> None:
+    """Warn at the line that called autopipe."""
+    level, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith(("autopipe.", "sklearn.")):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, stacklevel=level)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Ignore warnings. Without the lock, two searches in threads could restore each other's filters."""
+    with _FILTERS, warnings.catch_warnings(action="ignore"):
+        yield

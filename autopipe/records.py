@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -20,7 +20,7 @@ class Profile:
     rows: int
     width: int  # about how many columns a model sees after encoding
     outputs: int  # 1, or the number of classes if above two
-    columns: tuple[Hashable, ...]  # those in use; empty for a sparse matrix
+    columns: tuple[Hashable, ...]  # those in use; empty for a sparse matrix, and behind a preprocessor
     facts: frozenset[str]  # some of FACTS
 
 
@@ -33,10 +33,28 @@ FACTS = {
     "groups": "groups are given",
     "ordered": "every fold trains on earlier rows than it validates",
     "positive_target": "the regression target is above zero",
+    "preprocessed": "a fixed preprocessor stands between X and the pipeline",
     "odd_labels": "scikit-learn would not take the labels as classes",
     "label_metric": "the metric scores labels, not probabilities",
     "probability_metric": "the metric needs probabilities",
 }
+
+
+HOLDOUT = -1  # the split that the search never sees
+
+
+class Workers(Protocol):
+    """What the search knows of the workers. On a cluster it changes as they come and go."""
+
+    @property
+    def size(self) -> int: ...
+    @property
+    def cores_per_machine(self) -> int: ...
+    @property
+    def memory_limit(self) -> float: ...
+    @property
+    def restart_seconds(self) -> float:
+        """From a time limit until the killed worker's successor is ready."""
 
 
 class Stage(NamedTuple):
@@ -88,6 +106,7 @@ class Record:
     seconds: float
     rows: int | None  # the size of its training samples, if it did not train on whole folds
     error: str | None
+    elapsed: float  # seconds into the search when it ended
 
 
 @dataclass(frozen=True)
@@ -101,14 +120,36 @@ class Member:
 
 
 @dataclass(frozen=True)
+class Estimate:
+    """The winner's score on rows that the search never saw."""
+
+    score: float
+    interval: tuple[float, float]  # 95%
+    constant_score: float
+    rows: int
+
+
+@dataclass(frozen=True)
 class Summary:
-    """A run in brief. The last three are filled in when it ends."""
+    """A run in brief. `score` and what follows it are filled in when it ends."""
 
     task: Task
     metric: str
     constant_score: float
     rows: int
     folds: int
+    pos_label: Any = None  # if the metric has a positive class
+    label_type: str | None = None  # numpy's name for the type of y
     score: float = -np.inf
     members: tuple[Member, ...] = ()
     stop_reason: str | None = None
+    threshold: float | None = None
+    holdout: Estimate | None = None
+
+
+@dataclass(frozen=True)
+class Screening:
+    """Columns by position, the most promising first."""
+
+    order: list[int]  # all of them
+    shortlists: list[list[int]]  # by each method, those that stand out from noise

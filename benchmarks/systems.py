@@ -141,7 +141,9 @@ SYSTEMS = {
     "autopipe-starts": System("autopipe, first generation only", partial(autopipe, generations=0)),
     # A first generation that never ends: the starting pipelines, then randomly grown trees.
     "autopipe-random": System("autopipe, random search", partial(autopipe, generations=0, population_size=10**6)),
-    **{f"without-{op}": System(f"autopipe without {op}", partial(ablated, operator=op), None, (6,)) for op in ABLATIONS},
+    **{
+        f"without-{op}": System(f"autopipe without {op}", partial(ablated, operator=op), None, (6,)) for op in ABLATIONS
+    },
     "forest": System("Forest", forest),
     "tpot0": System("TPOT 0.12.2", tpot0, "tpot0"),
     "tpot1": System("TPOT 1.1", tpot1, "tpot1"),

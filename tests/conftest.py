@@ -3,10 +3,19 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
+from autopipe.run.optimizer import Optimizer
+from autopipe.workers import InlinePool
+
 settings.register_profile(
     "quick", max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+
+@pytest.fixture
+def inline(monkeypatch):
+    """Fit the real models in this process, where a test is not about the workers: each takes a second to start."""
+    monkeypatch.setattr(Optimizer, "pool", lambda self: InlinePool(self.evaluators))
 
 
 @pytest.fixture(scope="session")

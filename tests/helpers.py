@@ -3,8 +3,10 @@ import subprocess
 import sys
 from random import Random
 
+import numpy as np
+
 from autopipe.genome.tree import UNION, Step
-from autopipe.problem import define_problem
+from autopipe.problem import Training, define_problem
 
 # Fits the export in a process where autopipe cannot be imported, then saves and loads the result.
 RETRAIN = """
@@ -12,7 +14,7 @@ import pickle, sys
 sys.modules["autopipe"] = sys.modules["operator_configs"] = None
 import exported
 training, new_rows = pickle.load(open("data.pickle", "rb"))
-assert not hasattr(exported.exported_pipeline[0], "names_")
+assert not any(name.endswith("_") for name in vars(exported.exported_pipeline[0]))
 model = pickle.loads(pickle.dumps(exported.fit(*training)))
 answer = model.predict_proba if hasattr(model, "predict_proba") else model.predict
 pickle.dump((model.predict(new_rows), answer(new_rows), answer(new_rows[:1])), open("answers.pickle", "wb"))
@@ -27,9 +29,21 @@ def answers_of_export(code, folder, training, new_rows):
     return pickle.loads((folder / "answers.pickle").read_bytes())
 
 
+def assert_export_agrees(model, folder, training, new_rows):
+    predictions, answers, _ = answers_of_export(model.export(), folder, training, new_rows)
+    np.testing.assert_allclose(answers, getattr(model, "predict_proba", model.predict)(new_rows), atol=1e-5)
+    if model.task_ == "classification":
+        np.testing.assert_array_equal(predictions, model.predict(new_rows))
+
+
 def problem_of(X, y, sample_weight=None, groups=None, **settings):
-    defaults = {"task": None, "scoring": None, "cv": None, "kinds": None, "core_seconds": 60, "seed": 0}
-    return define_problem(X, y, sample_weight, groups, **defaults | settings)
+    return define_problem(Training(X, y, sample_weight, groups), **{"core_seconds": 60, "seed": 0} | settings)
+
+
+def outcome_of(model):
+    """All that two searches must agree on to be the same."""
+    board = model.leaderboard_.drop(columns=["seconds", "elapsed"])
+    return board.to_csv(), model.export()
 
 
 def trees_with_every_operator(species):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from autopipe import AutoPipe, steps
+from autopipe import AutoPipe, GeneticSelector, steps
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
@@ -20,4 +20,6 @@ def test_snippets_run(page, tmp_path):
 
 def test_every_parameter_and_step_is_documented():
     assert [name for name in AutoPipe().get_params() if f"`{name}`" not in PAGES["reference.md"]] == []
+    selector_pages = PAGES["selector.md"] + PAGES["reference.md"]
+    assert [name for name in GeneticSelector().get_params() if f"`{name}`" not in selector_pages] == []
     assert [name for name in steps.__all__ if f"`{name}`" not in PAGES["search-spaces.md"]] == []

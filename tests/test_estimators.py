@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from helpers import outcome_of
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import make_regression
@@ -59,10 +60,7 @@ def test_the_leaderboard_and_the_individuals_agree(model):
 def test_the_same_seed_gives_the_same_search_for_any_n_jobs(model, labelled):
     table, labels = labelled
     again = clone(model).set_params(n_jobs=1).fit(table[:180], labels[:180])
-    pd.testing.assert_frame_equal(
-        again.leaderboard_.drop(columns="seconds"), model.leaderboard_.drop(columns="seconds")
-    )
-    assert again.export() == model.export()
+    assert outcome_of(again) == outcome_of(model)
     np.testing.assert_array_equal(again.predict_proba(table), model.predict_proba(table))
 
 

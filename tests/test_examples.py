@@ -8,12 +8,14 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 EXPECTED = {
     "quickstart.py": ["exported_pipeline =", "Holdout accuracy: 0.9"],
     "raw_table.py": ["'day': 'date'", "The export predicts the same: True"],
+    "select_friedman.py": ["Chosen: ['x0', 'x1', 'x2', 'x3', 'x4']"],
+    "select_logistic.py": ["Noise columns kept: 0", "Copies kept: 0"],
     "own_space.py": ["SelectKBest(input_matrix", "With three columns: 0."],
 }
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.py")))
 def test_example(name, tmp_path):
-    command = [sys.executable, EXAMPLES / name, "--seconds", "6"]
+    command = [sys.executable, EXAMPLES / name, *(["--small"] if name.startswith("select") else ["--seconds", "6"])]
     output = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
     assert [text for text in EXPECTED[name] if text not in output] == []

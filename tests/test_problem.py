@@ -51,7 +51,7 @@ def read(column):
         ({"X": pd.DataFrame(X, columns=list("aab"))}, r"more than one column named \['a'\]"),
         ({"X": pd.DataFrame(X), "y": pd.Series(LABELS)[::-1]}, "another order"),
         ({"X": pd.DataFrame({"day": ["01/02/2024", "03/04/2024"] * 30})}, "read as both"),
-        ({"X": pd.DataFrame({"size": X[:, 0]}), "kinds": {"sise": "number"}}, "Did you mean 'size'"),
+        ({"X": pd.DataFrame({"size": X[:, 0]}), "column_kinds": {"sise": "number"}}, "Did you mean 'size'"),
     ],
 )
 def test_bad_input_is_refused_with_the_cause(arguments, message):
@@ -96,12 +96,12 @@ def test_a_splitter_gets_the_groups_as_given_and_parting_them_is_reported():
 def test_stored_outputs_never_answer_for_other_rows():
     problem = problem_of(X, LABELS, cv=3, scoring=lambda model, X, y: (model.predict(X[::-1]) == y[::-1]).mean())
     with pytest.raises(LookupError):
-        problem.score_outputs(np.full((20, 2), 0.5), 0)
+        problem.score_rows(np.full((20, 2), 0.5), problem.folds[0][1])
 
 
 def test_the_kinds_that_were_found_can_be_passed_back(raw):
     kinds = problem_of(*raw).kinds
-    assert problem_of(*raw, kinds=kinds).kinds == kinds
+    assert problem_of(*raw, column_kinds=kinds).kinds == kinds
 
 
 def test_each_column_gets_its_kind(raw):
@@ -110,7 +110,7 @@ def test_each_column_gets_its_kind(raw):
 
 
 def test_column_kinds_can_be_overridden(raw):
-    table = problem_of(*raw, kinds={"age": "category", "size": "ignore", "row_id": "number"}).X
+    table = problem_of(*raw, column_kinds={"age": "category", "size": "ignore", "row_id": "number"}).X
     assert table["age"].dtype == "category"
     assert "size" not in table
     assert table["row_id"].tolist() == list(range(len(table)))
@@ -183,6 +183,8 @@ def test_scores_match_scikit_learn():
     by_loss, by_f1 = (problem_of(X, LABELS, weights, cv=3, scoring=scoring) for scoring in (None, "f1"))
     test = by_loss.folds[0][1]
     y, predicted = LABELS[test], np.where(chances[:, 1] > 0.5, "yes", "no")
-    assert by_loss.score_outputs(chances, 0) == pytest.approx(-log_loss(y, chances, sample_weight=weights[test]))
-    assert by_f1.score_outputs(chances, 0) == f1_score(y, predicted, pos_label="yes", sample_weight=weights[test])
+    assert by_loss.score_rows(chances, test) == pytest.approx(-log_loss(y, chances, sample_weight=weights[test]))
+    assert by_f1.score_rows(chances, test) == pytest.approx(
+        f1_score(y, predicted, pos_label="yes", sample_weight=weights[test])
+    )
     assert problem_of(X, LABELS, cv=3).constant_score == pytest.approx(np.log(0.5))

@@ -19,6 +19,7 @@ from autopipe.search.schedule import Schedule
 from autopipe.search.standings import Standings
 from autopipe.search.vote import choose_vote
 from autopipe.space import parse_space
+from autopipe.workers import InlinePool
 
 CONFIG = {
     "sklearn.linear_model.Ridge": {"alpha": {"log": [1e-4, 1e4], "start": 1e4}},
@@ -39,12 +40,13 @@ class Simulation:
         species = TreeSpecies(parse_space(config, template, profile), profile)
         standings = Standings(Truth([(t, np.ones(80)) for t in TARGETS[:splits]], 1, False), 1, lambda candidate: True)
         budget = Budget(seconds, 0.0, lambda: self.now)
-        costs = Costs(species, rows)
-        schedule = Schedule(budget, costs, limit=None, n_splits=splits, total_rows=rows, workers=1)
+        workers = InlinePool(None)
+        costs = Costs(species, rows, workers)
+        schedule = Schedule(budget, costs, limit=None, n_splits=splits, total_rows=rows, workers=workers)
         defaults = {"generations": None, "population_size": 8, "offspring_size": None, "early_stop": None}
         settings = Breeding(**defaults | {"mutation_rate": 0.7, "crossover_rate": 0.3} | breeding)
         starts = schedule.by_gain_per_second(species.starts())
-        evolution = Evolution(species, standings, settings, starts, 0, budget.is_timed)
+        evolution = Evolution(species, standings, settings, pinned=[], starts=starts, seed=0, by_time=budget.is_timed)
         observer = SimpleNamespace(on_record=lambda record: None, on_generation=lambda number, front: None)
         self.search = Search(evolution, Race(standings, schedule), schedule, observer)
 

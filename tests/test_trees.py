@@ -10,8 +10,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn.base import clone, is_classifier, is_regressor
 
-from autopipe.genome import Builder, TreeSpecies, masks, mutate
-from autopipe.genome.grammar import MAX_OPERATORS, Prediction
+from autopipe.genome import Builder, TreeSpecies, mutate
+from autopipe.genome.grammar import Prediction
 from autopipe.genome.tree import INPUT, UNION, Step
 from autopipe.records import FitPlan, Profile
 from autopipe.space import parse_space
@@ -51,7 +51,7 @@ def evolved(species, rng):
 def assert_sound(tree, species):
     assert tree.root.ret is Prediction
     assert tree.searchSubtree(0).stop == len(tree)
-    assert tree.size <= MAX_OPERATORS
+    assert tree.size <= 6
     for position, node in enumerate(tree):
         for wanted, feeder in zip(getattr(node, "args", ()), tree.inputs(position), strict=True):
             assert issubclass(tree[feeder].ret, wanted)
@@ -202,12 +202,3 @@ def test_the_label_is_tpots_string():
         "GaussianNB(CombineDFs(input_matrix, PCA(input_matrix, PCA__n_components=0.99, PCA__whiten=False)), "
         "GaussianNB__var_smoothing=0.01)"
     )
-
-
-@given(st.lists(st.booleans(), min_size=2, max_size=30).filter(any).map(tuple), st.floats(0, 1), generators)
-def test_masks_never_become_empty(mask, rate, rng):
-    flipped = masks.flip_bits(mask, rate, rng)
-    crossed = masks.uniform_crossover(mask, flipped, rng)
-    assert any(flipped)
-    assert any(crossed)
-    assert all(bit in pair for bit, *pair in zip(crossed, mask, flipped, strict=True))

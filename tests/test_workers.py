@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -9,7 +10,7 @@ import psutil
 import pytest
 import troublemakers
 
-from autopipe.workers import LocalPool
+from autopipe.workers import open_pool
 
 
 def call(pool, function, seconds=60):
@@ -27,7 +28,7 @@ def pid_of(pool):
 
 @pytest.fixture(scope="module")
 def pool():
-    with LocalPool(1, np.arange(1000), [__name__], memory_limit=600 * 2**20) as pool:
+    with open_pool(np.arange(1000), [__name__], size=1, memory_limit=600 * 2**20) as pool:
         yield pool
 
 
@@ -71,10 +72,38 @@ def test_a_lost_worker_is_named_and_replaced(pool, estimator, seconds, status, c
     assert not psutil.pid_exists(before)
 
 
+def test_a_call_is_repeated_if_its_worker_is_killed_from_outside(pool, tmp_path):
+    def dies_once(shared):
+        if not (marker := tmp_path / "died").exists():
+            marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return "done"
+
+    assert call(pool, dies_once).value == "done"
+    psutil.Process(pid_of(pool)).kill()  # while idle
+    assert call(pool, lambda shared: "again").value == "again"
+    assert call(pool, lambda shared: os.kill(os.getpid(), signal.SIGKILL)).status == "crashed"
+
+
+def test_a_worker_that_dies_halfway_through_its_result_blocks_nothing(pool, tmp_path):
+    def half_sent(shared):
+        if not (marker := tmp_path / "died").exists():
+            marker.touch()
+            frame = sys._getframe()
+            while "result_queue" not in frame.f_locals:
+                frame = frame.f_back
+            os.write(frame.f_locals["result_queue"]._writer.fileno(), (10**6).to_bytes(4, "big") + b"half")
+            time.sleep(0.1)
+            os.kill(os.getpid(), signal.SIGKILL)
+        return "done"
+
+    assert call(pool, half_sent).value == "done"
+
+
 PARENT = """
 import ctypes
-from autopipe.workers import LocalPool
-with LocalPool(1, None, [], None) as pool:
+from autopipe.workers import open_pool
+with open_pool(None, [], size=1, memory_limit=None) as pool:
     while not pool.idle:
         pool.wait()
     pool.submit(0, lambda shared: (print("busy", flush=True), ctypes.PyDLL(None).sleep(60)), (), None)

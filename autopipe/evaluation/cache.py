@@ -25,19 +25,19 @@ class Prepared:
 
 
 class FoldCache:
-    """Forgets the least recently used entry first."""
+    """Forgets the least recently used entry first. An entry has `train`, `test` and `n_bytes`."""
 
     def __init__(self, max_bytes: int) -> None:
         self.max_bytes = max_bytes
         self.n_bytes = 0
-        self._entries: OrderedDict[Hashable, Prepared] = OrderedDict()
+        self._entries: OrderedDict[Hashable, Any] = OrderedDict()
 
-    def get(self, key: Hashable) -> Prepared | None:
+    def get(self, key: Hashable) -> Any:
         if key in self._entries:
             self._entries.move_to_end(key)
         return self._entries.get(key)
 
-    def put(self, key: Hashable, prepared: Prepared) -> None:
+    def put(self, key: Hashable, prepared: Any) -> None:
         if prepared.n_bytes > self.max_bytes:
             return
         for matrix in (prepared.train, prepared.test):

@@ -5,14 +5,15 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from sklearn.decomposition import TruncatedSVD
-from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from autopipe.genome.encoders import table_encoder
 from autopipe.genome.tree import INPUT, UNION, Tree
 from autopipe.records import FitPlan, Profile
 from autopipe.space import Operator
+from autopipe.space.component import seeded
 from autopipe.steps import Calibrated, CodedLabels, ColumnMask, CombineDFs, RowSample, Stacked, TableEncoder
 
 
@@ -23,6 +24,7 @@ class _Needs:
     scaled: bool = False
     finite: bool = False
     non_negative: bool = False
+    literal: bool = False
 
     def behind(self, operator: Operator) -> "_Needs":
         traits = operator.traits
@@ -30,6 +32,7 @@ class _Needs:
             self.scaled or not traits.ignores_scale,
             self.finite or not traits.takes_gaps,
             traits.needs_non_negative or (self.non_negative and traits.signs == "kept"),
+            operator.literal,
         )
 
 
@@ -39,21 +42,25 @@ class Builder:
     All share the run's seed, so that two which start alike can share their preprocessing.
     """
 
-    def __init__(self, profile: Profile, seed: int) -> None:
+    def __init__(self, profile: Profile, seed: int, preprocessor: Any = None) -> None:
         self.profile = profile
+        self.preprocessor = seeded(preprocessor, seed)
         self.seed = seed
         self.ordered = "ordered" in profile.facts
         self.context = {"random_state": seed, "ordered": self.ordered, "classify": profile.task == "classification"}
 
     def build(self, tree: Tree, plan: FitPlan) -> Pipeline:
         model = _with_rounds(self._model(tree, 0), plan) if plan.rounds else self._model(tree, 0)
-        pipeline = _named([*self._branch(tree, 1, _Needs().behind(tree.operator_at(0)))], model)
+        root, first = tree.operator_at(0), [] if self.preprocessor is None else [clone(self.preprocessor)]
+        pipeline = _named(
+            first + ([] if root.traits.takes_table else self._branch(tree, 1, _Needs().behind(root))), model
+        )
         if plan.rows is None:
             return pipeline
         return Pipeline([("model", RowSample(pipeline, plan.rows, self.ordered))])
 
     def columns(self, tree: Tree) -> set[Any]:
-        """The user's columns that the tree reads."""
+        """The user's columns that the tree reads, if they have names."""
         leaves = [position for position, step in enumerate(tree.steps) if step.name == INPUT]
         return {name for leaf in leaves for name in self._kept(tree, leaf - 1)}
 
@@ -69,8 +76,7 @@ class Builder:
         model = operator.create(tree.steps[position].genes, self.context)
         if position == 0 and "probability_metric" in self.profile.facts and not hasattr(model, "predict_proba"):
             model = Calibrated(model, self.ordered)
-        wants_codes = operator.traits.kind == "Classifier" and operator.core.factory.__module__.startswith("xgboost")
-        return CodedLabels(model) if wants_codes or "odd_labels" in self.profile.facts else model
+        return with_fitting_labels(model, self.profile)
 
     def _branch(self, tree: Tree, position: int, needs: _Needs) -> list[Any]:
         step, operator = tree.steps[position], tree.operator_at(position)
@@ -91,18 +97,19 @@ class Builder:
 
     def _encoder(self, needs: _Needs, evolved: dict[str, Any]) -> TableEncoder:
         params: dict[str, Any] = {"categories": "one_hot" if needs.scaled else "codes", **evolved}
-        if needs.non_negative:
+        if needs.literal:
+            params = {"numbers": "raw", **params}
+        elif needs.non_negative:
             params["numbers"] = "unit"
         elif not needs.scaled:
             params |= {"numbers": "raw", "knots": 0}
-        if "categories" in self.profile.facts:
-            params |= {"classify": self.context["classify"], "ordered": self.ordered}
-        else:
-            del params["categories"]
-        if "text" in self.profile.facts:
-            words = HashingVectorizer(n_features=2**13, alternate_sign=False, norm=None)
-            params["text_encoder"] = make_pipeline(words, TfidfTransformer(), TruncatedSVD(32, random_state=self.seed))
-        return TableEncoder(keep_gaps=not needs.finite and not needs.scaled, **params)
+        return table_encoder(self.profile, self.seed, keep_gaps=not needs.finite and not needs.scaled, **params)
+
+
+def with_fitting_labels(model: Any, profile: Profile) -> Any:
+    last = model[-1] if isinstance(model, Pipeline) else model
+    wants_codes = profile.task == "classification" and type(last).__module__.startswith("xgboost")
+    return CodedLabels(model) if wants_codes or "odd_labels" in profile.facts else model
 
 
 def _with_rounds(model: Any, plan: FitPlan) -> Any:

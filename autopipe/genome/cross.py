@@ -27,8 +27,9 @@ def crosses(first: Tree, second: Tree, grammar: Grammar, rng: Random) -> Iterato
         (name, genes), other_genes = first.steps[mine], second.steps[theirs].genes
         differing = [i for i, gene in enumerate(genes) if gene != other_genes[i]]
         if first.operator_at(mine).traits.kind == "Mask":
-            mask = masks.uniform_crossover(masks.from_text(genes[0]), masks.from_text(other_genes[0]), rng)
-            steps = first.with_step(mine, Step(name, (masks.to_text(mask),)))
+            parents = masks.from_text(genes[0]), masks.from_text(other_genes[0])
+            mask = masks.cross(*parents, grammar.mask_bounds, rng.choice(list(masks.CROSSOVERS)), rng)
+            steps = first.with_step(mine, Step(name, (masks.to_text(mask, len(genes[0])),)))
         elif differing and rng.random() < 0.5:
             i = rng.choice(differing)
             steps = first.with_step(mine, Step(name, (*genes[:i], other_genes[i], *genes[i + 1 :])))

@@ -6,11 +6,10 @@ from typing import Any
 
 from deap import gp
 
+from autopipe.genome.masks import Bounds
 from autopipe.genome.tree import INPUT, UNION, Node, Step, Tree
 from autopipe.records import Profile
 from autopipe.space import Operator, Space
-
-MAX_OPERATORS = 6
 
 
 class Prediction:
@@ -52,6 +51,7 @@ class Grammar:
         self.profile = profile
         self.operators = {operator.name: operator for operator in space.operators}
         leaf = Matrix if "signed" in profile.facts else NonNegative if "sparse" in profile.facts else Table
+        self.mask_bounds = Bounds(len(profile.columns), 1, len(profile.columns))
         self.pset = gp.PrimitiveSetTyped("pipeline", [], Prediction)
         self.leaf = gp.Terminal(INPUT, True, leaf)
         self._forms: dict[str, list[gp.Primitive]] = defaultdict(list)
@@ -70,8 +70,11 @@ class Grammar:
             forms[self.pset.context[form.name]].append(form)
         return forms
 
-    def assemble(self, steps: Sequence[Step]) -> Tree | None:
-        """The typed tree of these steps, or None if it is ill typed, pointless or off the template."""
+    def assemble(self, steps: Sequence[Step], *, literally: bool = False) -> Tree | None:
+        """The typed tree of these steps, or None if it is ill typed, too large, pointless or off the template.
+
+        `literally` allows the pointless, and any size for the user's own pipelines.
+        """
         nodes: list[Any] = []
         types: list[type] = []
         for position, step in reversed(list(enumerate(steps))):
@@ -83,7 +86,10 @@ class Grammar:
         if types != [Prediction]:
             return None
         tree = Tree(reversed(nodes))
-        return tree if (self._follows_template(tree) if self.space.template else _is_sensible(tree)) else None
+        if self.space.template:
+            return tree if self._follows_template(tree) else None
+        is_own = literally and all(operator.literal for operator in tree.operators)
+        return tree if (is_own or tree.size <= self.space.max_operators) and (literally or _is_sensible(tree)) else None
 
     def _node(self, step: Step, given: list[type], is_root: bool) -> Node | None:
         for form in self._forms[step.name]:
@@ -100,6 +106,9 @@ class Grammar:
 
 def _signatures(operator: Operator) -> Iterator[tuple[list[type], type]]:
     traits = operator.traits
+    if traits.takes_table:
+        yield [Table], Prediction
+        return
     if traits.kind in ("Mask", "Encoder"):
         yield ([Table], Columns) if traits.kind == "Mask" else ([Columns], DenseNonNegative)
         return
@@ -112,7 +121,7 @@ def _signatures(operator: Operator) -> Iterator[tuple[list[type], type]]:
 
 
 def _is_sensible(tree: Tree) -> bool:
-    if tree.size > MAX_OPERATORS or tree.shape.count(UNION) > 2:
+    if tree.shape.count(UNION) > 2:
         return False
     for position, step in enumerate(tree.steps):
         inputs, operator = tree.inputs(position), tree.operator_at(position)
@@ -123,6 +132,8 @@ def _is_sensible(tree: Tree) -> bool:
         if operator.traits.kind == "Mask" and "0" not in step.genes[0]:
             return False
         if feeder := tree.operator_at(inputs[0]):
+            if operator.literal and feeder.literal and feeder is not operator:
+                continue  # the user put them together
             needs_no_scaler = operator.traits.rescales or (operator.traits.ignores_scale and operator.is_model)
             if feeder is operator or (feeder.traits.rescales and needs_no_scaler):
                 return False

@@ -19,7 +19,7 @@ def grow(grammar: Grammar, rng: Random) -> Tree | None:
             names = [pick([op.name for op in slot], grammar, rng, root=slot is slots[-1]) for slot in reversed(slots)]
             steps = [*(new_step(name, grammar, rng) for name in names), Step(INPUT)]
         else:
-            steps = _grow_branch(Prediction, rng.randint(1, MAX_HEIGHT), grammar, rng)
+            steps = _grow_branch(Prediction, rng.randint(1, min(MAX_HEIGHT, grammar.space.max_operators)), grammar, rng)
         if tree := grammar.assemble(steps):
             return tree
     return None
@@ -41,7 +41,9 @@ def new_step(name: str, grammar: Grammar, rng: Random) -> Step:
         return Step(name)
     operator = grammar.operators[name]
     if operator.traits.kind == "Mask":
-        return Step(name, (masks.to_text(masks.random_mask(len(grammar.profile.columns), rng)),))
+        width = len(grammar.profile.columns)
+        dropped = max(1, round(width * rng.uniform(0, 0.5) ** 1.5))
+        return Step(name, (masks.to_text(grammar.mask_bounds.random(width - dropped, rng), width),))
     genes = list(operator.start)
     for position, values in operator.free:
         if rng.random() < 1 / 3:

@@ -61,8 +61,8 @@ def flip_mask(tree: Tree, grammar: Grammar, rng: Random) -> Tree | None:
         return None
     position = rng.choice(positions)
     name, (bits,) = tree.steps[position]
-    flipped = masks.flip_bits(masks.from_text(bits), max(1 / len(bits), 0.02), rng)
-    return grammar.assemble(tree.with_step(position, Step(name, (masks.to_text(flipped),))))
+    flipped = masks.flip_bits(masks.from_text(bits), grammar.mask_bounds, max(1 / len(bits), 0.02), rng)
+    return grammar.assemble(tree.with_step(position, Step(name, (masks.to_text(flipped, len(bits)),))))
 
 
 Mutation = Callable[[Tree, Grammar, Random], Tree | None]

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator
 from random import Random
+from typing import Any
 
-from autopipe.genome import cross, mutate
+from autopipe.genome import cross, mutate, sizes
 from autopipe.genome.grammar import Grammar
 from autopipe.genome.grow import grow
-from autopipe.genome.tree import INPUT, UNION, Step, Tree
+from autopipe.genome.plain import PlainTrees
+from autopipe.genome.tree import INPUT, Step, Tree
 from autopipe.records import Profile
-from autopipe.space import Space
-
-_STACKED_FITS = 3  # one on every row and three on two thirds
+from autopipe.space import Space, Start
 
 
 class TreeSpecies:
     def __init__(self, space: Space, profile: Profile) -> None:
         self.grammar = Grammar(space, profile)
+        self._plain_trees = PlainTrees(self.grammar)
         if grow(self.grammar, Random(0)) is None:
             what = "template" if space.template else "config_dict"
             raise ValueError(
@@ -27,10 +28,18 @@ class TreeSpecies:
         """The hand-set pipelines that suit the data and the template, each with its expected gain."""
         trees: dict[str, tuple[Tree, float]] = {}
         for start in self.grammar.space.starts:
-            steps = [Step(operator.name, genes) for operator, genes in reversed(start.steps)]
-            if tree := self.grammar.assemble([*steps, Step(INPUT)]):
+            if tree := self.grammar.assemble(_steps(start)):
                 trees.setdefault(tree.key, (tree, start.gain))
         return list(trees.values())
+
+    def own_starts(self) -> list[Tree]:
+        trees = [self.grammar.assemble(_steps(start), literally=True) for start in self.grammar.space.own_starts]
+        if None in trees:
+            raise ValueError(
+                f"initial_pipelines[{trees.index(None)}] is off the template, or one of its steps needs dense or "
+                "non-negative input that neither X nor an earlier step gives."
+            )
+        return [tree for tree in trees if tree]
 
     def grow(self, rng: Random) -> Tree | None:
         return grow(self.grammar, rng)
@@ -45,20 +54,22 @@ class TreeSpecies:
         return cross.crosses(first, second, self.grammar, rng)
 
     def seconds(self, tree: Tree, rows: int) -> float:
-        """A first guess at one fit's time."""
-        profile = self.grammar.profile
-        width, total = float(profile.width), 2e-8 * rows * profile.width
-        for position, step in reversed(list(enumerate(tree.steps))):
-            if operator := tree.operator_at(position):
-                fits = _STACKED_FITS if position and operator.is_model else 1
-                total += fits * operator.seconds(rows, width, profile.outputs)
-                if operator.traits.kind == "Selector" and UNION not in tree.shape:
-                    values = operator.values(step.genes)
-                    kept = values["k"] if isinstance(values.get("k"), int) else width
-                    width = min(kept, width * values.get("percentile", 100) / 100)
-        return total
+        return sizes.seconds(tree, self.grammar.profile, rows)
+
+    def n_bytes(self, tree: Tree, rows: int) -> float:
+        return sizes.n_bytes(tree, self.grammar.profile, rows)
+
+    def plain(self, tree: Tree) -> list[Any]:
+        return self._plain_trees.plain(tree)
+
+    def revive(self, plain: list[Any], moved: list[int | None] | None) -> Tree | None:
+        return self._plain_trees.revive(plain, moved)
 
     def stops_itself(self, tree: Tree) -> bool:
         """Whether its model can be told to stop after so many seconds."""
         root = tree.operators[0]
         return any(hasattr(component.factory, "with_rounds") for component in (root.core, *root.wrappers))
+
+
+def _steps(start: Start) -> list[Step]:
+    return [*(Step(operator.name, genes) for operator, genes in reversed(start.steps)), Step(INPUT)]

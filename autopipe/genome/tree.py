@@ -51,7 +51,7 @@ class Tree(gp.PrimitiveTree):
 
     @cached_property
     def key(self) -> str:
-        """The lossless plain-data form, as JSON: the steps that `Grammar.assemble` takes."""
+        """Identifies it within its space."""
         return json.dumps(self.steps)
 
     @cached_property

@@ -17,8 +17,9 @@ from threadpoolctl import threadpool_limits
 
 from autopipe.output.definitions import Definitions
 from autopipe.output.expressions import Printer
+from autopipe.output.progress import describe_estimate
 from autopipe.records import Member, Summary
-from autopipe.steps import ReadTable, Vote
+from autopipe.steps import InTimeOrder, ReadAsGiven, ReadTable, Thresholded, Vote
 from autopipe.steps.base import fit_rows
 
 _DOCSTRING = '''"""A {task} pipeline found by autopipe. It runs without autopipe.
@@ -40,15 +41,16 @@ def export_code(pipeline: Pipeline, summary: Summary) -> str:
     printer = Printer(definitions.refer)
     # A first pass takes every name, so that the variables can avoid them. `fit_rows` brings numpy.
     printer.expression([fit_rows, pipeline, clone, threadpool_limits])
-    columns = _column_lists(pipeline[0], printer)
-    body = []
-    if isinstance(pipeline[-1], Vote):
-        for name, member in pipeline[-1].members:
+    inner = pipeline[0].estimator if isinstance(pipeline[0], InTimeOrder) else pipeline
+    columns = _column_lists(inner[0], printer)
+    body, last = [], inner[-1].estimator if isinstance(inner[-1], Thresholded) else inner[-1]
+    if isinstance(last, Vote):
+        for name, member in last.members:
             body += printer.assign(_variable(name, definitions), member).lines(4)
     body += printer.expression(pipeline).behind("return ").lines(4)
     # `y` may come as objects, which scikit-learn takes for classes only if they are strings.
-    labels = np.asarray(getattr(pipeline, "classes_", [] if summary.task == "regression" else [""]))
-    cast = f'.astype("{labels.dtype}")' if labels.dtype.kind in "biuf" else ""
+    label_type = summary.label_type or np.asarray(getattr(pipeline, "classes_", [])).dtype.name
+    cast = f'.astype("{label_type}")' if label_type.startswith(("bool", "int", "uint", "float")) else ""
     top = [_DOCSTRING.format(task=summary.task), _header(summary, definitions), "\n".join(definitions.import_lines())]
     sections = [
         "\n\n".join(top + columns),
@@ -62,11 +64,11 @@ def export_code(pipeline: Pipeline, summary: Summary) -> str:
 
 
 def _column_lists(reader: Any, printer: Printer) -> list[str]:
-    if not isinstance(reader, ReadTable):
+    if not isinstance(reader, ReadTable | ReadAsGiven):
         return []
     lines = ["# The columns that it needs."]
-    for kind in ("numbers", "categories", "dates", "texts"):
-        if names := getattr(reader, kind):
+    for kind in ("numbers", "categories", "dates", "texts", "columns"):
+        if names := getattr(reader, kind, None):
             lines += printer.assign(kind.upper(), names, names if kind == "dates" else list(names)).lines()
     return ["\n".join(lines)]
 
@@ -82,9 +84,11 @@ def _header(summary: Summary, definitions: Definitions) -> str:
     lines = [
         f"Search score by {summary.metric!r}: {summary.score:.5g}. That is optimistic, since the search chose by it.",
         f"A constant predictor scores {summary.constant_score:.5g}. Rows: {summary.rows}; folds: {summary.folds}.",
+        *([f"Holdout score: {describe_estimate(summary.holdout)}."] if summary.holdout else []),
         f"Libraries: {', '.join(versions)}.",
     ]
     frozen = [(member.name, _frozen(member, len(summary.members) > 1)) for member in summary.members]
+    frozen += [("threshold", f"{summary.threshold:g}")] if summary.threshold is not None else []
     if any(values for _, values in frozen):
         lines += ["Values that the search froze:", *(f"  {name!r}: {values}" for name, values in frozen if values)]
     return "\n".join(f"# {line}" for line in lines)

@@ -7,23 +7,26 @@ or notebook, and quiet elsewhere.
 
 import sys
 import time
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Self
 
 from autopipe.messages import counted
-from autopipe.records import FAILURES, LEFT_OUT, Record, Summary
+from autopipe.records import FAILURES, LEFT_OUT, Estimate, Record, Summary
 
 _REFRESH_SECONDS = 0.2
 
 
 class Progress:
-    def __init__(self, verbosity: int | None, budget: Any, generations: int | None, summary: Summary) -> None:
+    def __init__(
+        self, verbosity: int | None, budget: Any, generations: int | None, summary: Summary, noun: str
+    ) -> None:
         watched = verbosity is None and ("ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty()))
         self.verbosity = 1 if watched else verbosity or 0
         self.has_bar = watched or self.verbosity >= 2
         self.budget = budget
         self.generations = generations
         self.summary = summary
+        self.noun = noun
         self._bar: Any = None
         self._best: float | None = None
         self._pipelines = 0
@@ -40,12 +43,21 @@ class Progress:
 
     def announce(self, kinds: Mapping[Hashable, str], left_out: Mapping[str, str]) -> None:
         summary = self.summary
-        self._say(1, f"Task: {summary.task}; rows: {summary.rows:,}; folds: {summary.folds}; metric: {summary.metric}")
+        metric = summary.metric if summary.pos_label is None else f"{summary.metric} of the class {summary.pos_label!r}"
+        self._say(
+            1,
+            f"Task: {summary.task} (task= overrides); rows: {summary.rows:,}; folds: {summary.folds}; metric: {metric}",
+        )
         if unused := {name: kind for name, kind in kinds.items() if kind in LEFT_OUT}:
             shown = ", ".join(f"{name!r} ({kind})" for name, kind in list(unused.items())[:10])
             self._say(1, f"Columns left out: {shown}{', ...' * (len(unused) > 10)}")
         if left_out:
             self._say(2, "Operators left out: " + "; ".join(f"{name} ({why})" for name, why in left_out.items()))
+
+    def resume(self, best: float | None, tried: int) -> None:
+        self._best, self._pipelines = best, tried
+        if tried:
+            self._say(1, f"Carrying on after {tried} {self.noun}s.")
 
     def on_record(self, record: Record) -> None:
         self._pipelines += 1
@@ -54,10 +66,10 @@ class Progress:
         if record.status in FAILURES:
             self._say(3, f"Skipped {record.pipeline}: {record.status}: {record.error}")
 
-    def on_generation(self, generation: int, front: list[Record]) -> None:
+    def on_generation(self, generation: int, front: Iterable[Record]) -> None:
         self._generations_done = generation + 1
         self._say(2, f"Generation {generation}: best {self._score(self._best)}")
-        for record in front:
+        for record in front if self.verbosity >= 3 else ():
             self._say(3, f"  {record.operator_count}  {record.score:.5g}  {record.pipeline}")
 
     def tick(self) -> None:
@@ -66,22 +78,26 @@ class Progress:
         self._drawn_at = time.monotonic()
         if self.budget.is_timed:
             share, left = self.budget.elapsed / self.budget.seconds, f"{max(0, self.budget.left):.0f} s left"
+        elif self.generations is None:
+            share, left = 0, f"generation {self._generations_done}"
         else:
-            share = self._generations_done / ((self.generations or 0) + 1)
+            share = min(1, self._generations_done / (self.generations + 1))
             left = f"about {self.budget.elapsed * (1 / share - 1):.0f} s left" if share else "starting"
         self._bar = self._bar or _new_bar()
         self._bar.n = min(share, 1)
         self._bar.set_description_str(f"{left}, {self._pipelines} tried, best {self._score(self._best)}")
 
     def conclude(self, summary: Summary, records: list[Record]) -> None:
-        self._say(1, f"Tried {len(records)} pipelines, and stopped because {summary.stop_reason}.")
+        self._say(1, f"Tried {len(records)} {self.noun}s, and stopped because {summary.stop_reason}.")
         if failures := counted(f"{r.status}: {r.error}" for r in records if r.status in FAILURES):
             self._say(2, f"Failures:\n{failures}")
         if len(summary.members) == 1:
-            self._say(1, f"Best pipeline: {summary.members[0].pipeline}")
+            self._say(1, f"Best {self.noun}: {summary.members[0].pipeline}")
         elif summary.members:
             self._say(1, "Best pipeline: a vote of " + " + ".join(f"{m.weight:g} {m.name}" for m in summary.members))
         self._say(1, f"Search score: {self._score(summary.score)}")
+        if summary.holdout:
+            self._say(1, f"Holdout score: {describe_estimate(summary.holdout)}")
 
     def _score(self, score: float | None) -> str:
         return "none yet" if score is None else f"{score:.4g} (optimistic; constant {self.summary.constant_score:.4g})"
@@ -89,6 +105,12 @@ class Progress:
     def _say(self, level: int, text: str) -> None:
         if self.verbosity >= level:
             (print if self._bar is None else self._bar.write)(text)
+
+
+def describe_estimate(estimate: Estimate) -> str:
+    low, high = estimate.interval
+    interval = f"95% interval {low:.4g} to {high:.4g}"
+    return f"{estimate.score:.4g} ({interval}; constant {estimate.constant_score:.4g}; {estimate.rows:,} rows)"
 
 
 def _new_bar() -> Any:

@@ -1,14 +1,13 @@
 """Decide what each column of a table is."""
 
 import re
-import warnings
 from collections.abc import Hashable, Mapping
 
 import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from autopipe.messages import did_you_mean
+from autopipe.messages import did_you_mean, quietly
 from autopipe.records import LEFT_OUT
 from autopipe.steps import ReadTable
 from autopipe.steps.reading import distinct_texts, parse_texts
@@ -31,11 +30,12 @@ def column_kinds(table: pd.DataFrame, overrides: Mapping[Hashable, str] | None) 
             raise ValueError(f"column_kinds names {name!r}, which is not in X.{did_you_mean(name, table.columns)}")
         if kind not in KINDS + LEFT_OUT:
             raise ValueError(f"column_kinds[{name!r}] is {kind!r}, not one of {KINDS}.{did_you_mean(kind, KINDS)}")
-    return {name: overrides.get(name) or _kind(column) for name, column in table.items()}
+    known = _kinds_of_numbers(table) | dict(overrides)
+    return {name: known.get(name) or _kind(table[name]) for name in table.columns}
 
 
 def table_reader(table: pd.DataFrame, kinds: Mapping[Hashable, str]) -> ReadTable:
-    named = {kind: tuple(name for name in kinds if kinds[name] == kind) for kind in KINDS}
+    named = {kind: tuple(name for name, its_kind in kinds.items() if its_kind == kind) for kind in KINDS}
     if not any(named[kind] for kind in KINDS if kind != "ignore"):
         left_out = dict(list(kinds.items())[:10])
         raise ValueError(f"X has no column to learn from: {left_out}. column_kinds= can bring one back.")
@@ -45,17 +45,22 @@ def table_reader(table: pd.DataFrame, kinds: Mapping[Hashable, str]) -> ReadTabl
     return ReadTable(named["number"], named["category"], dates or None, named["text"])
 
 
+def _kinds_of_numbers(table: pd.DataFrame) -> dict[Hashable, str]:
+    """All at once, since there may be thousands."""
+    numbers = table.iloc[:, [i for i, dtype in enumerate(table.dtypes) if dtype.kind in "biuf"]]
+    values = numbers.to_numpy(dtype=float, na_value=np.nan)
+    known = np.isfinite(values)
+    is_constant = known.all(axis=0) & (values == values[0]).all(axis=0)
+    kinds = dict(
+        zip(numbers, np.select([~known.any(axis=0), is_constant], LEFT_OUT[:2], "number").tolist(), strict=True)
+    )
+    suspects = [name for name, kind in kinds.items() if kind == "number" and _IDENTIFIER_NAME.search(str(name))]
+    return kinds | {name: "identifier" for name in suspects if numbers[name].is_unique}
+
+
 def _kind(column: pd.Series) -> str:
     if column.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: column {column.name!r} holds complex numbers.")
-    if column.dtype.kind in "biuf":
-        values = column.to_numpy(dtype=float, na_value=np.nan)
-        known = values[np.isfinite(values)]
-        if not len(known):
-            return "empty"
-        if len(known) == len(values) and known.min() == known.max():
-            return "constant"
-        return "identifier" if _IDENTIFIER_NAME.search(str(column.name)) and column.is_unique else "number"
     if column.dtype.kind in "Mm":
         return "empty" if column.isna().all() else {"M": "date", "m": "number"}[column.dtype.kind]
     try:
@@ -104,7 +109,7 @@ def _refuse_unclear_amounts(texts: pd.Series, name: Hashable) -> None:
 
 
 def _date_format(texts: pd.Series, name: Hashable) -> str | None:
-    with warnings.catch_warnings(action="ignore"):  # pandas warns when it guesses against `dayfirst`
+    with quietly():  # pandas warns when it guesses against `dayfirst`
         examples = [text for text in texts.head(5) if re.search(r"\d", text) and len(text) >= 6]
         guesses = [guess_datetime_format(text, dayfirst) for dayfirst in (False, True) for text in examples]
     formats = [guess for guess in dict.fromkeys(guesses) if guess and "%Y" in guess and guess != "%Y"]

@@ -1,34 +1,62 @@
 """Fix the folds on which every candidate is scored."""
 
-import warnings
 from collections.abc import Iterator
-from numbers import Integral
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold, check_cv
 
+from autopipe.messages import quietly, warn
+
 Split = tuple[np.ndarray, np.ndarray]
 
+MAX_FOLDS = 10_000
+_MAX_POSITIONS = 100_000_000  # rows times splits
 _HOLDOUT_ROWS = 10_000  # more would cost prediction time and sharpen few decisions
 
 
 def make_folds(
-    cv: Any, X: Any, y: np.ndarray, groups: np.ndarray | None, *, classify: bool, effort: float, seed: int
+    n_folds: int | None,
+    y: np.ndarray,
+    groups: np.ndarray | None,
+    times: np.ndarray | None,
+    *,
+    classify: bool,
+    effort: float,
+    repeat: bool,
+    seed: int,
 ) -> list[Split]:
     """`effort` is the rough work of one fit as a share of the budget; more of it means fewer folds."""
-    if cv is not None and not isinstance(cv, Integral):
-        return _read_folds(cv, X, y, groups)
     groups = None if groups is None else pd.factorize(groups)[0]
-    if cv is None:
-        n_splits, repeats, holdout = _plan(len(y), effort)
-        folds = (fold for i in range(repeats) for fold in _k_fold(n_splits, y, groups, classify, seed + i))
-        return [next(folds)] if holdout else list(folds)
-    units, name = (len(y), "rows") if groups is None else (groups.max() + 1, "groups")
-    if not 2 <= int(cv) <= units:
-        raise ValueError(f"cv={cv} must be between 2 and the number of {name}, {units}.")
-    return list(_k_fold(int(cv), y, groups, classify, seed))
+    n_splits, repeats, only_first = _plan(len(y), effort) if n_folds is None else (int(n_folds), 1, False)
+    units, name = (len(y), "rows") if groups is None or times is not None else (groups.max() + 1, "groups")
+    if n_folds is not None and not 2 <= n_folds <= min(units, MAX_FOLDS):
+        raise ValueError(f"cv={n_folds} must be between 2 and the number of {name}, {units}, and at most {MAX_FOLDS}.")
+    if times is not None:
+        edges = [1 - 1 / n_splits, 1] if only_first else np.linspace(0.5, 1, n_splits + 1).tolist()
+        return _forward_folds(edges, y, groups, times, classify)
+    folds = (fold for i in range(repeats if repeat else 1) for fold in _k_fold(n_splits, y, groups, classify, seed + i))
+    return [next(folds)] if only_first else list(folds)
+
+
+def split_in_time(times: np.ndarray, groups: np.ndarray | None, start: float, end: float) -> Split:
+    """Validate between two shares of the sorted rows, and train on those before. Rows of one moment stay together."""
+    moments = np.append(np.flatnonzero(times[1:] != times[:-1]) + 1, len(times))
+    first = moments[np.abs(moments[: max(1, len(moments) - 1)] - start * len(times)).argmin()]
+    train, test = np.arange(first), np.arange(first, moments[np.abs(moments - end * len(times)).argmin()])
+    # Groups that last through time can be parted only by time.
+    if groups is not None and len(test) and (is_known := np.isin(groups[test], groups[train])).mean() <= 0.5:
+        test = test[~is_known]
+    return train, test
+
+
+def only_rows(folds: list[Split], rows: np.ndarray) -> list[Split]:
+    kept = [(train[np.isin(train, rows)], test[np.isin(test, rows)]) for train, test in folds]
+    if not (kept := [(train, test) for train, test in kept if len(train) and len(test)]):
+        raise ValueError("The holdout takes all of cv's validation rows. Make it smaller, or give cv more splits.")
+    return kept
 
 
 def are_ordered(folds: list[Split]) -> bool:
@@ -41,6 +69,23 @@ def _plan(rows: int, effort: float) -> tuple[int, int, bool]:
         return max(6, rows // _HOLDOUT_ROWS), 1, True
     # A second round of folds, which only the leaders reach, keeps a small table's from being overfitted.
     return (3 if effort > 0.02 else 5), (2 if rows < 1000 and effort < 0.002 else 1), False
+
+
+def _forward_folds(
+    edges: list[float], y: np.ndarray, groups: np.ndarray | None, times: np.ndarray, classify: bool
+) -> list[Split]:
+    """The latest first, since candidates are raced on it."""
+    folds = {
+        len(train): (train, test)
+        for train, test in (split_in_time(times, groups, *e) for e in pairwise(edges))
+        if len(test)
+    }
+    usable = [fold for fold in reversed(folds.values()) if len(pd.unique(y[fold[0]])) > classify and len(fold[0]) > 1]
+    if not usable:
+        raise ValueError(
+            "time_column leaves no earlier rows to learn from: it needs several moments, and early classes."
+        )
+    return usable
 
 
 def _k_fold(n_splits: int, y: np.ndarray, groups: np.ndarray | None, classify: bool, seed: int) -> Iterator[Split]:
@@ -60,18 +105,23 @@ def _k_fold(n_splits: int, y: np.ndarray, groups: np.ndarray | None, classify: b
         splitter = kind(min(n_splits, n_groups), shuffle=True, random_state=seed)
     splits = splitter.split(rows, y[rows], groups)
     for _ in range(splitter.n_splits):
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # rare classes get a warning of our own
+        with quietly():  # rare classes get a warning of our own
             test = rows[next(splits)[1]]
         if 0 < len(test) < len(y):
             yield np.delete(np.arange(len(y)), test), test
 
 
-def _read_folds(cv: Any, X: Any, y: np.ndarray, groups: np.ndarray | None) -> list[Split]:
-    rows = np.arange(len(y))
+def read_folds(cv: Any, X: Any, y: np.ndarray, groups: np.ndarray | None, order: np.ndarray | None) -> list[Split]:
+    """If the rows were sorted by time, `order` has their first positions, which listed splits refer to."""
+    rows = np.arange(len(y)) if order is None or hasattr(cv, "split") else np.argsort(order)
+    most = min(MAX_FOLDS, max(100, _MAX_POSITIONS // len(y)))
     try:
-        folds = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in check_cv(cv).split(X, y, groups)]
+        splits = islice(check_cv(cv).split(X, y, groups), most + 1)
+        folds = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in splits]
     except (IndexError, TypeError, ValueError) as error:
         raise ValueError(f"cv cannot split these {len(y)} rows: {error}") from error
+    if len(folds) > most:
+        raise ValueError(f"cv gives more than {most:,} splits, the limit for {len(y):,} rows.")
     if not folds:
         raise ValueError("cv gave no splits. If it is a generator, it has been used up: pass a list.")
     for number, (train, test) in enumerate(folds):
@@ -80,5 +130,9 @@ def _read_folds(cv: Any, X: Any, y: np.ndarray, groups: np.ndarray | None) -> li
         if shared := np.isin(test, train).sum():
             raise ValueError(f"Split {number} of cv validates on {shared} of its own training rows.")
     if groups is not None and any(pd.Series(groups[test]).isin(groups[train]).any() for train, test in folds):
-        warnings.warn("cv puts rows of one group on both sides of a split. A number of folds would not.", stacklevel=5)
-    return folds
+        warn("cv puts rows of one group on both sides of a split. A number of folds would not.")
+    if order is None:
+        return folds
+    if not are_ordered(folds):
+        raise ValueError("With time_column, each split of cv must validate on later rows than it trains on. Try cv=5.")
+    return [(np.sort(train), np.sort(test)) for train, test in folds]

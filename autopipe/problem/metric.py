@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
 from autopipe.messages import did_you_mean
+from autopipe.problem.formulas import Formula, formula_for
 from autopipe.records import Task
 
 _BINARY_METRICS = {"f1": metrics.f1_score, "precision": metrics.precision_score, "recall": metrics.recall_score}
@@ -21,10 +22,10 @@ _BINARY_METRICS["jaccard"] = metrics.jaccard_score
 class Replay(BaseEstimator):
     """Stands in for a fitted model before a scorer, answering with stored outputs."""
 
-    def __init__(self, outputs: np.ndarray, classes: np.ndarray | None) -> None:
+    def __init__(self, outputs: np.ndarray, classes: np.ndarray | None, rows: Any) -> None:
         self.outputs = outputs
         self.classes = classes
-        self.rows: Any = None  # the X that the outputs belong to
+        self.rows = rows  # the X that the outputs belong to
         self.asked_for_probabilities = False
 
     @property
@@ -58,6 +59,8 @@ class Metric:
     name: str
     scorer: Callable[..., float]
     named: bool  # one of scikit-learn's, which reads nothing but one set of predictions
+    formula: Formula | None = None
+    pos_label: Any = None
 
     @cached_property
     def takes_weights(self) -> bool:
@@ -69,6 +72,16 @@ class Metric:
         return float(self.scorer(model, X, y, **weights))
 
 
+@dataclass(frozen=True)
+class WithoutProbabilities:
+    """In place of `scoring`: the default for a classifier that has no probabilities."""
+
+    has_margins: bool
+
+    def name(self, classes: np.ndarray | None) -> str:
+        return "roc_auc" if self.has_margins and classes is not None and len(classes) == 2 else "balanced_accuracy"
+
+
 def task_of(scoring: Any) -> Task | None:
     """The task that a named metric is for."""
     if not isinstance(scoring, str) or scoring not in metrics.get_scorer_names():
@@ -77,20 +90,26 @@ def task_of(scoring: Any) -> Task | None:
     return "regression" if is_regression else "classification"
 
 
-def choose_metric(scoring: Any, classes: np.ndarray | None) -> Metric:
+def choose_metric(scoring: Any, classes: np.ndarray | None, pos_label: Any = None) -> Metric:
+    position = _positive_position(pos_label, classes)
     if callable(scoring):
         if getattr(scoring, "__module__", "").startswith("sklearn.metrics._") and hasattr(scoring, "__name__"):
             raise ValueError(f"scoring={scoring.__name__} is a metric, not a scorer. Wrap it in make_scorer().")
+        if pos_label is not None:
+            raise ValueError("pos_label applies to a named scoring. Give it to your scorer instead, in make_scorer().")
         return Metric(getattr(scoring, "__name__", repr(scoring)), scoring, named=False)
+    if isinstance(scoring, WithoutProbabilities):
+        scoring = scoring.name(classes)
     if scoring is None:
         scoring = "neg_mean_squared_error" if classes is None else "neg_log_loss"
     if not isinstance(scoring, str):
         raise TypeError(f"scoring must be a name or a function f(estimator, X, y), got {scoring!r}.")
     if scoring not in (names := metrics.get_scorer_names()):
         raise ValueError(f"scoring={scoring!r} is not one of scikit-learn's scorers.{did_you_mean(scoring, names)}")
-    scorer = metrics.get_scorer(scoring)
+    scorer, positive = metrics.get_scorer(scoring), {}
     if classes is not None:
-        positive = {"pos_label": classes[-1]} if len(classes) == 2 else {}
+        if len(classes) == 2 and scoring in (*_BINARY_METRICS, "average_precision", "neg_brier_score"):
+            positive = {"pos_label": classes.tolist()[position]}
         if scoring == "neg_log_loss":
             scorer = _neg_log_loss
         elif scoring in _BINARY_METRICS:
@@ -103,7 +122,21 @@ def choose_metric(scoring: Any, classes: np.ndarray | None) -> Metric:
             scorer = metrics.make_scorer(
                 metrics.brier_score_loss, greater_is_better=False, response_method="predict_proba", **positive
             )
-    return Metric(scoring, scorer, named=True)
+    formula = formula_for(scoring, 0 if classes is None else len(classes), position)
+    return Metric(scoring, scorer, True, formula, positive.get("pos_label"))
+
+
+def _positive_position(pos_label: Any, classes: np.ndarray | None) -> int:
+    if pos_label is None:
+        return 1
+    labels = [] if classes is None else classes.tolist()
+    if len(labels) != 2:
+        raise ValueError(f"pos_label needs two classes, but y has {len(labels) or 'none: this is a regression'}.")
+    if pos_label not in labels:
+        raise ValueError(
+            f"pos_label={pos_label!r} is not one of y's classes, {labels}.{did_you_mean(pos_label, labels)}"
+        )
+    return labels.index(pos_label)
 
 
 def _neg_log_loss(model: Any, X: Any, y: Any, sample_weight: np.ndarray | None = None) -> float:

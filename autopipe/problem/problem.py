@@ -1,8 +1,7 @@
 """The checked data, its folds and its metric."""
 
-import warnings
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -13,11 +12,16 @@ from scipy import sparse
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils.multiclass import type_of_target
 
+from autopipe.fingerprints import fingerprint
+from autopipe.messages import quietly
 from autopipe.problem.folds import Split, are_ordered
+from autopipe.problem.holdout import independent_units, interval
 from autopipe.problem.metric import Metric, Replay
-from autopipe.records import Profile, Summary
-from autopipe.steps import CodedLabels, ReadSparse, ReadTable
+from autopipe.records import HOLDOUT, Estimate, Profile, Summary, Task
+from autopipe.steps import CodedLabels, Preprocessed, ReadTable
 from autopipe.steps.base import take
+
+_OWN_CODE = ("metric", "preprocessor")
 
 
 @dataclass(frozen=True)
@@ -27,70 +31,136 @@ class Problem:
     weights: np.ndarray | None
     groups: np.ndarray | None
     classes: np.ndarray | None
-    reader: ReadTable | ReadSparse
+    reader: Any
     kinds: dict[Hashable, str]
-    folds: list[Split]
     metric: Metric
-    given_X: Any  # kept only for a scorer of the user's own, which may read it
+    given_X: Any  # kept only for the user's own scorer or pipeline, which may read it
+    clock: ReadTable | None = None  # of the time column
+    order: np.ndarray | None = None  # each row's position before they were sorted by time
+    preprocessor: Preprocessed | None = None
+    preview: Any = None  # if X is as the user gave it: a sample as the preprocessor gives it, or the typed table
+    folds: list[Split] = field(default_factory=list)
+    holdout: Split | None = None
+    pooled: bool = False  # the metric is computed once, on all folds' outputs
     constant_score: float = np.nan
     metric_reads_probabilities: bool = False
+    scores_outputs: bool = True  # the metric needs no more than stored outputs
+
+    @property
+    def task(self) -> Task:
+        return "regression" if self.classes is None else "classification"
+
+    @property
+    def shaped(self) -> Any:
+        """A table like those that pipelines get."""
+        return self.X if self.preview is None else self.preview
+
+    @property
+    def search_rows(self) -> np.ndarray:
+        return self.holdout[0] if self.holdout else np.arange(len(self.y))
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """`y`, with classes as their positions."""
+        return self.y if self.classes is None else np.searchsorted(self.classes, self.y)
 
     @cached_property
     def profile(self) -> Profile:
-        is_sparse, kinds = sparse.issparse(self.X), set(self.kinds.values())
+        is_sparse = sparse.issparse(self.shaped)
+        types = set() if is_sparse else {dtype.type for dtype in self.shaped.dtypes}
         facts = {
             "sparse": is_sparse,
-            "signed": is_sparse and (self.X.data < 0).any(),
-            "categories": "category" in kinds,
-            "text": "text" in kinds,
+            "signed": is_sparse and (self.shaped.data < 0).any(),
+            "categories": pd.CategoricalDtype.type in types,
+            "text": np.object_ in types,
             "weights": self.weights is not None,
             "groups": self.groups is not None,
             "ordered": are_ordered(self.folds),
             "positive_target": self.classes is None and self.y.min() > 0,
+            "preprocessed": self.preprocessor is not None,
             "odd_labels": self.classes is not None and not _are_plain_labels(self.classes),
             "label_metric": self.classes is not None and not self.metric_reads_probabilities,
             "probability_metric": self.metric_reads_probabilities and not _takes_margins(self.metric),
         }
         return Profile(
-            task="regression" if self.classes is None else "classification",
+            task=self.task,
             rows=len(self.y),
-            width=encoded_width(self.X),
+            width=encoded_width(self.shaped),
             outputs=count_outputs(self.classes),
-            columns=() if is_sparse else tuple(self.X.columns),
+            columns=() if is_sparse or self.preprocessor is not None else tuple(self.shaped.columns.tolist()),
             facts=frozenset(fact for fact, holds in facts.items() if holds),
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        # The scorer may be a lambda, and the rest is best left to joblib, which maps arrays to memory.
-        return vars(self) | {"metric": cloudpickle.dumps(self.metric)}
+        # The user's code may be a lambda, and the rest is best left to joblib, which maps arrays to memory.
+        return vars(self) | {name: cloudpickle.dumps(getattr(self, name)) for name in _OWN_CODE}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, metric=cloudpickle.loads(state["metric"]))
+        vars(self).update(state | {name: cloudpickle.loads(state[name]) for name in _OWN_CODE})
+
+    def fingerprint(self) -> str:
+        """Of all that a score depends on, besides the pipeline."""
+        metric = [self.metric.name, self.metric.pos_label] if self.metric.named else self.metric.scorer
+        data = self.X, self.targets, self.weights, self.groups
+        return fingerprint(*data, self.folds, self.holdout, metric, self.pooled, self.preprocessor)
 
     def summary(self) -> Summary:
-        return Summary(self.profile.task, self.metric.name, self.constant_score, len(self.y), len(self.folds))
+        metric, sizes = self.metric, (len(self.y), len(self.folds))
+        return Summary(self.task, metric.name, self.constant_score, *sizes, metric.pos_label, self.y.dtype.name)
+
+    def given_folds(self) -> list[Split]:
+        """As positions in the user's X."""
+        return self.folds if self.order is None else [(self.order[a], self.order[b]) for a, b in self.folds]
+
+    def split(self, number: int) -> Split:
+        return self.holdout if number == HOLDOUT and self.holdout else self.folds[number]
 
     def constant_model(self) -> Any:
         if self.classes is None:
             return DummyRegressor()
         return CodedLabels(DummyClassifier()) if "odd_labels" in self.profile.facts else DummyClassifier()
 
-    def truth(self, split: int) -> tuple[np.ndarray, np.ndarray]:
-        """The validation rows' targets (class positions, for classes) and weights."""
-        test = self.folds[split][1]
-        y = self.y[test] if self.classes is None else np.searchsorted(self.classes, self.y[test])
-        return y, np.ones(len(test)) if self.weights is None else self.weights[test]
+    def constant_outputs(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        y, weights = self.targets[train], take(self.weights, train)
+        if self.classes is None:
+            return np.full((len(test), 1), np.average(y, weights=weights))
+        counts = np.bincount(y, weights, len(self.classes))
+        return np.tile(counts / counts.sum(), (len(test), 1))
 
-    def score(self, model: Any, split: int) -> float:
-        """The metric on a split's validation rows, for a model that takes the table as the user gave it."""
-        test = self.folds[split][1]
-        X = take(self.given_X, test)
-        if isinstance(model, Replay):
-            model.rows = X
-        return self.metric(model, X, self.y[test], take(self.weights, test))
+    def truth(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.targets[rows], np.ones(len(rows)) if self.weights is None else self.weights[rows]
 
-    def score_outputs(self, outputs: np.ndarray, split: int) -> float:
-        return self.score(Replay(outputs, self.classes), split)
+    def score(self, model: Any, rows: np.ndarray) -> float:
+        """For a model that takes the table as the user gave it."""
+        X = model.rows if isinstance(model, Replay) else take(self.given_X, rows)
+        return self.metric(model, X, self.y[rows], take(self.weights, rows))
+
+    def score_rows(self, outputs: np.ndarray, rows: np.ndarray) -> float:
+        if self.metric.formula is None:
+            return self.score(Replay(outputs, self.classes, take(self.given_X, rows)), rows)
+        targets, weights = self.truth(rows)
+        total = weights.sum()
+        return float(self.metric.formula(targets, outputs, weights / total)) if total else np.nan
+
+    def score_outputs(self, outputs: list[np.ndarray], splits: Iterable[int]) -> float:
+        """Some splits' outputs, pooled. NaN if the metric cannot score them."""
+        return self._try_score(np.concatenate(outputs), np.concatenate([self.split(i)[1] for i in splits]))
+
+    def estimate(self, score: float, outputs: np.ndarray) -> Estimate:
+        """From the winner's score and outputs on the holdout."""
+        train, test = self.split(HOLDOUT)
+        if not self.scores_outputs:
+            return Estimate(score, (np.nan, np.nan), np.nan, len(test))
+        units = independent_units(test, self.groups, "ordered" in self.profile.facts)
+        ends = interval(score, lambda some: self._try_score(outputs[some], test[some]), units, self.metric)
+        return Estimate(score, ends, self._try_score(self.constant_outputs(train, test), test), len(test))
+
+    def _try_score(self, outputs: np.ndarray, rows: np.ndarray) -> float:
+        try:
+            with quietly():
+                return self.score_rows(outputs, rows)
+        except Exception:  # such as rows that lack a class, or a scorer that looks inside the model
+            return np.nan
 
 
 def _takes_margins(metric: Metric) -> bool:
@@ -98,7 +168,7 @@ def _takes_margins(metric: Metric) -> bool:
 
 
 def _are_plain_labels(classes: np.ndarray) -> bool:
-    with warnings.catch_warnings(action="ignore"):
+    with quietly():
         return classes.dtype.kind in "biufUO" and type_of_target(classes) in ("binary", "multiclass")
 
 

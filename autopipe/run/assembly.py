@@ -1,5 +1,6 @@
-"""Put the reader in front of a pipeline, or of a vote of several."""
+"""Put the steps that take the user's table around a pipeline, or a vote of several."""
 
+from collections.abc import Collection
 from copy import copy
 from typing import Any
 
@@ -7,27 +8,52 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
-from autopipe.steps import ReadTable, Vote
+from autopipe.problem import Problem
+from autopipe.steps import InTimeOrder, ReadAsGiven, ReadTable, Thresholded, Vote
 from autopipe.steps.base import fit_rows
 
 
-def assemble(reader: Any, columns: set[Any], members: list[tuple[str, Any]], weights: list[float] | None) -> Pipeline:
-    """The result reads only `columns`. A vote's members must be fitted."""
-    if weights is None:
-        return Pipeline([("read", _reading_only(reader, columns)), *members[0][1].steps])
-    vote = Vote([(name, clone(member)) for name, member in members], weights)
-    vote.members_ = [member for _, member in members]
-    return Pipeline([("read", _reading_only(reader, columns)), ("vote", vote)])
+def assemble(
+    problem: Problem,
+    columns: Collection[Any],
+    members: list[tuple[str, Any]],
+    weights: list[float] | None = None,
+    threshold: float | None = None,
+) -> Pipeline:
+    """The result reads only `columns`, or all if there are none. It is fitted if the members are."""
+    steps = list(members[0][1].steps)
+    if weights is not None:
+        vote = Vote([(name, clone(member)) for name, member in members], weights)
+        vote.members_ = [member for _, member in members]
+        steps = [("vote", vote)]
+    if threshold is not None:
+        steps[-1] = steps[-1][0], _around(steps[-1][1], Thresholded, threshold)
+    pipeline = Pipeline([("read", _reading_only(problem.reader, set(columns)) if columns else problem.reader), *steps])
+    if problem.clock is None:
+        return pipeline
+    return Pipeline([("in_time_order", _around(pipeline, InTimeOrder, problem.clock))])
 
 
 def fit_behind_reader(pipeline: Pipeline, *training: Any) -> Pipeline:
-    """A fitted copy, from a table that the pipeline's first step, its reader, has already read."""
+    """A fitted copy, from a table that the pipeline's reader has already read, and that is in time order if need be."""
+    if isinstance(first := pipeline[0], InTimeOrder):
+        return Pipeline(
+            [("in_time_order", _around(fit_behind_reader(first.estimator_, *training), InTimeOrder, first.clock))]
+        )
     with threadpool_limits(1):
         return Pipeline([pipeline.steps[0], *fit_rows(clone(pipeline[1:]), *training).steps])
 
 
+def _around(inner: Any, wrapper: type, *arguments: Any) -> Any:
+    outer = wrapper(clone(inner), *arguments)
+    outer.estimator_ = inner
+    return outer
+
+
 def _reading_only(reader: Any, columns: set[Any]) -> Any:
     reader = copy(reader)
+    if isinstance(reader, ReadAsGiven):
+        reader.columns = tuple(name for name in reader.columns if name in columns)
     if isinstance(reader, ReadTable):
         for kind in ("numbers", "categories", "texts"):
             setattr(reader, kind, tuple(name for name in getattr(reader, kind) if name in columns))

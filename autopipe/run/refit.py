@@ -1,33 +1,37 @@
 """Fit the winner on every row, in workers, with a cheap model at hand in case that fails."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import isfinite
 from statistics import fmean
 
 from sklearn.pipeline import Pipeline
 
-from autopipe.evaluation import Evaluator
-from autopipe.genome import Builder
-from autopipe.messages import counted
-from autopipe.problem import Problem
-from autopipe.records import FAILURES, FitPlan, Member, Outcome, Summary
+from autopipe.messages import counted, warn
+from autopipe.records import FAILURES, HOLDOUT, Estimate, FitPlan, Member, Outcome, Stage, Summary
 from autopipe.run.assembly import assemble
+from autopipe.run.optimizer import Optimizer
 from autopipe.search.candidate import Candidate
 from autopipe.search.loop import Search
 from autopipe.search.vote import Choice
-from autopipe.search.winner import choose_winner
 from autopipe.steps.base import fit_rows
-from autopipe.workers import Finished, LocalPool
+from autopipe.workers import AnyPool, Finished
 
 _FALLBACK_ATTEMPTS = 3
+
+
+@dataclass(frozen=True)
+class Winner:
+    pipeline: Pipeline  # fitted
+    summary: Summary
+    members: tuple[Candidate, ...] = ()  # none if it is a constant
 
 
 @dataclass(frozen=True)
 class _Fit:
     candidate: Candidate
     plan: FitPlan
-    is_fallback: bool = False
+    purpose: str = "winner"  # or "fallback", or "holdout"
     pipeline: Pipeline | None = None
 
 
@@ -37,14 +41,18 @@ def stopped(finished: Finished) -> Outcome:
 
 
 class Refit:
-    def __init__(self, problem: Problem, builder: Builder, search: Search, pool: LocalPool) -> None:
-        self.problem = problem
-        self.builder = builder
+    def __init__(self, optimizer: Optimizer, search: Search, pool: AnyPool, tick: Callable[[], None]) -> None:
+        self.optimizer = optimizer
+        self.problem = optimizer.problem
+        self.builder = optimizer.builder
         self.search = search
         self.budget = search.budget
         self.planner = search.schedule.refits
         self.pool = pool
+        self.tick = tick
+        self._plans: dict[Candidate, FitPlan] = {}  # before any rounds were frozen
         self._fitted: dict[Candidate, _Fit] = {}
+        self._held_out: dict[Candidate, Outcome] = {}
         self._fallback: _Fit | None = None
         self._fallbacks_tried: list[Candidate] = []
 
@@ -60,128 +68,152 @@ class Refit:
         """Refit the first candidate that finishes a fold, on as many rows as is cheap."""
         if candidate := self._next_fallback():
             self._fallbacks_tried.append(candidate)
-            self._start(_Fit(candidate, self.planner.fallback_plan(candidate), is_fallback=True))
+            self._start(_Fit(candidate, self.planner.fallback_plan(candidate), "fallback"))
         return candidate is not None
 
     def receive(self, finished: Finished) -> None:
         if not isinstance(fit := finished.ticket, _Fit):
             return  # the search had no more time for it
-        outcome, pipeline = finished.value if finished.status == "ok" else (stopped(finished), None)
+        if fit.purpose == "holdout":
+            self._held_out[fit.candidate] = finished.value or stopped(finished)
+            return
+        outcome, pipeline = finished.value or (stopped(finished), None)
         if self.planner.is_undertrained(fit.candidate, outcome):
             outcome, pipeline = Outcome("timed_out", outcome.seconds, error="Too little time was left to train."), None
         if pipeline is None:
-            if not fit.is_fallback:
+            if fit.purpose == "winner":
                 self._give_up_on(fit.candidate, outcome)
             return
         plan = fit.plan
-        if plan.rounds is None and outcome.rounds:
+        if plan.rounds is None and outcome.rounds and self.optimizer.species.stops_itself(fit.candidate.genome):
             # Swap the time limit for the rounds that it allowed, so that a new fit gives this same model.
             plan = FitPlan(rounds=outcome.rounds, stop=True, rows=plan.rows)
             pipeline[-1].set_params(**self.builder.build(fit.candidate.genome, plan)[-1].get_params(deep=False))
         fit = replace(fit, plan=plan, pipeline=pipeline)
-        if fit.is_fallback:
+        if fit.purpose == "fallback":
             self._fallback = fit
         else:
             self._fitted[fit.candidate] = fit
 
-    def finish(self, tick: Callable[[], None]) -> tuple[Pipeline, Summary]:
+    def finish(self) -> Winner:
         """The best choice whose members could all be refitted."""
         self.pool.hurry([ticket for ticket in self.pool.running if not isinstance(ticket, _Fit)])
-        self._wait_while(lambda: self._awaited or (self.pool.running and not self.pool.idle), tick)
+        self._wait_while(lambda: self._awaited or (self.pool.running and not self.pool.idle))
         budget = self.budget
-        while winner := self._choose(min(budget.overtime, 0.01 * budget.seconds)) or self._choose(budget.overtime):
-            choice, score = winner
-            if not (missing := {member: w for member, w in choice.weights.items() if member not in self._fitted}):
+        while chosen := self._choose(min(budget.overtime, 0.01 * budget.seconds)) or self._choose(budget.overtime):
+            choice, score = chosen
+            if missing := {member: w for member, w in choice.weights.items() if member not in self._fitted}:
+                self._plans |= (plans := self.planner.plans(missing))
+                self._run([_Fit(member, plan) for member, plan in plans.items()])
+            if all(member in self._fitted for member in choice.weights):
                 self._warn_if_better_was_too_slow(score)
-                return self._result(choice, self._fitted, score)
-            for member, plan in self.planner.plans(missing).items():
-                if self._wait_while(lambda: not self.pool.idle, tick):
-                    self._start(_Fit(member, plan))
-            self._wait_while(lambda: self._awaited, tick)
-        return self._last_resort(tick)
+                winner = self._winner(choice, self._fitted, score)
+                return replace(winner, summary=replace(winner.summary, holdout=self._estimate(choice)))
+        return self._last_resort()
 
     def unfitted(self, candidate: Candidate) -> Pipeline:
         plan = self._fitted[candidate].plan if candidate in self._fitted else self.planner.plain_plan(candidate)
-        pipeline = self.builder.build(candidate.genome, plan)
-        return assemble(self.problem.reader, self.builder.columns(candidate.genome), [("", pipeline)], None)
+        pipeline = self.optimizer.for_users(self.builder.build(candidate.genome, plan))
+        return assemble(self.problem, self.builder.columns(candidate.genome), [("", pipeline)])
 
     def _next_fallback(self) -> Candidate | None:
-        if self._fallback or self._awaited or len(self._fallbacks_tried) == _FALLBACK_ATTEMPTS:
+        if self._fallback or len(self._fallbacks_tried) == _FALLBACK_ATTEMPTS or self._awaited:
             return None
         return next((c for c in self.search.candidates if c.folds and c not in self._fallbacks_tried), None)
 
     def _choose(self, overtime: float) -> tuple[Choice, float] | None:
-        seconds = self.budget.left + overtime - (0 if self.pool.ready else self.pool.start_seconds)
+        self._seconds = self.budget.left + overtime - (0 if self.pool.ready else self.pool.start_seconds)
+        return self.optimizer.choose(self.search, self._is_affordable)
 
-        def affordable(members: list[Candidate]) -> bool:
-            missing = [member for member in members if member not in self._fitted]
-            return not missing or self.planner.span(missing) < seconds
+    def _is_affordable(self, members: list[Candidate]) -> bool:
+        missing = [member for member in members if member not in self._fitted]
+        return not missing or self.planner.span(missing) < self._seconds
 
-        return choose_winner(self.search.standings, affordable, self.problem.score_outputs)
+    def _run(self, fits: list[_Fit]) -> None:
+        for fit in fits:
+            if self._wait_while(lambda: not self.pool.idle):
+                self._start(fit)
+        self._wait_while(lambda: self._awaited)
 
     def _start(self, fit: _Fit) -> None:
-        pipeline = self.builder.build(fit.candidate.genome, fit.plan)
-        arguments = pipeline, self.planner.training_seconds(fit.plan), fit.plan.threads
-        self.pool.submit(fit, Evaluator.refit, arguments, self.planner.limit(fit.candidate, fit.plan))
+        genome, seconds = fit.candidate.genome, self.planner.training_seconds(fit.plan)
+        if fit.purpose == "holdout":
+            work = self.optimizer.evaluation(genome, Stage(HOLDOUT), fit.plan, seconds)
+        else:
+            work = self.optimizer.refitting(genome, fit.plan, seconds)
+        self.pool.submit(fit, *work, self.planner.limit(fit.candidate, fit.plan))
 
-    def _wait_while(self, condition: Callable[[], object], tick: Callable[[], None]) -> bool:
+    def _wait_while(self, condition: Callable[[], object]) -> bool:
         """False if the time ran out."""
         while (in_time := self.budget.left_with_overtime > 0) and condition():
             for finished in self.pool.wait():
                 self.receive(finished)
-            tick()
+            self.tick()
         return in_time
+
+    def _estimate(self, choice: Choice) -> Estimate | None:
+        """Fit the members again without the holdout, and score them on it."""
+        if self.problem.holdout is None:
+            return None
+        self._run([_Fit(m, self._plans[m], "holdout") for m in choice.weights if m not in self._held_out])
+        outcomes = [self._held_out.get(m, Outcome("timed_out", 0, error="No time was left.")) for m in choice.weights]
+        answers = [outcome.outputs for outcome in outcomes if outcome.outputs is not None]
+        if len(answers) < len(outcomes):
+            warn(f"The winner could not be scored on the holdout. {next(o.error for o in outcomes if o.error)}")
+            return None
+        outputs = choice.outputs(answers, self.problem.classes is not None)
+        is_plain = choice.is_single and choice.threshold is None
+        return self.problem.estimate(
+            outcomes[0].score if is_plain else self.problem.score_outputs([outputs], [HOLDOUT]), outputs
+        )
 
     def _give_up_on(self, candidate: Candidate, outcome: Outcome) -> None:
         self.search.standings.remove(candidate)
         candidate.finish(outcome.status, f"In the refit: {outcome.error}")
-        warnings.warn(
-            f"{candidate.label} could not be refitted, so the next best takes over. {outcome.error}", stacklevel=6
-        )
+        warn(f"{candidate.label} could not be refitted, so the next best takes over. {outcome.error}")
 
     def _warn_if_better_was_too_slow(self, score: float) -> None:
-        if (best := self.search.standings.best) and best.score > score:
-            warnings.warn(f"There was no time to refit {best.label}, so the next best takes over.", stacklevel=5)
+        if (best := self.search.standings.best) and best.score > score and not self._is_affordable([best]):
+            warn(f"There was no time to refit {best.label}, so the next best takes over.")
 
-    def _last_resort(self, tick: Callable[[], None]) -> tuple[Pipeline, Summary]:
-        while self._next_fallback() and self._wait_while(lambda: not self.pool.idle, tick):
+    def _last_resort(self) -> Winner:
+        while self._next_fallback() and self._wait_while(lambda: not self.pool.idle):
             self.start_fallback()
-            self._wait_while(lambda: self._awaited, tick)
+            self._wait_while(lambda: self._awaited)
+        noun, problem = self.optimizer.noun, self.problem
         failed = [candidate for candidate in self.search.candidates if candidate.status in FAILURES]
         causes = counted(f"{candidate.genome.shape[0]}: {candidate.status}: {candidate.error}" for candidate in failed)
         if self._fallback:
             candidate = self._fallback.candidate
-            warnings.warn(
-                f"The search was cut short: no pipeline was both scored on every fold and refitted, so the model is "
-                f"the first that worked, {candidate.label}. Try a larger max_time_mins.\n{causes}".strip(),
-                stacklevel=5,
+            warn(
+                f"The search was cut short: no {noun} was both scored on every fold and refitted, so the model is "
+                f"the first that worked, {candidate.label}. Try a larger max_time_mins.\n{causes}".strip()
             )
-            score = fmean(outcome.score for outcome in candidate.folds.values())
-            return self._result(Choice({candidate: 1}), {candidate: self._fallback}, score)
+            score = candidate.score if isfinite(candidate.score) else fmean(o.score for o in candidate.folds.values())
+            return self._winner(Choice({candidate: 1}), {candidate: self._fallback}, score)
         broken = {candidate.genome.shape[0] for candidate in failed if candidate.status != "timed_out"}
         all_broken = all(candidate.genome.shape[0] in broken for candidate in self.search.candidates)
         if failed and (all_broken or not self.budget.is_timed):
-            raise RuntimeError(f"No pipeline could be fitted. The causes:\n{causes}")
-        warnings.warn(
-            "NO PIPELINE FINISHED IN TIME, so this model IGNORES X and predicts a constant. "
-            f"Try a larger max_time_mins.\n{causes}".strip(),
-            stacklevel=5,
+            raise RuntimeError(f"No {noun} could be fitted. The causes:\n{causes}")
+        warn(
+            f"NO {noun.upper()} FINISHED IN TIME, so this model IGNORES X and predicts a constant. "
+            f"Try a larger max_time_mins.\n{causes}".strip()
         )
-        problem = self.problem
         constant = fit_rows(Pipeline([("model", problem.constant_model())]), problem.X, problem.y, problem.weights)
-        pipeline = assemble(problem.reader, set(problem.profile.columns), [("", constant)], None)
-        return pipeline, replace(problem.summary(), score=problem.constant_score, stop_reason=self.search.stop_reason)
+        summary = replace(problem.summary(), score=problem.constant_score, stop_reason=self.search.stop_reason)
+        return Winner(assemble(problem, (), [("", constant)]), summary)
 
-    def _result(self, choice: Choice, fits: dict[Candidate, _Fit], score: float) -> tuple[Pipeline, Summary]:
-        members, names = [], []
+    def _winner(self, choice: Choice, fits: dict[Candidate, _Fit], score: float) -> Winner:
+        members, names, pipelines = [], [], []
         for candidate, weight in choice.weights.items():
             names.append(candidate.genome.family)
             name = names[-1] if names.count(names[-1]) == 1 else f"{names[-1]}_{names.count(names[-1])}"
             members.append(Member(name, candidate.label, weight, fits[candidate].plan))
+            pipelines.append((name, self.optimizer.for_users(fits[candidate].pipeline)))
         columns = {column for candidate in choice.weights for column in self.builder.columns(candidate.genome)}
-        named = [(member.name, fits[c].pipeline) for member, c in zip(members, choice.weights, strict=True)]
         weights = None if choice.is_single else list(choice.weights.values())
-        summary = replace(
-            self.problem.summary(), score=score, members=tuple(members), stop_reason=self.search.stop_reason
+        found = {"score": score, "members": tuple(members), "threshold": choice.threshold}
+        summary = replace(self.problem.summary(), stop_reason=self.search.stop_reason, **found)
+        return Winner(
+            assemble(self.problem, columns, pipelines, weights, choice.threshold), summary, tuple(choice.weights)
         )
-        return assemble(self.problem.reader, columns, named, weights), summary

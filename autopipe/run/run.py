@@ -1,100 +1,132 @@
-"""One search from start to end: hand its work to the workers, and refit the winner."""
+"""One search from start to end: hand its work to the workers, keep it saved, and refit the winner."""
 
-import warnings
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 
-from autopipe.evaluation import Evaluator
-from autopipe.genome import Builder, TreeSpecies
+from autopipe.messages import warn
 from autopipe.output.progress import Progress
-from autopipe.problem import Problem
-from autopipe.records import FitPlan, Record, Summary
-from autopipe.run.refit import Refit, stopped
-from autopipe.run.settings import Settings
-from autopipe.search.budget import Budget
-from autopipe.search.costs import Costs
-from autopipe.search.evolution import Evolution
+from autopipe.records import FitPlan, Member, Record
+from autopipe.run.optimizer import Optimizer
+from autopipe.run.refit import Refit, Winner, stopped
+from autopipe.run.resuming import Beginning
+from autopipe.run.saving import Saver
+from autopipe.search.candidate import Candidate
 from autopipe.search.loop import Job, Search
-from autopipe.search.losses import Truth
-from autopipe.search.racing import Race
-from autopipe.search.schedule import Schedule
-from autopipe.search.standings import Standings
-from autopipe.space import Space
-from autopipe.workers import LocalPool
+from autopipe.search.snapshot import Snapshot, take_snapshot
+from autopipe.workers import AnyPool
 
 _SECONDS_AFTER_INTERRUPT = 3.0
 
 
 @dataclass(frozen=True)
 class Result:
-    pipeline: Pipeline  # fitted
-    front: dict[str, Pipeline]  # unfitted
+    optimizer: Any
+    winner: Winner
+    front: dict[Candidate, Callable[[], Pipeline]]  # each with a maker of its unfitted pipeline
+    candidates: list[Candidate]
     records: list[Record]
-    summary: Summary
+    snapshot: Snapshot
 
 
-def run_search(problem: Problem, space: Space, settings: Settings, budget: Budget) -> Result:
-    builder = Builder(problem.profile, settings.seed)
-    progress = Progress(settings.verbosity, budget, settings.breeding.generations, problem.summary())
-    search = _new_search(problem, space, builder, settings, budget, progress)
-    with progress, LocalPool(settings.workers, Evaluator(problem), space.modules, settings.memory_limit) as pool:
-        progress.announce(problem.kinds, space.left_out)
-        refit = Refit(problem, builder, search, pool)
+class Run:
+    """It is the search's observer."""
+
+    search: Search
+    refit: Refit
+
+    def __init__(self, optimizer: Optimizer, beginning: Beginning, saver: Saver) -> None:
+        self.optimizer = optimizer
+        self.beginning = beginning
+        self.saver = saver
+        settings, summary = optimizer.settings, optimizer.problem.summary()
+        self.progress = Progress(settings.verbosity, optimizer.budget, settings.generations, summary, optimizer.noun)
+        self._last_snapshot: Snapshot | None = None
+
+    def result(self, pool: AnyPool) -> Result:
+        optimizer, beginning, progress = self.optimizer, self.beginning, self.progress
+        with progress:
+            progress.announce(optimizer.problem.kinds, optimizer.left_out)
+            self.search = search = optimizer.new_search(pool, self, beginning.carried, progress.tick)
+            self.refit = Refit(optimizer, search, pool, progress.tick)
+            beginning.restore(search)
+            progress.resume(search.standings.best and search.standings.best.score, len(search.candidates))
+            winner = self._search_and_refit(pool)
+        self.saver.save_code(winner, partial(_code, winner.pipeline, winner.summary))
+        records = [candidate.record() for candidate in search.candidates]
+        progress.conclude(winner.summary, records)
+        front = {candidate: partial(self.refit.unfitted, candidate) for candidate in search.standings.front()}
+        return Result(optimizer, winner, front, search.candidates, records, self._close())
+
+    def on_record(self, record: Record) -> None:
+        self.progress.on_record(record)
+        answers = [callback(record) for callback in self.optimizer.settings.callbacks]
+        if any(isinstance(answer, bool | np.bool_) and answer for answer in answers):
+            self.search.halt("a callback asked for it")
+
+    def on_generation(self, generation: int, front: list[Candidate]) -> None:
+        self.progress.on_generation(generation, (candidate.record() for candidate in front))
+
+    def _search_and_refit(self, pool: AnyPool) -> Winner:
         try:
-            _drive(search, builder, pool, refit, progress)
-            search.close()
-            pipeline, summary = refit.finish(progress.tick)
+            self._drive(pool)
+            self._close()
+            return self.refit.finish()
         except KeyboardInterrupt:
-            if not refit.has_fallback:
+            self.search.halt("it was interrupted")
+            self._close()
+            if not self.refit.has_fallback and not self.search.standings.best:
                 raise
-            warnings.warn("Interrupted: keeping the best model so far. Interrupt again to give up.", stacklevel=3)
-            search.interrupt(_SECONDS_AFTER_INTERRUPT)
+            warn("Interrupted: keeping the best model so far. Interrupt again to give up.")
+            self.search.hurry(_SECONDS_AFTER_INTERRUPT)
             pool.hurry(pool.running, _SECONDS_AFTER_INTERRUPT / 4)
-            pipeline, summary = refit.finish(progress.tick)
-    records = [candidate.record() for candidate in search.candidates]
-    progress.conclude(summary, records)
-    front = {candidate.label: refit.unfitted(candidate) for candidate in search.standings.front()}
-    return Result(pipeline, front, records, summary)
+            return self.refit.finish()
+        except Exception:
+            if self._last_snapshot is None:
+                self._save()
+            raise
+
+    def _drive(self, pool: AnyPool) -> None:
+        search, refit, optimizer, no_plan = self.search, self.refit, self.optimizer, FitPlan()
+        while not search.finished:
+            while pool.idle and not (optimizer.needs_fallback and refit.start_fallback()) and (job := search.ask()):
+                work = optimizer.evaluation(job.candidate.genome, job.stage, no_plan, job.training_seconds)
+                pool.submit(job, *work, job.seconds)
+            for finished in [] if search.finished and not pool.running else pool.wait():
+                if isinstance(finished.ticket, Job):
+                    search.tell(finished.ticket, finished.value or stopped(finished), finished.seconds)
+                    self.saver.has_news = True
+                else:
+                    refit.receive(finished)
+            if self.saver.is_due:
+                self._save()
+            self.progress.tick()
+
+    def _close(self) -> Snapshot:
+        """The last snapshot comes before the close, so that a later search can finish what is open."""
+        if self._last_snapshot is None:
+            self._last_snapshot = self._snapshot(0)
+            self._save()
+            self.search.close()
+        return self._last_snapshot
+
+    def _snapshot(self, since: int) -> Snapshot:
+        return take_snapshot(self.search, self.optimizer.species, self.beginning.header, since)
+
+    def _save(self) -> None:
+        best = self.search.standings.best
+        self.saver.save(self._snapshot, best, lambda: self._code_so_far(best))
+
+    def _code_so_far(self, best: Any) -> str:
+        member = Member(best.genome.family, best.label, 1, self.search.schedule.refits.plain_plan(best))
+        return _code(self.refit.unfitted(best), replace(self.progress.summary, score=best.score, members=(member,)))
 
 
-def _new_search(
-    problem: Problem, space: Space, builder: Builder, settings: Settings, budget: Budget, observer: Any
-) -> Search:
-    profile, n_splits = problem.profile, len(problem.folds)
-    classify = profile.task == "classification"
-    train_rows = max(len(train) for train, _ in problem.folds)
-    species = TreeSpecies(space, profile)
-    standings = Standings(
-        Truth([problem.truth(split) for split in range(n_splits)], profile.outputs, classify),
-        settings.vote_size,
-        can_vote=lambda member: not classify or hasattr(builder.build(member.genome, FitPlan()), "predict_proba"),
-    )
-    schedule = Schedule(
-        budget,
-        Costs(species, train_rows),
-        limit=settings.pipeline_seconds,
-        n_splits=n_splits,
-        total_rows=profile.rows,
-        workers=settings.workers,
-    )
-    starts = schedule.by_gain_per_second(species.starts())
-    evolution = Evolution(species, standings, settings.breeding, starts, settings.seed, budget.is_timed)
-    return Search(evolution, Race(standings, schedule), schedule, observer)
+def _code(*what: Any) -> str:
+    from autopipe.output.export import export_code
 
-
-def _drive(search: Search, builder: Builder, pool: LocalPool, refit: Refit, progress: Progress) -> None:
-    while not search.finished:
-        while pool.idle and not refit.start_fallback() and (job := search.ask()):
-            pipeline = builder.build(job.candidate.genome, FitPlan())
-            pool.submit(job, Evaluator.evaluate, (pipeline, job.stage, job.training_seconds), job.seconds)
-        for finished in pool.wait():
-            if isinstance(finished.ticket, Job):
-                search.tell(
-                    finished.ticket, finished.value if finished.status == "ok" else stopped(finished), finished.seconds
-                )
-            else:
-                refit.receive(finished)
-        search.schedule.restart_seconds = pool.start_seconds
-        progress.tick()
+    return export_code(*what)

@@ -1,28 +1,25 @@
 """One genome, its lineage and its results so far."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from random import Random
-from statistics import fmean
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
+
+import numpy as np
 
 from autopipe.records import Outcome, Record, Stage, Status
 
 
 class Species(Protocol):
-    """The variation that the search is given.
+    """What the loop needs to know of genomes.
 
     A genome has a `key` that identifies it, a `size`, a `family`, a `shape` (its nodes' names, the
     model first) and `parts` (those that run code of their own). `str(genome)` is its label.
     """
 
-    def starts(self) -> list[tuple[Any, float]]: ...
-    def grow(self, rng: Random) -> Any: ...
-    def mutants(self, genome: Any, rng: Random, /) -> Iterator[Any]: ...
-    def eligible(self, first: Any, second: Any) -> bool: ...
-    def crosses(self, first: Any, second: Any, rng: Random) -> Iterator[Any]: ...
     def seconds(self, genome: Any, rows: int, /) -> float: ...
+    def n_bytes(self, genome: Any, rows: int, /) -> float: ...
     def stops_itself(self, genome: Any, /) -> bool: ...
+    def plain(self, genome: Any, /) -> Any: ...
+    def revive(self, plain: Any, moved: list[int | None] | None, /) -> Any: ...
 
 
 @dataclass(eq=False)
@@ -33,13 +30,23 @@ class Candidate:
     hand_set: bool = False
     mutation_count: int = 0
     crossover_count: int = 0
+    number: int = 0  # in order of birth
     label: str = ""
     outcomes: dict[Stage, Outcome] = field(default_factory=dict)
     rows: int | None = None  # the sample size that it has reached; None is whole folds
+    next_stage: Stage | None = None
     status: Status | None = None  # None while it runs
     error: str | None = None
     spent: float = 0.0  # seconds in workers
     score: float = float("-inf")  # set once it has finished every fold
+    loss: float = float("inf")  # likewise: log loss or squared error
+    elapsed: float = 0.0  # into the search, when it ended
+
+    @classmethod
+    def child(cls, genome: Any, generation: int, parents: tuple["Candidate", ...], *, mutated: bool) -> Self:
+        mutations = sum(parent.mutation_count for parent in parents) + mutated
+        crossovers = sum(parent.crossover_count for parent in parents) + len(parents) - 1
+        return cls(genome, generation, parents, False, mutations, crossovers)
 
     @property
     def folds(self) -> dict[Stage, Outcome]:
@@ -47,13 +54,17 @@ class Candidate:
         return {stage: o for stage, o in self.outcomes.items() if stage.rows == self.rows and o.status == "ok"}
 
     @property
+    def outputs(self) -> list[np.ndarray]:
+        """Of those folds, unless they have been forgotten."""
+        return [outcome.outputs for outcome in self.folds.values() if outcome.outputs is not None]
+
+    @property
     def rank(self) -> tuple[float, int]:
         """Higher is better, and the simpler of two that tie."""
         return self.score, -self.genome.size
 
-    def finish(self, status: Status, error: str | None = None) -> None:
-        self.status, self.error = status, error
-        self.score = fmean(outcome.score for outcome in self.folds.values()) if status == "ok" else float("-inf")
+    def finish(self, status: Status, error: str | None = None, score: float = float("-inf")) -> None:
+        self.status, self.error, self.score, self.next_stage = status, error, score, None
 
     def forget_outputs(self) -> None:
         self.outcomes = {stage: replace(outcome, outputs=None) for stage, outcome in self.outcomes.items()}
@@ -73,4 +84,5 @@ class Candidate:
             seconds=self.spent,
             rows=self.rows,
             error=self.error,
+            elapsed=self.elapsed,
         )

@@ -6,15 +6,15 @@ batch has ended, in order of birth, so the search doesn't depend on which worker
 
 from collections import Counter, deque
 from dataclasses import dataclass
-from typing import Protocol
+from math import isfinite
+from typing import Any, Protocol
 
 from autopipe.records import Outcome, Record, Stage, Status
+from autopipe.search.breeder import Birth, Breeder
 from autopipe.search.candidate import Candidate
-from autopipe.search.evolution import Evolution
 from autopipe.search.racing import PRETEST, Race
 from autopipe.search.schedule import Schedule
 
-_PACEMAKERS = 4  # the first batch, which gives the rest of the first generation something to race
 _MAX_BARREN_BIRTHS = 40
 _MAX_FAILURES_WITHOUT_SUCCESS = 100
 _VOTE_TIME_SHARE = 0.02
@@ -31,31 +31,31 @@ class Job:
 
 class Observer(Protocol):
     def on_record(self, record: Record) -> None: ...
-    def on_generation(self, generation: int, front: list[Record]) -> None: ...
+    def on_generation(self, generation: int, front: list[Candidate]) -> None: ...
 
 
 class Search:
-    def __init__(self, evolution: Evolution, race: Race, schedule: Schedule, observer: Observer) -> None:
-        self.evolution = evolution
+    def __init__(self, breeder: Breeder, race: Race, schedule: Schedule, observer: Observer) -> None:
+        self.breeder = breeder
         self.race = race
         self.schedule = schedule
         self.observer = observer
         self.standings = race.standings
         self.budget = schedule.budget
         self.candidates: list[Candidate] = []
+        self.open: list[Candidate] = []  # born, and not yet counted
         self.stop_reason: str | None = None  # once set, nothing more is born
-        self._ready: deque[tuple[Candidate, Stage]] = deque()
-        self._open: list[Candidate] = []  # born, and not yet counted
+        self.closed_generations = 0
+        self._ready: deque[Candidate] = deque()
         self._labels: Counter[str] = Counter()
         self._barren: list[str] = []  # why the latest births in a row came to nothing
-        self._closed_generations = 0
-        self._front_scores: list[tuple[int, float]] = []
-        self._unchanged_generations = 0
         self._next_vote_at = 0.0
+        self._earlier_seconds = 0.0  # before it was resumed
+        self._is_halted = False
 
     @property
     def finished(self) -> bool:
-        return self.schedule.search_left <= 0 or (self.stop_reason is not None and not self._open)
+        return self._is_halted or (self.stop_reason is not None and not self.open) or self.schedule.search_left <= 0
 
     def ask(self) -> Job | None:
         """The next unit of work, or None until an outcome is told."""
@@ -64,13 +64,17 @@ class Search:
                 self._breed()
             if not self._ready:
                 break
-            candidate, stage = self._ready.popleft()
-            if self.schedule.cannot_finish(candidate, stage):
+            candidate, costs = self._ready.popleft(), self.schedule.costs
+            stage = candidate.next_stage or Stage(0)
+            if not candidate.folds and not costs.fits(candidate, rows := self.race.sizes[0]):
+                needed = costs.n_bytes(candidate, rows) / 2**30
+                self._finish(candidate, "out_of_memory", f"Skipped, since it would need over {needed:,.1f} GB.")
+            elif self.schedule.cannot_finish(candidate, stage):
                 self._finish(candidate, "unfinished")
-                continue
-            limit, search_left = self.schedule.unit_limit(candidate, stage), self.schedule.search_left
-            training_seconds = self.schedule.stopping_seconds(candidate, stage)
-            return Job(candidate, stage, training_seconds, min(limit, search_left), search_left < limit)
+            else:
+                limit, search_left = self.schedule.unit_limit(candidate, stage), self.schedule.search_left
+                training_seconds = self.schedule.stopping_seconds(candidate, stage)
+                return Job(candidate, stage, training_seconds, min(limit, search_left), search_left < limit)
         return None
 
     def tell(self, job: Job, outcome: Outcome, seconds_spent: float) -> None:
@@ -84,7 +88,8 @@ class Search:
         if outcome.status == "ok":
             step = self.race.next_stage(candidate, job.stage)
             if isinstance(step, Stage):
-                self._ready.append((candidate, step))
+                candidate.next_stage = step
+                self._ready.append(candidate)
             else:
                 self._finish(candidate, step)
         elif outcome.status == "timed_out" and job.ends_with_search:
@@ -94,53 +99,85 @@ class Search:
                 self.schedule.note_timeout()
             self._finish(candidate, outcome.status, outcome.error)
 
-    def close(self, reason: str = "the time budget was used") -> None:
-        """End the search. Whatever is still running is left unfinished."""
-        self.stop_reason = self.stop_reason or reason
-        self._ready.clear()
-        for candidate in self._open:
-            if candidate.status is None:
-                candidate.finish(self._status(candidate, "unfinished"))
-        self._count(list(self._open))
+    def halt(self, reason: str) -> None:
+        """Ask for no more work. What is open stays so until `close`, so that a snapshot can carry it on."""
+        self.stop_reason, self._is_halted = self.stop_reason or reason, True
 
-    def interrupt(self, seconds: float) -> None:
-        """Close, and leave the refit only so long."""
-        self.close("it was interrupted")
-        for candidate in self.standings.contenders:
-            for stage, outcome in candidate.folds.items():
-                self.schedule.costs.learn(candidate, stage.rows, outcome)
+    def close(self) -> None:
+        """End the search. Whatever is still running is left unfinished."""
+        self.halt("the time budget was used")
+        for candidate in self.open:
+            if candidate.status is None:
+                self._end(candidate, "unfinished")
+        self._count(list(self.open))
+
+    def hurry(self, seconds: float) -> None:
+        """Leave the refit only so long."""
+        self._learn_costs(self.standings.contenders)
         self.budget.end_within(seconds)
 
+    def state(self) -> dict[str, Any]:
+        """All but the candidates, as plain data."""
+        return {
+            "open": [candidate.number for candidate in self.open],
+            "closed_generations": self.closed_generations,
+            "barren": [] if self.budget.is_timed else list(self._barren),
+            "seconds": self._earlier_seconds + self.budget.elapsed,
+            "breeder": self.breeder.state(),
+            "standings": self.standings.state(),
+        }
+
+    def restore(self, state: dict[str, Any], candidates: list[Candidate], *, afresh: bool) -> None:
+        """With `afresh`, generations and patience are counted from here."""
+        self.candidates, self.open = candidates, [candidates[number] for number in state["open"]]
+        self.closed_generations, self._barren = state["closed_generations"], list(state["barren"])
+        self._earlier_seconds = state["seconds"]
+        self._labels.update(str(candidate.genome) for candidate in candidates)
+        self._ready.extend(candidate for candidate in self.open if candidate.status is None)
+        self.breeder.restore(state["breeder"], candidates)
+        if afresh:
+            self.breeder.count_afresh(max(0, self.closed_generations - 1))
+        ended = [candidate for candidate in candidates if candidate not in self.open]
+        self.standings.restore(state["standings"], candidates, ended)
+        self.schedule.n_candidates = len(candidates)
+        if self.budget.is_timed:
+            self._learn_costs(candidates)
+        self._count_ended()
+        self._update_finalists()
+
+    def _learn_costs(self, candidates: list[Candidate]) -> None:
+        for candidate in candidates:
+            for stage, outcome in candidate.folds.items():
+                self.schedule.costs.learn(candidate, stage.rows, outcome)
+
     def _breed(self) -> None:
-        evolution = self.evolution
-        if self._open and not self.budget.is_timed:
+        if self.open and not self.budget.is_timed:
             return
-        generation = evolution.generation
         while self.stop_reason is None:
-            if self._ready and (
-                self.budget.is_timed or evolution.generation != generation or evolution.births == _PACEMAKERS
-            ):
+            if self._ready and (self.budget.is_timed or self.breeder.starts_batch):
                 return
-            if len(self._barren) >= _MAX_BARREN_BIRTHS and self._open:
-                return  # a candidate that is still running may open new ground
-            if not self._should_stop():
+            self._close_generations()
+            # A candidate that is still running may open new ground.
+            if self.open and (self.breeder.is_waiting or len(self._barren) >= _MAX_BARREN_BIRTHS):
+                return
+            self.stop_reason = self.stop_reason or self._reason_to_stop()
+            if self.stop_reason is None:
                 self._bear_one()
 
-    def _should_stop(self) -> bool:
-        if self.evolution.is_over:
-            self.stop_reason = "all generations were run"
-        elif len(self._barren) >= _MAX_BARREN_BIRTHS:
-            self.stop_reason = Counter(self._barren).most_common(1)[0][0]
-        elif not self.standings.best and len(self.candidates) - len(self._open) >= _MAX_FAILURES_WITHOUT_SUCCESS:
-            self.stop_reason = "no pipeline worked"
-        return self.stop_reason is not None
+    def _reason_to_stop(self) -> str | None:
+        if reason := self.breeder.stop_reason:
+            return reason
+        if len(self._barren) >= _MAX_BARREN_BIRTHS:
+            return Counter(self._barren).most_common(1)[0][0]
+        if len(self.candidates) - len(self.open) >= _MAX_FAILURES_WITHOUT_SUCCESS and not self.standings.best:
+            return "nothing worked"
+        return None
 
     def _bear_one(self) -> None:
-        if self.evolution.next_is_copy():
-            self.evolution.births += 1
+        candidate = self.breeder.breed()
+        if candidate is Birth.COPY:
             return
-        candidate = self.evolution.breed()
-        if candidate is None or self._is_troubled(candidate):
+        if isinstance(candidate, Birth) or self._is_troubled(candidate):
             self._barren.append("the search space was used up")
         elif self.standings.best and not self.schedule.can_afford(candidate, Stage(0, self.race.sizes[0])):
             self._barren.append("the time budget was used")
@@ -148,43 +185,52 @@ class Search:
             self._barren.clear()
             self._admit(candidate)
             return
-        if self.evolution.generation == 0 and not (candidate and candidate.hand_set):
-            self.evolution.births += 1  # or a small space would never leave its first generation
+        self.breeder.decline(None if isinstance(candidate, Birth) else candidate)
 
     def _is_troubled(self, candidate: Candidate) -> bool:
         tolerated = 0.9 if self.budget.is_timed and self.standings.best else 2
         return self.standings.is_troubled(candidate.genome.parts, tolerated)
 
     def _admit(self, candidate: Candidate) -> None:
-        self.evolution.births += 1
         label = str(candidate.genome)
         self._labels[label] += 1
         candidate.label = label if self._labels[label] == 1 else f"{label} #{self._labels[label]}"
-        candidate.rows = self.race.sizes[0]
+        candidate.number, candidate.rows = len(self.candidates), self.race.sizes[0]
+        candidate.next_stage = self.race.first_stage(candidate)
         self.candidates.append(candidate)
-        self._open.append(candidate)
-        self._ready.append((candidate, self.race.first_stage(candidate)))
+        self.open.append(candidate)
+        self._ready.append(candidate)
+        self.breeder.admit(candidate)
+        self.schedule.n_candidates += 1
 
-    def _status(self, candidate: Candidate, status: Status) -> Status:
+    def _end(self, candidate: Candidate, status: Status, error: str | None = None) -> None:
         """One that fell short on a larger sample keeps its complete result on the smaller."""
-        return "ok" if status != "dropped" and len(candidate.folds) == self.race.n_splits else status
+        candidate.elapsed = self._earlier_seconds + self.budget.elapsed
+        if status == "dropped" or len(candidate.folds) < self.race.n_splits:
+            candidate.finish(status, error)
+        elif isfinite(score := self.race.score(candidate)):
+            candidate.finish("ok", error, score)
+        else:
+            candidate.finish("failed", f"The score is {score}.")
 
     def _finish(self, candidate: Candidate, status: Status, error: str | None = None) -> None:
-        candidate.finish(self._status(candidate, status), error)
-        if self.budget.is_timed:
-            self._count([candidate])
-        elif all(other.status for other in self._open):
-            self._count(list(self._open))
+        self._end(candidate, status, error)
+        self._count_ended()
+
+    def _count_ended(self) -> None:
+        if self.budget.is_timed or all(candidate.status for candidate in reversed(self.open)):
+            self._count([candidate for candidate in self.open if candidate.status])
 
     def _count(self, candidates: list[Candidate]) -> None:
         for candidate in candidates:
-            self._open.remove(candidate)
+            self.open.remove(candidate)
             self.standings.add(candidate)
-            self.observer.on_record(candidate.record())
             if candidate.status == "ok":
                 self._barren.clear()
-        self.evolution.add(candidates)
+        self.breeder.add(candidates)
         self._update_finalists()
+        for candidate in candidates:
+            self.observer.on_record(candidate.record())
         self._close_generations()
 
     def _update_finalists(self) -> None:
@@ -199,13 +245,8 @@ class Search:
             )
 
     def _close_generations(self) -> None:
-        while self._closed_generations < min([self.evolution.generation, *(c.generation for c in self._open)]):
-            front = self.standings.front()
-            self.observer.on_generation(self._closed_generations, [candidate.record() for candidate in front])
-            self._closed_generations += 1
-            scores = [(candidate.genome.size, candidate.score) for candidate in front]
-            self._unchanged_generations = self._unchanged_generations + 1 if scores == self._front_scores else 0
-            self._front_scores = scores
-            early_stop = self.evolution.breeding.early_stop
-            if early_stop and front and self._unchanged_generations >= early_stop:
-                self.stop_reason = self.stop_reason or f"the front did not improve for {early_stop} generations"
+        # Candidates are open in order of birth, so the first has the earliest generation.
+        while self.closed_generations < min(self.breeder.generation, self.open[0].generation if self.open else 10**18):
+            self.breeder.close_generation(self.closed_generations)
+            self.closed_generations += 1
+            self.observer.on_generation(self.closed_generations - 1, self.standings.front())

@@ -6,6 +6,7 @@ row, so the race can tell a real gap from luck and the vote has a smooth thing t
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -53,8 +54,12 @@ class Truth:
         self.n_splits = len(splits)
         self._stride = 1 + sum(len(targets) for targets, _ in splits) * outputs // _MAX_VALUES
         self._splits = [(targets[:: self._stride], weights[:: self._stride]) for targets, weights in splits]
+        self._rows = lru_cache(32)(self._rows_of)
 
     def rows(self, splits: Iterable[int]) -> Rows:
+        return self._rows(tuple(splits))
+
+    def _rows_of(self, splits: tuple[int, ...]) -> Rows:
         targets, weights = (np.concatenate(parts) for parts in zip(*(self._splits[i] for i in splits), strict=True))
         return Rows(targets, weights / (weights.sum() or 1), self.classify)
 

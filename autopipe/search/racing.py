@@ -36,6 +36,10 @@ class Race:
         untried = not candidate.hand_set and not self.standings.has_worked(candidate.genome.shape)
         return PRETEST if untried and self.train_rows > 1000 else Stage(0, self.sizes[0])
 
+    def score(self, candidate: Candidate) -> float:
+        """Once it has finished every fold."""
+        return fmean(outcome.score for outcome in candidate.folds.values())
+
     def next_stage(self, candidate: Candidate, last: Stage) -> Stage | Status:
         if last == PRETEST:
             return Stage(0, self.sizes[0])
@@ -49,7 +53,11 @@ class Race:
         if can_climb:
             larger = Stage(0, self.sizes[self.sizes.index(last.rows) + 1])
             promising = self._may_catch_up(candidate, last, larger) or self._helps_vote(candidate)
-            if promising and self.schedule.can_afford(candidate, larger):
+            if (
+                promising
+                and self.schedule.can_afford(candidate, larger)
+                and self.schedule.costs.fits(candidate, larger.rows)
+            ):
                 return larger
         return "ok" if is_last_split else following
 

@@ -4,22 +4,25 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from autopipe.records import FitPlan, Outcome
+from autopipe.records import FitPlan, Outcome, Workers
 from autopipe.search.budget import Budget
 from autopipe.search.candidate import Candidate
 from autopipe.search.costs import Costs
+from autopipe.steps.splitting import stopping_parts
 
 _HUNGER = 3  # times its search fit
 _SAFETY = 1.15
+_INTERVAL_SECONDS = 0.2
 
 
-@dataclass(frozen=True)
+@dataclass
 class RefitPlanner:
     budget: Budget
     costs: Costs
     total_rows: int
-    workers: int
+    workers: Workers
     pipeline_limit: float  # bounds a refit when there is no budget
+    passes: int = 1  # 2 if the winner is also fitted without the holdout
 
     def is_hungry(self, candidate: Candidate) -> bool:
         """Whether the budget, and not the data, ended its training."""
@@ -31,15 +34,15 @@ class RefitPlanner:
 
     def span(self, members: Iterable[Candidate]) -> float:
         """How long the workers need for them all."""
-        loads = [0.0] * self.workers
+        loads = [0.0] * self.workers.size
         for member in members:
             loads[loads.index(min(loads))] += self.seconds(member)
-        return max(loads)
+        return self.passes * max(loads) + (self.passes - 1) * _INTERVAL_SECONDS
 
     def reserve(self, finalists: list[Candidate]) -> float:
         """What the search must leave. A leader that the budget held back gets more."""
         leader = finalists[0]
-        return max(self.span(finalists), self.seconds(leader) * (_HUNGER if self.is_hungry(leader) else 1))
+        return max(self.span(finalists), self.span([leader]) * (_HUNGER if self.is_hungry(leader) else 1))
 
     def plans(self, weights: Mapping[Candidate, float]) -> dict[Candidate, FitPlan]:
         """Members that the budget held back share the spare time by weight, and the first gets any spare cores.
@@ -47,22 +50,23 @@ class RefitPlanner:
         They come last, so that the others cannot be squeezed out.
         """
         hungry = {member: weight**2 + 1e-9 for member, weight in weights.items() if self.is_hungry(member)}
-        spare = max(0.0, self.budget.left - self.span(weights))
+        spare = max(0.0, self.budget.left - self.span(weights)) / self.passes
         plans = {member: self.plain_plan(member) for member in weights if member not in hungry}
-        threads = max(1, self.workers - len(weights) + 1)
+        threads = max(1, self.workers.cores_per_machine - len(weights) + 1)
         for member, claim in hungry.items():
-            share = 1 if self.workers >= len(weights) else claim / sum(hungry.values())
+            share = 1 if self.workers.size >= len(weights) else claim / sum(hungry.values())
             plans[member] = self._stretched(member, self.seconds(member) + share * spare, threads)
             threads = 1
         return plans
 
     def plain_plan(self, candidate: Candidate) -> FitPlan:
         """As it was scored, with its rounds frozen."""
-        return FitPlan(rounds=self._frozen_rounds(candidate), rows=candidate.rows)
+        too_large = None if self.costs.fits(candidate, self.total_rows) else self.costs.train_rows
+        return FitPlan(rounds=self._frozen_rounds(candidate), rows=candidate.rows or too_large)
 
     def fallback_plan(self, candidate: Candidate) -> FitPlan:
         rows, seconds = min(self.total_rows, 20_000), min(2.0, max(0.2, 0.02 * self.budget.seconds))
-        while rows > 500 and self.costs.seconds(candidate, rows) > seconds:
+        while rows > 500 and (self.costs.seconds(candidate, rows) > seconds or not self.costs.fits(candidate, rows)):
             rows //= 2
         return replace(self.plain_plan(candidate), rows=rows if rows < self.total_rows else None)
 
@@ -84,7 +88,7 @@ class RefitPlanner:
     def _frozen_rounds(self, member: Candidate) -> int | None:
         rounds = [outcome.rounds for outcome in member.folds.values() if outcome.rounds]
         # More rows bear more rounds, and early stopping itself held some rows out.
-        trained_on = max(0.875 * self.costs.train_rows, self.costs.train_rows - 6000)
+        trained_on = self.costs.train_rows * (1 - 1 / stopping_parts(self.costs.train_rows))
         growth = 1.1 if member.rows else (self.total_rows / trained_on) ** 0.6
         return round(fmean(rounds) * growth) if rounds else None
 
@@ -97,6 +101,8 @@ class RefitPlanner:
         allowed = stretch * seconds if self.budget.is_timed else self.pipeline_limit
         rows = member.rows or self.total_rows
         while rows < self.total_rows and self.costs.seconds(member, int(rows * 1.2)) < allowed:
+            if not self.costs.fits(member, int(rows * 1.2)):
+                break
             rows = int(rows * 1.2)
         plan = FitPlan(rows=rows if rows < self.total_rows else None)
         return replace(plan, seconds=seconds, threads=threads) if stops else plan

@@ -5,7 +5,7 @@ from math import inf
 from operator import itemgetter
 from typing import Any
 
-from autopipe.records import Stage
+from autopipe.records import Stage, Workers
 from autopipe.search.budget import Budget
 from autopipe.search.candidate import Candidate
 from autopipe.search.costs import Costs
@@ -16,12 +16,13 @@ _PIPELINE_SHARE = 0.3  # of the budget, for all of one pipeline's folds
 _HOLDOUT_PIPELINE_SHARE = 0.4  # with one split, where a few long fits matter most
 _STOPPING_SHARE = 0.5  # of that limit, for a model that can be told to stop
 _CHEAP_SHARE = 0.008  # of the budget: not worth saving
+_RECORD_SECONDS = 1e-4  # to turn one candidate into what users see, at the end
 _FALLBACK_SECONDS = 0.5  # kept for a first refit while nothing has finished
 
 
 class Schedule:
     def __init__(
-        self, budget: Budget, costs: Costs, *, limit: float | None, n_splits: int, total_rows: int, workers: int
+        self, budget: Budget, costs: Costs, *, limit: float | None, n_splits: int, total_rows: int, workers: Workers
     ) -> None:
         self.budget = budget
         self.costs = costs
@@ -32,12 +33,14 @@ class Schedule:
         self._own_limit = max(1.0, share * budget.seconds) if budget.is_timed else _DEFAULT_LIMIT_SECONDS
         self.limit = limit or self._own_limit
         self.refits = RefitPlanner(budget, costs, total_rows, workers, self.limit)
-        self.restart_seconds = 0.0  # to replace a killed worker
+        self.n_candidates = 0
         self.finalists: list[Candidate] = []  # those that would be refitted now
 
     @property
     def search_left(self) -> float:
         """The time until the search must give way to the refit."""
+        if not self.budget.is_timed:
+            return inf
         if not self.finalists:
             return self.budget.left_with_overtime - _FALLBACK_SECONDS
         return self.budget.left - self.refits.reserve(self.finalists) - self._slack
@@ -56,9 +59,11 @@ class Schedule:
 
     def can_afford(self, candidate: Candidate, stage: Stage) -> bool:
         """Whether its remaining folds, and then its refit, fit in the limit and the budget."""
+        if not self.budget.is_timed and stage.rows == candidate.rows:
+            return True
         fit, folds = self.costs.seconds(candidate, stage.rows), self.n_splits - stage.split
         if not self.budget.is_timed:
-            return stage.rows == candidate.rows or fit * folds <= self.limit
+            return fit * folds <= self.limit
         if cap := self.stopping_seconds(candidate, stage):
             if fit > 2.5 * cap + 0.05:
                 return False
@@ -68,7 +73,7 @@ class Schedule:
 
     def is_cheap(self, candidate: Candidate, stage: Stage) -> bool:
         remaining = self._remaining_seconds(candidate, stage)
-        return remaining < _CHEAP_SHARE * (self.budget.seconds * self.workers if self.budget.is_timed else 120)
+        return remaining < _CHEAP_SHARE * (self.budget.seconds * self.workers.size if self.budget.is_timed else 120)
 
     def stopping_seconds(self, candidate: Candidate, stage: Stage) -> float | None:
         """When a model that can be told to stop should do so."""
@@ -108,4 +113,4 @@ class Schedule:
     @property
     def _slack(self) -> float:
         """A unit that is killed as the search ends costs a restart, and the overtime covers only so much."""
-        return 0.1 + max(0.0, self.restart_seconds + 0.25 - self.budget.overtime) if self.budget.is_timed else 0.0
+        return 0.1 + _RECORD_SECONDS * self.n_candidates + max(0.0, self.workers.restart_seconds - self.budget.overtime)

@@ -1,7 +1,8 @@
 """The results that the search acts on: the leaders, the vote so far and the operators that gave trouble."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,6 @@ class Standings:
         self.can_vote = can_vote
         self.all_rows: Rows = truth.rows(range(truth.n_splits))
         self.families: dict[str, list[Candidate]] = defaultdict(list)  # the contenders, best first
-        self.losses: dict[Candidate, float] = {}
         self.lowest_loss: dict[Stage, float] = {}  # on the first split, for each sample size
         self.vote: Choice | None = None
         self.vote_is_stale = False
@@ -57,13 +57,7 @@ class Standings:
         return any(self._troubles[part] > tolerated for part in parts - self._worked)
 
     def add(self, candidate: Candidate) -> None:
-        if any(outcome.status == "ok" for outcome in candidate.outcomes.values()):
-            self._worked.update(candidate.genome.parts)
-            self._shapes.add(candidate.genome.shape)
-        elif candidate.status in _TROUBLE:
-            suspects = candidate.genome.parts - self._worked
-            for part in suspects:
-                self._troubles[part] += 1 / len(suspects)
+        self._note_parts(candidate)
         for stage, outcome in candidate.outcomes.items():
             if stage.split == 0 and outcome.status == "ok":
                 loss = self.stage_loss(candidate, stage)
@@ -71,12 +65,8 @@ class Standings:
         if candidate.status != "ok":
             candidate.forget_outputs()
             return
-        self.losses[candidate] = self.all_rows.loss(self.values(candidate))
-        family = self.families[candidate.genome.family]
-        family.append(candidate)
-        family.sort(key=lambda contender: contender.rank, reverse=True)
-        if self.can_vote(candidate):
-            self._voters.add(candidate)
+        candidate.loss = self.all_rows.loss(self.values(candidate))
+        self._enter(candidate)
         self.vote_is_stale = True
 
     def remove(self, candidate: Candidate) -> None:
@@ -85,7 +75,7 @@ class Standings:
         self.vote = None
 
     def values(self, candidate: Candidate, splits: int | None = None) -> np.ndarray:
-        return self.truth.values(outcome.outputs for outcome in list(candidate.folds.values())[:splits])
+        return self.truth.values(candidate.outputs[:splits])
 
     def stage_loss(self, candidate: Candidate, stage: Stage) -> float:
         return self.truth.rows([stage.split]).loss(self.truth.values([candidate.outcomes[stage].outputs]))
@@ -100,6 +90,40 @@ class Standings:
             for candidate in set(family) - kept:
                 family.remove(candidate)
                 candidate.forget_outputs()
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "contenders": [candidate.number for candidate in self.contenders],
+            "vote": [[member.number, weight] for member, weight in self.vote.weights.items()] if self.vote else [],
+            "vote_is_stale": self.vote_is_stale,
+            "lowest_loss": [[stage.rows, loss] for stage, loss in self.lowest_loss.items()],
+        }
+
+    def restore(self, state: dict[str, Any], candidates: Sequence[Candidate], ended: Sequence[Candidate]) -> None:
+        for candidate in ended:
+            self._note_parts(candidate)
+        for number in state["contenders"]:
+            self._enter(candidates[number])
+        weights = {candidates[number]: weight for number, weight in state["vote"]}
+        self.vote = Choice(weights) if weights and self.vote_size > 1 else None
+        self.vote_is_stale = state["vote_is_stale"]
+        self.lowest_loss = {Stage(0, rows): loss for rows, loss in state["lowest_loss"]}
+
+    def _note_parts(self, candidate: Candidate) -> None:
+        if any(outcome.status == "ok" for outcome in candidate.outcomes.values()):
+            self._worked.update(candidate.genome.parts)
+            self._shapes.add(candidate.genome.shape)
+        elif candidate.status in _TROUBLE and candidate.outcomes:
+            suspects = candidate.genome.parts - self._worked
+            for part in suspects:
+                self._troubles[part] += 1 / len(suspects)
+
+    def _enter(self, candidate: Candidate) -> None:
+        family = self.families[candidate.genome.family]
+        family.append(candidate)
+        family.sort(key=lambda contender: contender.rank, reverse=True)
+        if self.vote_size > 1 and self.can_vote(candidate):
+            self._voters.add(candidate)
 
 
 def _front(candidates: list[Candidate]) -> list[Candidate]:

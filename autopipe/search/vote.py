@@ -1,6 +1,6 @@
 """Choose a vote's members and weights from their out-of-fold outputs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,16 +22,27 @@ class Choice:
     """A weighted vote, or a single pipeline with a weight of one."""
 
     weights: dict[Candidate, float]
+    threshold: float | None = None  # on the last of two classes
 
     @property
     def is_single(self) -> bool:
         return list(self.weights.values()) == [1]
 
-    def outputs(self, split: int, classify: bool) -> np.ndarray:
-        """What the vote would have answered on a split."""
-        answers = np.array([list(member.folds.values())[split].outputs for member in self.weights])
-        total = np.tensordot(list(self.weights.values()), evidence(answers) if classify else answers, axes=1)
-        return softmax(total, axis=1) if classify else total
+    def outputs(self, answers: Sequence[np.ndarray], classify: bool) -> np.ndarray:
+        """What it answers, given what each member does."""
+        outputs = np.array(answers)
+        if not self.is_single:
+            total = np.tensordot(list(self.weights.values()), evidence(outputs) if classify else outputs, axes=1)
+            outputs = (softmax(total, axis=1) if classify else total)[None]
+        return outputs[0] if self.threshold is None else decided(outputs[0], self.threshold)
+
+    def fold_outputs(self, classify: bool) -> list[np.ndarray]:
+        return [self.outputs(answers, classify) for answers in zip(*(m.outputs for m in self.weights), strict=True)]
+
+
+def decided(chances: np.ndarray, threshold: float) -> np.ndarray:
+    is_last = chances[:, 1] >= threshold
+    return np.column_stack([~is_last, is_last]).astype(float)
 
 
 def choose_vote(

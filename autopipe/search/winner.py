@@ -1,31 +1,53 @@
-"""Choose between the best single pipeline and the vote, by the user's metric."""
+"""Choose between the best single pipeline and the vote, and tune its threshold, by the user's metric."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
 
 from autopipe.search.candidate import Candidate
 from autopipe.search.standings import Standings
-from autopipe.search.vote import Choice
+from autopipe.search.vote import Choice, decided
+
+Scorer = Callable[[list[np.ndarray], Iterable[int]], float]  # of some splits' outputs, pooled; NaN if it cannot tell
+
+_THRESHOLDS = 21
 
 
 def choose_winner(
-    standings: Standings,
-    affordable: Callable[[list[Candidate]], bool],
-    score_outputs: Callable[[np.ndarray, int], float],
+    standings: Standings, affordable: Callable[[list[Candidate]], bool], scorer: Scorer, *, tune_threshold: bool
 ) -> tuple[Choice, float] | None:
     """The choice and its mean score over the folds. None if nothing can be refitted."""
     best = max((c for c in standings.contenders if affordable([c])), key=lambda c: c.rank, default=None)
     if best is None:
         return None
     standings.update_vote(affordable)
+    choices = [Choice({best: 1})]
     if (vote := standings.vote) and not vote.is_single:
-        truth = standings.truth
-        try:
-            score = fmean(score_outputs(vote.outputs(split, truth.classify), split) for split in range(truth.n_splits))
-        except Exception:  # a scorer that looks inside the model cannot score stored outputs
-            score = -np.inf
-        if score > best.score:
-            return vote, score
-    return Choice({best: 1}), best.score
+        choices.append(vote)
+    if tune_threshold:
+        tunable = [choice for choice in choices if all(map(standings.can_vote, choice.weights))]
+        choices += filter(None, (_with_threshold(choice, scorer) for choice in tunable))
+    winner = choices[0], best.score
+    for choice in choices[1:]:
+        folds = enumerate(choice.fold_outputs(standings.truth.classify))
+        if (score := fmean(scorer([outputs], [split]) for split, outputs in folds)) > winner[1]:
+            winner = choice, score
+    return winner
+
+
+def _with_threshold(choice: Choice, scorer: Scorer) -> Choice | None:
+    """None if the metric would rather have one class for every row, as recall would."""
+    folds = choice.fold_outputs(classify=True)
+    chances = np.concatenate(folds)[:, 1]
+    # Evenly through the expected members of the rarer class, which is where the decisions change.
+    rarer = np.sort(chances) if chances.mean() < 0.5 else np.sort(1 - chances)
+    steps = np.interp(np.linspace(0.01, 0.95, _THRESHOLDS), np.cumsum(rarer) / (rarer.sum() or 1), rarer)
+    thresholds = [float(f"{step:.3g}") for step in steps]
+    thresholds = thresholds if chances.mean() < 0.5 else [round(1 - threshold, 9) for threshold in thresholds]
+    scores = [scorer([decided(fold, t) for fold in folds], range(len(folds))) for t in (*thresholds, 0.0, 2.0)]
+    if not max(scores[:-2]) > max(scores[-2:]):
+        return None
+    smoothed = np.convolve(np.pad(scores[:-2], 1, "edge"), [0.25, 0.5, 0.25], "valid")
+    return replace(choice, threshold=thresholds[smoothed.argmax()])

@@ -18,7 +18,7 @@ from autopipe.space.ranges import Range, parse_choice, parse_range
 @dataclass(frozen=True)
 class Component:
     factory: type
-    accepted: frozenset[str]
+    accepted: frozenset[str] = field(compare=False)
     ranges: dict[str, Range] = field(default_factory=dict)
     fixed: dict[str, Any] = field(default_factory=dict)
     nested: dict[str, "Component"] = field(default_factory=dict)
@@ -45,7 +45,7 @@ class Component:
         own = self.factory.__module__.startswith("autopipe.")
         params = {key: v for key, v in context.items() if key in self.accepted and (own or key == "random_state")}
         listed = self.fixed | {param: values[prefix + param] for param in self.ranges}
-        params |= {param: _seeded(value, context.get("random_state")) for param, value in listed.items()}
+        params |= {param: seeded(value, context.get("random_state")) for param, value in listed.items()}
         for param, inner in self.nested.items():
             params[param] = inner.create(values, context, f"{prefix}{inner.name}__")
         # Each worker has one core. scikit-learn's own default is one thread; other libraries take all.
@@ -54,7 +54,7 @@ class Component:
         return self.factory(**params | given)
 
 
-def _seeded(value: Any, seed: int | None) -> Any:
+def seeded(value: Any, seed: int | None) -> Any:
     """An estimator or function given as a value would otherwise draw from the worker's global generator."""
     if hasattr(value, "get_params") and not inspect.isclass(value):
         unseeded = [key for key, v in value.get_params().items() if key.endswith("random_state") and v is None]

@@ -9,7 +9,7 @@ from autopipe.messages import describe_error, did_you_mean
 from autopipe.records import FACTS
 from autopipe.space.component import Component, parse_component
 from autopipe.space.ranges import Range
-from autopipe.space.traits import Traits, read_traits
+from autopipe.space.traits import KERNEL_MODELS, Traits, read_traits
 
 Genes = tuple[Any, ...]
 
@@ -26,6 +26,7 @@ class Operator:
     weight: float  # how often it is picked
     columns: tuple[float, float]  # the widths of table that it suits
     cost: tuple[float, float, float, float]  # seconds for 1,000 rows by 20 columns; powers of rows, columns, classes
+    literal: bool = False  # it gets numbers as they are, and only what the user wrote
 
     @cached_property
     def ranges(self) -> dict[str, Range]:
@@ -71,9 +72,9 @@ class Operator:
         return 0.002 + seconds * (rows / 1000) ** by_rows * columns**by_columns * outputs**by_classes
 
 
-def parse_operator(path: Any, entry: Any, facts: frozenset[str]) -> Operator:
-    where = f"config_dict[{path!r}]"
-    core = parse_component(path, entry, where)
+def parse_operator(path: Any, entry: Any, facts: frozenset[str], where: str, **parsed: Any) -> Operator:
+    """`parsed` replaces fields of its component."""
+    core = replace(parse_component(path, entry, where), **parsed)
     for note in entry:
         if note.startswith("@") and note not in _NOTES:
             raise ValueError(f"{where} has an unknown note, {note!r}.{did_you_mean(note, _NOTES)}")
@@ -89,7 +90,7 @@ def parse_operator(path: Any, entry: Any, facts: frozenset[str]) -> Operator:
         family=entry.get("@family"),
         weight=entry.get("@weight", 1.0),
         columns=entry.get("@columns", (0, float("inf"))),
-        cost=entry.get("@cost", (0.01, 1, 1, 0)),
+        cost=entry.get("@cost", (0.03, 2, 0.5, 0) if core.name.startswith(KERNEL_MODELS) else (0.01, 1, 1, 0)),
     )
     try:
         _ = operator.traits

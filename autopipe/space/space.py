@@ -1,6 +1,6 @@
 """The search space for one problem."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from math import inf
 from typing import Any
@@ -8,8 +8,11 @@ from typing import Any
 from autopipe.messages import did_you_mean
 from autopipe.records import Profile
 from autopipe.space.operator import Genes, Operator, parse_operator
-from autopipe.space.template import parse_template
+from autopipe.space.own import own_operators
+from autopipe.space.template import MOST_OPERATORS, parse_template
 from operator_configs import PRESETS
+
+DEFAULT_MAX_OPERATORS = 6
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,9 @@ class Start:
 class Space:
     operators: list[Operator]
     starts: list[Start]
+    own_starts: list[Start]  # the user's
     template: list[list[Operator]] | None
+    max_operators: int
     left_out: dict[str, str]  # operator name -> why it does not suit this problem
 
     @property
@@ -33,30 +38,74 @@ class Space:
         return {op.core.factory.__module__ for op in self.operators if op.core.importable}
 
 
-def parse_space(config: Any, template: Any, profile: Profile) -> Space:
+def parse_space(
+    config: Any,
+    template: Any,
+    profile: Profile,
+    *,
+    include: Any = None,
+    exclude: Any = None,
+    initial_pipelines: Any = None,
+    max_operators: int | None = None,
+) -> Space:
     config = _find_config(config, profile)
-    operators: dict[str, Operator] = {}
-    left_out: dict[str, str] = {}
+    parsed: dict[str, Operator] = {}
     for path, entry in config.items():
-        if path == "@starts":
-            continue
-        operator = parse_operator(path, entry, profile.facts)
-        while operator.name in operators:  # classes from two modules may share a name
-            operator = replace(operator, name=f"{operator.name}_")
-        if reason := _unsuitable(operator, profile):
-            left_out[operator.name] = reason
-        else:
-            operators[operator.name] = operator
-    models = [operator for operator in operators.values() if operator.is_model]
-    if not models:
-        reasons = "".join(f"\n  {name}: {reason}" for name, reason in left_out.items())
-        raise ValueError(f"config_dict has no model for this {profile.task}.{reasons}")
-    slots = None if template is None else parse_template(template, list(operators.values()), left_out)
+        if path != "@starts":
+            _add(parse_operator(path, entry, profile.facts, f"config_dict[{path!r}]"), parsed)
+    left_out = {name: reason for name, operator in parsed.items() if (reason := _unsuitable(operator, profile))}
+    if include is not None:
+        left_out |= dict.fromkeys(parsed.keys() - _names(include, "include", parsed), "it is not in include")
+    if exclude is not None:
+        left_out |= dict.fromkeys(_names(exclude, "exclude", parsed), "it is in exclude")
+    left_out = {name: left_out[name] for name in parsed if name in left_out}
+    operators = {name: operator for name, operator in parsed.items() if name not in left_out}
     if "@starts" in config:
         starts = list(_parse_starts(config["@starts"], operators, left_out, profile))
     else:
-        starts = [Start(((model, model.start),), 1.0) for model in models]
-    return Space(list(operators.values()), starts, slots, left_out)
+        starts = [Start(((model, model.start),), 1.0) for model in operators.values() if model.is_model]
+    own_starts = list(_own_starts(initial_pipelines, parsed, profile, max_operators or MOST_OPERATORS))
+    usable = [operator for name, operator in parsed.items() if name not in left_out]
+    if not any(operator.is_model for operator in usable):
+        reasons = "".join(f"\n  {name}: {reason}" for name, reason in left_out.items())
+        raise ValueError(f"config_dict has no model for this {profile.task}.{reasons}")
+    slots = None if template is None else parse_template(template, usable, left_out)
+    if slots and max_operators and len(slots) > max_operators:
+        raise ValueError(f"template has {len(slots)} steps, which is more than max_operators={max_operators}.")
+    return Space(usable, starts, own_starts, slots, max_operators or DEFAULT_MAX_OPERATORS, left_out)
+
+
+def _add(operator: Operator, operators: dict[str, Operator]) -> Operator:
+    while operator.name in operators:  # two may have one class, or classes of one name
+        operator = replace(operator, name=f"{operator.name}_")
+    operators[operator.name] = operator
+    return operator
+
+
+def _names(given: Any, parameter: str, operators: dict[str, Operator]) -> list[str]:
+    if not isinstance(given, str | Collection):
+        raise TypeError(f"{parameter} must be a list of operator names, got {given!r}.")
+    names = [given] if isinstance(given, str) else [getattr(name, "__name__", name) for name in given]
+    for name in names:
+        if name not in operators:
+            hint = did_you_mean(name, operators) or f" It has {', '.join(operators)}."
+            raise ValueError(f"{parameter} names {name!r}, which is not in the search space for this task.{hint}")
+    return names
+
+
+def _own_starts(pipelines: Any, operators: dict[str, Operator], profile: Profile, most: int) -> Iterator[Start]:
+    """Their operators are added to `operators`."""
+    if not isinstance(pipelines := [] if pipelines is None else pipelines, list | tuple):
+        raise TypeError(f"initial_pipelines must be a list of models or pipelines, got {pipelines!r}.")
+    for number, pipeline in enumerate(pipelines):
+        where = f"initial_pipelines[{number}]"
+        own = own_operators(pipeline, operators, profile.facts, where)
+        if len(own) > most:
+            raise ValueError(f"{where} has {len(own)} steps, and the limit on operators is {most}.")
+        for operator in own:
+            if reason := _unsuitable(operator, profile):
+                raise ValueError(f"{where} cannot be used, because of its {operator.name}: {reason}.")
+        yield Start(tuple((_add(operator, operators), operator.start) for operator in own), 1.0)
 
 
 def _find_config(config: Any, profile: Profile) -> Mapping[Any, Any]:
@@ -82,8 +131,10 @@ def _unsuitable(operator: Operator, profile: Profile) -> str | None:
             return "it cannot take sample_weight"
     if traits.splits_rows_blindly and facts & {"groups", "ordered"}:
         return "it splits rows inside itself, ignoring groups and time order"
-    if traits.kind in ("Mask", "Encoder") and len(profile.columns) < (2 if traits.kind == "Mask" else 1):
-        return "it needs a table with several columns"
+    if traits.kind == "Mask" and len(profile.columns) < 2:
+        return "it needs a table with several columns, and no preprocessor"
+    if (traits.kind == "Encoder" or traits.takes_table) and "sparse" in facts:
+        return "it needs a table, not a sparse matrix"
     low, high = operator.columns
     if not low <= profile.width <= high:
         return f"it is for at least {low} columns" if profile.width < low else f"it is for at most {high} columns"

@@ -5,6 +5,7 @@ from typing import Any
 from autopipe.messages import did_you_mean
 from autopipe.space.operator import Operator
 
+MOST_OPERATORS = 30  # in any tree
 _KINDS = {
     "Selector": ("Selector", "Mask"),
     "Transformer": ("Transformer",),
@@ -18,6 +19,8 @@ def parse_template(template: Any, operators: list[Operator], left_out: dict[str,
     if not isinstance(template, str):
         raise TypeError(f"template must be a string such as 'Selector-Classifier', got {template!r}.")
     steps = [step.strip() for step in template.split("-")]
+    if len(steps) > MOST_OPERATORS:
+        raise ValueError(f"template has {len(steps):,} steps, and the limit is {MOST_OPERATORS}.")
     slots = [_slot(step, number, operators, left_out) for number, step in enumerate(steps, 1)]
     if not slots[-1][0].is_model:
         raise ValueError(f"The last step of a template must be a model, but {steps[-1]!r} is not.")

@@ -7,7 +7,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from autopipe.steps import ArithmeticFeatures, ColumnMask, TableEncoder
+from autopipe.steps import ArithmeticFeatures, ColumnMask, OwnPipeline, TableEncoder
 
 Kind = Literal["Classifier", "Regressor", "Selector", "Transformer", "Mask", "Encoder"]
 
@@ -17,6 +17,8 @@ _RESCALERS = {"StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler"}
 _RESCALERS |= {"QuantileTransformer", "PowerTransformer"}
 _MAKE_NON_NEGATIVE = {"MinMaxScaler", "Binarizer", "KBinsDiscretizer", "OneHotEncoder", "SplineTransformer", "NMF"}
 _MAKE_SIGNED = {"StandardScaler", "RobustScaler", "PowerTransformer", "ArithmeticFeatures", "KernelMetric"}
+_PAIR_ROWS = ("KernelRidge", "GaussianProcess", "KernelPCA", "Isomap")
+KERNEL_MODELS = (*_PAIR_ROWS, "SVC", "SVR", "NuSV")
 _PROJECTION_MODULES = ("sklearn.decomposition", "sklearn.kernel_approximation")
 
 
@@ -31,6 +33,8 @@ class Traits:
     ignores_scale: bool
     rescales: bool
     makes_dense: bool
+    pairs_rows: bool  # it holds a matrix of all pairs of rows
+    takes_table: bool  # as it was read, and not encoded
     signs: Literal["kept", "non_negative", "signed"]  # an unknown class counts as "kept"; the pre-test will tell
     splits_rows_blindly: bool  # inside itself, without regard to groups or time
 
@@ -47,17 +51,23 @@ def read_traits(core: Any, wrapped: Any) -> Traits:
         kind=kind,
         takes_sparse=tags.sparse and not (name == "StandardScaler" and core.with_mean),
         takes_gaps=tags.allow_nan and not hasattr(core, "score_func"),
-        takes_weights=has_fit_parameter(core, "sample_weight"),
+        takes_weights=has_fit_parameter(_last_step(core), "sample_weight"),
         gives_scores=hasattr(wrapped, "predict_proba") or hasattr(wrapped, "decision_function"),
         needs_non_negative=tags.positive_only or getattr(params.get("score_func"), "__name__", "") == "chi2",
         ignores_scale=(_is_trees(core) or neutral) and all(map(_is_trees, inner)),
         rescales=name in _RESCALERS,
         makes_dense=projects,
+        pairs_rows=name.startswith(_PAIR_ROWS),
+        takes_table=isinstance(core, OwnPipeline),
         signs="non_negative" if name in _MAKE_NON_NEGATIVE else "signed" if signed else "kept",
         splits_rows_blindly=any(
             key.split("__")[-1] == "cv" or (key.endswith("early_stopping") and value) for key, value in params.items()
         ),
     )
+
+
+def _last_step(estimator: Any) -> Any:
+    return estimator.estimator[-1] if isinstance(estimator, OwnPipeline) else estimator
 
 
 def _is_trees(estimator: Any) -> bool:

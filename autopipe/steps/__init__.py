@@ -11,10 +11,12 @@ from autopipe.steps.encoding import TableEncoder
 from autopipe.steps.importance import ImportanceWeights
 from autopipe.steps.kernels import KernelMetric, KernelRegressor
 from autopipe.steps.network import NetworkClassifier, NetworkRegressor
-from autopipe.steps.reading import ColumnMask, ReadSparse, ReadTable
+from autopipe.steps.ordering import InTimeOrder
+from autopipe.steps.own import OwnPipeline, Preprocessed
+from autopipe.steps.reading import ColumnMask, ReadAsGiven, ReadSparse, ReadTable
 from autopipe.steps.sampling import RowSample
 from autopipe.steps.stopping import EarlyStopped
-from autopipe.steps.targets import CodedLabels, ScaledTarget
+from autopipe.steps.targets import CodedLabels, ScaledTarget, Thresholded
 from autopipe.steps.vote import Vote
 
 __all__ = [
@@ -25,15 +27,20 @@ __all__ = [
     "CombineDFs",
     "EarlyStopped",
     "ImportanceWeights",
+    "InTimeOrder",
     "KernelMetric",
     "KernelRegressor",
     "NetworkClassifier",
     "NetworkRegressor",
+    "OwnPipeline",
+    "Preprocessed",
+    "ReadAsGiven",
     "ReadSparse",
     "ReadTable",
     "RowSample",
     "ScaledTarget",
     "Stacked",
     "TableEncoder",
+    "Thresholded",
     "Vote",
 ]

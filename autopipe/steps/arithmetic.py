@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from autopipe.steps.base import main_target_columns, take
+from autopipe.steps.base import checked_rows, main_target_columns, take
 from autopipe.steps.importance import booster_gains
 from autopipe.steps.sampling import sample_rows
 
@@ -24,6 +24,7 @@ class ArithmeticFeatures(TransformerMixin, BaseEstimator):
         self.classify = classify
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y, sample_weight = checked_rows(self, X, y, sample_weight)
         rows = sample_rows(y, 4000, ordered=False, classify=self.classify)
         X = validate_data(self, X, dtype=float, ensure_all_finite="allow-nan")[rows]
         Y, weights = main_target_columns(np.asarray(y)[rows], self.classify), take(sample_weight, rows)

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, _safe_indexing, get_tags
+from sklearn.utils import Tags, _safe_indexing, column_or_1d, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
@@ -29,8 +30,23 @@ def fit_rows(estimator: Any, X: Any, y: Any, sample_weight: Any = None, groups: 
     return estimator
 
 
+def checked_rows(step: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, np.ndarray, np.ndarray | None]:
+    """The training rows, in forms that can be indexed."""
+    if y is None:
+        raise ValueError(f"{type(step).__name__} requires y to be passed, but the target y is None.")
+    X, y = indexable(X, np.asarray(y))
+    if len(y) < 2:
+        raise ValueError(f"{type(step).__name__} needs two rows or more, but n_samples={len(y)}.")
+    weights = None if sample_weight is None else np.asarray(sample_weight, dtype=float)
+    if weights is not None and (weights.shape != (len(y),) or not weights.any()):
+        raise ValueError("sample_weight needs one number for each row, and not all zero.")
+    return X, y if y.ndim == 1 or get_tags(step).target_tags.multi_output else column_or_1d(y, warn=True), weights
+
+
 def take(values: Any, rows: Any) -> Any:
-    return values if values is None or rows is None else _safe_indexing(values, rows)
+    if values is None or rows is None:
+        return values
+    return values[rows] if isinstance(values, np.ndarray) else _safe_indexing(values, rows)
 
 
 def target_columns(y: Any, classify: bool) -> np.ndarray:
@@ -47,7 +63,19 @@ def main_target_columns(y: Any, classify: bool) -> np.ndarray:
     return (codes[:, None] == np.argsort(-counts, kind="stable")[: 1 if len(counts) == 2 else 10]).astype(float)
 
 
-class Wrapper(BaseEstimator):
+def with_input_of(tags: Tags, inner: Any) -> Tags:
+    tags.input_tags = get_tags(inner).input_tags
+    return tags
+
+
+class Model(BaseEstimator):
+    """A classifier or a regressor, as its tags say."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return (accuracy_score if is_classifier(self) else r2_score)(y, self.predict(X), sample_weight=sample_weight)
+
+
+class Wrapper(Model):
     """A model that answers with its fitted `estimator_`."""
 
     estimator: Any
@@ -55,6 +83,10 @@ class Wrapper(BaseEstimator):
     @property
     def classes_(self) -> np.ndarray:
         return self.estimator_.classes_
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.estimator_.n_features_in_
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

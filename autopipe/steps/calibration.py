@@ -6,9 +6,11 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from autopipe.steps.base import fit_rows, take, target_columns
+from autopipe.steps.base import checked_rows, fit_rows, take, target_columns, with_input_of
 from autopipe.steps.splitting import inner_splits
 
 
@@ -23,7 +25,9 @@ class Calibrated(ClassifierMixin, BaseEstimator):
         self.ordered = ordered
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        self.classes_, codes = np.unique(np.asarray(y), return_inverse=True)
+        X, y, sample_weight = checked_rows(self, X, y, sample_weight)
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
         Y = target_columns(codes, classify=True)
         target = codes if is_classifier(self.estimator) else Y
         self.estimator_ = fit_rows(clone(self.estimator), X, target, sample_weight)
@@ -40,6 +44,10 @@ class Calibrated(ClassifierMixin, BaseEstimator):
         weights = np.ones(len(Y)) if sample_weight is None else np.asarray(sample_weight)
         self._fit_softmax(scores[held_out], Y[held_out], weights[held_out, None] / weights[held_out].sum())
         return self
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.estimator_.n_features_in_
 
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
@@ -67,3 +75,6 @@ class Calibrated(ClassifierMixin, BaseEstimator):
         bounds = [(0, None)] + [(None, None)] * Y.shape[1]
         values = minimize(loss_and_gradient, np.append(1, np.zeros(Y.shape[1])), jac=True, bounds=bounds).x
         self.scale_, self.offsets_ = values[0] / spread, values[1:]
+
+    def __sklearn_tags__(self) -> Tags:
+        return with_input_of(super().__sklearn_tags__(), self.estimator)

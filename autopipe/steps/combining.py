@@ -5,8 +5,10 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin, clone, is_classifier
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
 
-from autopipe.steps.base import fit_params, fit_rows, take
+from autopipe.steps.base import checked_rows, fit_params, fit_rows, take, with_input_of
 from autopipe.steps.splitting import inner_splits
 
 
@@ -30,7 +32,20 @@ class CombineDFs(TransformerMixin, BaseEstimator):
         return join_columns([b.fit_transform(X, y, **fit_params(b, sample_weight, groups)) for b in self.branches_])
 
     def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
         return join_columns([branch.transform(X) for branch in self.branches_])
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.branches_[0].n_features_in_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, left, right = super().__sklearn_tags__(), get_tags(self.left).input_tags, get_tags(self.right).input_tags
+        tags.input_tags.allow_nan, tags.input_tags.sparse = (
+            left.allow_nan and right.allow_nan,
+            left.sparse and right.sparse,
+        )
+        return tags
 
 
 class Stacked(TransformerMixin, BaseEstimator):
@@ -45,8 +60,9 @@ class Stacked(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Any:
+        X, y, sample_weight = checked_rows(self, X, y, sample_weight)
         self.estimator_ = fit_rows(clone(self.estimator), X, y, sample_weight, groups)
-        outputs = np.full((len(y), self._outputs(self.estimator_, X[:1]).shape[1]), np.nan)
+        outputs = np.full((len(y), self._outputs(self.estimator_, take(X, [0])).shape[1]), np.nan)
         for train, test in inner_splits(y, groups, 3, ordered=self.ordered, classify=is_classifier(self.estimator)):
             model = fit_rows(clone(self.estimator), X, y, sample_weight, groups, train)
             outputs[test] = self._outputs(model, take(X, test))
@@ -54,13 +70,23 @@ class Stacked(TransformerMixin, BaseEstimator):
         return self._joined(X, outputs)
 
     def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
         return self._joined(X, self._outputs(self.estimator_, X))
 
+    @property
+    def n_features_in_(self) -> int:
+        return self.estimator_.n_features_in_
+
     def _joined(self, X: Any, outputs: np.ndarray) -> Any:
-        return join_columns([np.nan_to_num((outputs - self.centre_) / self.spread_), X])
+        return join_columns(
+            [np.nan_to_num((outputs - self.centre_) / self.spread_), X if sparse.issparse(X) else np.asarray(X)]
+        )
 
     def _outputs(self, model: Any, X: Any) -> np.ndarray:
         if hasattr(model, "predict_proba"):
             return model.predict_proba(X)[:, int(len(model.classes_) == 2) :]
         predictions = model.predict(X).reshape(-1, 1)
         return predictions == model.classes_ if is_classifier(model) else predictions
+
+    def __sklearn_tags__(self) -> Tags:
+        return with_input_of(super().__sklearn_tags__(), self.estimator)

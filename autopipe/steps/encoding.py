@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
 
-from autopipe.steps.base import main_target_columns
+from autopipe.steps.base import checked_rows, main_target_columns
 from autopipe.steps.splitting import inner_splits
 
 
@@ -39,12 +41,15 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.classify = classify
         self.ordered = ordered
 
-    def fit(self, X: pd.DataFrame, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         self.fit_transform(X, y, sample_weight, groups)
         return self
 
-    def fit_transform(self, X: pd.DataFrame, y: Any, sample_weight: Any = None, groups: Any = None) -> np.ndarray:
+    def fit_transform(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> np.ndarray:
+        X, y, sample_weight = checked_rows(self, self._table(X, reset=True), y, sample_weight)
+        self.n_features_in_ = X.shape[1]
         kinds = np.array(["c" if isinstance(dtype, pd.CategoricalDtype) else dtype.kind for dtype in X.dtypes])
+        kinds[np.isin(kinds, list("biu"))] = "f"
         self.number_at_, self.date_at_, category_at, text_at = (np.where(kinds == k)[0].tolist() for k in "fMcO")
         self.text_encoders_ = {i: clone(self.text_encoder).fit(X.iloc[:5000, i]) for i in text_at}
         counts = {i: X.iloc[:, i].value_counts(sort=False) for i in category_at}
@@ -55,9 +60,20 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self._fit_scales(values)
         return self._assemble(values, codes)
 
-    def transform(self, X: pd.DataFrame) -> np.ndarray:
+    def transform(self, X: Any) -> np.ndarray:
+        X = self._table(X, reset=False)
         codes = self._codes(X)
         return self._assemble(self._values(X, [means[codes[i]] for i, means in self.means_.items()]), codes)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _table(self, X: Any, reset: bool) -> pd.DataFrame:
+        if isinstance(X, pd.DataFrame):
+            return X
+        return pd.DataFrame(validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan"))
 
     def _codes(self, X: pd.DataFrame) -> dict[int, np.ndarray]:
         """0 for a gap, levels from 1 by frequency, -1 for a new level."""
@@ -130,3 +146,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 blocks.append(codes[i][:, None] == np.arange(1, min(len(levels), 32) + 1))
         blocks = [values, *(block for block in blocks[1:] if block.size)]
         return np.hstack(blocks) if len(blocks) > 1 else values
+
+
+def encoded_sources(encoder: TableEncoder) -> np.ndarray:
+    """For each column that a fitted one-hot encoder with no knots gives, the position of the one that it came from."""
+    values = [*encoder.number_at_, *(i for i, means in encoder.means_.items() for _ in means.T)]
+    values += np.repeat(encoder.date_at_, 5).tolist()
+    values += [i for i, words in encoder.text_encoders_.items() for _ in range(words.transform([""]).shape[1])]
+    flags = [] if encoder.keep_gaps else np.array(values, dtype=int)[encoder.gappy_].tolist()
+    levels = [i for i, levels in encoder.levels_.items() for _ in levels[:32]]
+    return np.array(values + flags + levels, dtype=int)

@@ -7,7 +7,7 @@ from lightgbm import LGBMRegressor
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from autopipe.steps.base import main_target_columns, take
+from autopipe.steps.base import checked_rows, main_target_columns, take
 from autopipe.steps.sampling import sample_rows
 
 
@@ -16,7 +16,7 @@ def booster_gains(X: np.ndarray, Y: np.ndarray, sample_weight: Any) -> np.ndarra
     booster = LGBMRegressor(
         n_estimators=max(15, 80 // Y.shape[1]),
         num_leaves=8,
-        min_child_samples=int(np.clip(len(X) // 30, 2, 20)),
+        min_child_samples=int(np.clip(len(Y) // 30, 2, 20)),
         colsample_bytree=0.5,
         max_bin=31,
         importance_type="gain",
@@ -37,6 +37,7 @@ class ImportanceWeights(TransformerMixin, BaseEstimator):
         self.classify = classify
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y, sample_weight = checked_rows(self, X, y, sample_weight)
         rows = sample_rows(y, 10_000, ordered=False, classify=self.classify)
         Y = main_target_columns(np.asarray(y)[rows], self.classify)
         gains = booster_gains(validate_data(self, X)[rows], Y, take(sample_weight, rows))

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin, Transf
 from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from autopipe.steps.base import take, target_columns
+from autopipe.steps.base import checked_rows, take, target_columns
 from autopipe.steps.sampling import sample_rows
 
 
@@ -41,6 +41,7 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.leave_one_out = leave_one_out
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y, sample_weight = checked_rows(self, X, y, sample_weight)
         X, y = validate_data(self, X, y, dtype=float, multi_output=True, y_numeric=True)
         weights = np.ones(len(X)) if sample_weight is None else np.maximum(sample_weight, 1e-9)
         self.mean_, self.spread_ = X.mean(axis=0), np.sqrt(2 * X.var(axis=0).sum()) or 1.0
@@ -101,6 +102,7 @@ class KernelMetric(TransformerMixin, BaseEstimator):
         self.classify = classify
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y, sample_weight = checked_rows(self, X, y, sample_weight)
         rows = sample_rows(y, 1500, ordered=False, classify=self.classify)
         X, Y = validate_data(self, X, dtype=float)[rows], target_columns(np.asarray(y)[rows], self.classify)
         Y = Y[:, :1] if Y.shape[1] == 2 else Y

@@ -8,10 +8,11 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.utils import gen_batches
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from autopipe.steps.base import target_columns
+from autopipe.steps.base import checked_rows, target_columns
 from autopipe.steps.stopping import Patience, stopping_split
 
 
@@ -45,9 +46,11 @@ class Network(BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        X, y, sample_weight = checked_rows(self, X, y, sample_weight)
         patience = Patience(8, self.deadline)
         X, y = validate_data(self, X, y, dtype=np.float32, order="C")
         if is_classifier(self):
+            check_classification_targets(y)
             self.classes_ = np.unique(y)
         Y = target_columns(y, is_classifier(self)).astype(np.float32)
         weights = np.ones(len(y)) if sample_weight is None else sample_weight / np.mean(sample_weight)

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted
 
 
 def as_frame(X: Any) -> pd.DataFrame:
@@ -15,12 +17,13 @@ def as_frame(X: Any) -> pd.DataFrame:
         return pd.DataFrame({name: X[name].to_numpy() for name in X.columns})
     if sparse.issparse(X):
         return pd.DataFrame(X.toarray())
+    X = X if isinstance(X, list) else np.asarray(X)
     if np.ndim(X) != 2:
         raise ValueError(
             f"X must have rows and columns, but its shape is {np.shape(X)}. "
             "Reshape your data: X.reshape(-1, 1) for one column, X.reshape(1, -1) for one row."
         )
-    return pd.DataFrame(X if isinstance(X, list) else np.asarray(X), copy=False).infer_objects()
+    return pd.DataFrame(X, copy=False).infer_objects()
 
 
 def distinct_texts(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
@@ -42,7 +45,61 @@ def parse_texts(texts: pd.Series, date_format: str | None) -> tuple[pd.Series, p
     return parsed, unread[unread.str.contains(r"\d")]
 
 
-class ReadTable(TransformerMixin, BaseEstimator):
+def column_index(names: Any) -> pd.Index:
+    return pd.Index(names, dtype=object, tupleize_cols=False)
+
+
+class Reader(TransformerMixin, BaseEstimator):
+    """Finds columns by name, or by position if the table had no names in `fit` or has none now."""
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.names_ = as_frame(X).columns
+        self.named_ = hasattr(X, "columns")
+        return self
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.names_)
+
+    def _table_with(self, X: Any, needed: pd.Index) -> pd.DataFrame:
+        check_is_fitted(self, "names_")
+        table = as_frame(X)
+        if not (self.named_ and hasattr(X, "columns")):
+            check_width(self, table)
+            table = table.set_axis(self.names_, axis=1)
+        if len(missing := needed.difference(table.columns, sort=False)):
+            raise ValueError(f"X lacks columns that the model uses: {list(missing)}.")
+        if len(repeated := needed.intersection(table.columns[table.columns.duplicated()])):
+            raise ValueError(f"X has more than one column named {list(repeated)}.")
+        return table
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+
+def check_width(step: Any, X: Any) -> None:
+    if X.shape[1] != step.n_features_in_:
+        name, width = type(step).__name__, step.n_features_in_
+        raise ValueError(f"X has {X.shape[1]} features, but {name} is expecting {width} features as input.")
+
+
+class ReadAsGiven(Reader):
+    """Pick columns by name and leave their values alone. What came as an array stays one."""
+
+    def __init__(self, columns: Any = ()) -> None:
+        self.columns = columns
+
+    def transform(self, X: Any) -> Any:
+        return self.table(X) if self.named_ else self.table(X).to_numpy()
+
+    def table(self, X: Any) -> pd.DataFrame:
+        return self._table_with(X, names := column_index(self.columns)).loc[:, names]
+
+
+class ReadTable(Reader):
     """Pick columns by name and give each its kind. `dates` maps a column to its format.
 
     Infinities and numbers too large for float32 become gaps.
@@ -54,28 +111,15 @@ class ReadTable(TransformerMixin, BaseEstimator):
         self.dates = dates
         self.texts = texts
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        self.names_ = as_frame(X).columns
-        self.named_ = hasattr(X, "columns")
-        return self
-
     def transform(self, X: Any) -> pd.DataFrame:
-        table = as_frame(X)
-        if not (self.named_ and hasattr(X, "columns")):
-            if table.shape[1] != len(self.names_):
-                raise ValueError(f"X has {table.shape[1]} features, but the model is expecting {len(self.names_)}.")
-            table = table.set_axis(self.names_, axis=1)
         dates = self.dates or {}
-        needed = pd.Index([*self.numbers, *self.categories, *dates, *self.texts], dtype=object, tupleize_cols=False)
-        if len(missing := needed.difference(table.columns, sort=False)):
-            raise ValueError(f"X lacks columns that the model uses: {list(missing)}.")
-        if len(repeated := needed.intersection(table.columns[table.columns.duplicated()])):
-            raise ValueError(f"X has more than one column named {list(repeated)}.")
+        needed = column_index([*self.numbers, *self.categories, *dates, *self.texts])
+        table = self._table_with(X, needed)
         others = [self._read_category(table[name]) for name in self.categories]
         others += [self._read_date(table[name], date_format) for name, date_format in dates.items()]
         others += [self._read_category(table[name]).astype(object).fillna("") for name in self.texts]
         numbers = self._read_numbers(table.loc[:, list(self.numbers)])
-        return pd.concat([numbers, *others], axis=1).set_axis(needed, axis=1)
+        return (pd.concat([numbers, *others], axis=1) if others else numbers).set_axis(needed, axis=1)
 
     def _read_numbers(self, table: pd.DataFrame) -> pd.DataFrame:
         for position in [i for i, dtype in enumerate(table.dtypes) if dtype.kind not in "biuf"]:
@@ -107,27 +151,47 @@ class ReadSparse(TransformerMixin, BaseEstimator):
     """Keep a matrix sparse, as CSR. Gaps, infinities and numbers too large for float32 become zeros."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.n_features_in_ = np.shape(X)[1]
+        self.n_features_in_ = self._matrix(X).shape[1]
         return self
 
     def transform(self, X: Any) -> sparse.csr_matrix:
-        matrix = sparse.csr_matrix(X, dtype=float, copy=True)
-        if matrix.shape[1] != self.n_features_in_:
-            raise ValueError(f"X has {matrix.shape[1]} features, but the model is expecting {self.n_features_in_}.")
+        check_is_fitted(self)
+        matrix = sparse.csr_matrix(self._matrix(X), dtype=float, copy=True)
+        check_width(self, matrix)
         matrix.sum_duplicates()
         matrix.data[~(np.abs(matrix.data) <= 3e38)] = 0
         return matrix
 
+    def _matrix(self, X: Any) -> Any:
+        return X if sparse.issparse(X) else check_array(X, ensure_all_finite=False)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
 
 class ColumnMask(TransformerMixin, BaseEstimator):
-    """Keep the named columns of a table."""
+    """Keep some columns: a table's by name, a matrix's by position."""
 
     def __init__(self, columns: Any = ()) -> None:
         self.columns = columns
 
-    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        self.n_features_in_ = X.shape[1]
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.n_features_in_ = self._indexable(X).shape[1]
         return self
 
-    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
-        return X.iloc[:, X.columns.get_indexer(pd.Index(self.columns, dtype=object, tupleize_cols=False))]
+    def transform(self, X: Any) -> Any:
+        X = self._indexable(X)
+        if isinstance(X, pd.DataFrame):
+            return X.loc[:, column_index(self.columns)]
+        check_width(self, X)
+        return X[:, np.asarray(self.columns, dtype=int)]
+
+    def _indexable(self, X: Any) -> Any:
+        return X if isinstance(X, pd.DataFrame) else check_array(X, "csr", dtype=None, ensure_all_finite=False)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        return tags

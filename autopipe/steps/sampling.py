@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from autopipe.steps.base import Wrapper, fit_rows
+from autopipe.steps.base import Wrapper, checked_rows, fit_rows
 
 
 def sample_rows(y: Any, n_rows: int, *, ordered: bool, classify: bool) -> np.ndarray:
@@ -24,6 +24,7 @@ class RowSample(Wrapper):
         self.ordered = ordered
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        X, y, sample_weight = checked_rows(self, X, y, sample_weight)
         rows = sample_rows(y, self.n_rows, ordered=self.ordered, classify=is_classifier(self.estimator))
         self.estimator_ = fit_rows(clone(self.estimator), X, y, sample_weight, groups, rows)
         return self

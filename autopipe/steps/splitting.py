@@ -32,3 +32,8 @@ def inner_splits(
         test = test[~np.isin(units[test], units[train])]
         if len(test):
             yield train, test
+
+
+def stopping_parts(n_rows: int) -> int:
+    """Early stopping holds out one of so many parts of the rows."""
+    return max(8, n_rows // 6000)

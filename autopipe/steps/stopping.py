@@ -12,8 +12,8 @@ import numpy as np
 from lightgbm import EarlyStopException
 from sklearn.base import clone, is_classifier
 
-from autopipe.steps.base import Wrapper, take
-from autopipe.steps.splitting import inner_splits
+from autopipe.steps.base import Wrapper, checked_rows, take
+from autopipe.steps.splitting import inner_splits, stopping_parts
 
 
 class Patience:
@@ -34,7 +34,7 @@ class Patience:
 
 
 def stopping_split(estimator: Any, y: Any, groups: Any, ordered: bool) -> tuple[np.ndarray, np.ndarray]:
-    for split in inner_splits(y, groups, max(8, len(y) // 6000), ordered=ordered, classify=is_classifier(estimator)):
+    for split in inner_splits(y, groups, stopping_parts(len(y)), ordered=ordered, classify=is_classifier(estimator)):
         return split
     raise ValueError("There are too few rows to hold some out for early stopping.")
 
@@ -48,6 +48,7 @@ class EarlyStopped(Wrapper):
         self.ordered = ordered
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        X, y, sample_weight = checked_rows(self, X, y, sample_weight)
         patience = Patience(max(10, round(1.5 / self.estimator.learning_rate)), self.deadline)
 
         def stop(state: Any) -> None:
@@ -55,15 +56,14 @@ class EarlyStopped(Wrapper):
             if patience.ran_out(this_round, results[0][2]) or this_round == state.end_iteration:
                 raise EarlyStopException(patience.best_round - 1, results)
 
-        y = np.asarray(y)
         if is_classifier(self):  # LightGBM codes the training labels, but not the held-out ones
             self.labels_, y = np.unique(y, return_inverse=True)
         train, test = stopping_split(self.estimator, y, groups, self.ordered)
         self.estimator_ = clone(self.estimator).fit(
-            X[train],
+            take(X, train),
             y[train],
             sample_weight=take(sample_weight, train),
-            eval_X=X[test],
+            eval_X=take(X, test),
             eval_y=y[test],
             eval_sample_weight=None if sample_weight is None else [take(sample_weight, test)],
             callbacks=[stop],

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from autopipe.steps.base import Wrapper, fit_rows
+from autopipe.steps.base import Wrapper, checked_rows, fit_rows
 
 
 class CodedLabels(Wrapper):
@@ -40,7 +40,8 @@ class ScaledTarget(RegressorMixin, Wrapper):
         self.scale = scale
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        y = np.asarray(y, dtype=float)
+        X, y, sample_weight = checked_rows(self, X, y, sample_weight)
+        y = y.astype(float)
         if self.scale != "linear":
             if y.min() <= 0:
                 raise ValueError(f"scale={self.scale!r} needs a positive target, but y holds {y.min()}.")
@@ -57,3 +58,26 @@ class ScaledTarget(RegressorMixin, Wrapper):
             return y
         y = np.clip(y, *self.range_)
         return np.exp(y) if self.scale == "log" else np.maximum(y, 0) ** 2
+
+
+class Thresholded(Wrapper):
+    """Predict the last of two classes when its probability is at least `threshold`."""
+
+    def __init__(self, estimator: Any, threshold: float = 0.5) -> None:
+        self.estimator = estimator
+        self.threshold = threshold
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        self.estimator_ = fit_rows(clone(self.estimator), X, y, sample_weight, groups)
+        if len(self.classes_) != 2:
+            raise ValueError(f"Only binary classification is supported, but y has {len(self.classes_)} class(es).")
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        is_last = self.predict_proba(X)[:, 1] >= self.threshold
+        return self.classes_[is_last.astype(int)]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags

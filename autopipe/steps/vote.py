@@ -4,12 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from autopipe.steps.base import fit_rows
+from autopipe.steps.base import Model, fit_rows
 
 
 def evidence(probabilities: np.ndarray) -> np.ndarray:
@@ -17,7 +17,7 @@ def evidence(probabilities: np.ndarray) -> np.ndarray:
     return np.log(probabilities + 1e-3 / probabilities.shape[-1])
 
 
-class Vote(BaseEstimator):
+class Vote(Model):
     """Add up the weighted answers of `members`, a list of (name, pipeline).
 
     Regressors add predictions. Classifiers add log probabilities ahead of a softmax, so the
@@ -35,6 +35,10 @@ class Vote(BaseEstimator):
     @property
     def classes_(self) -> np.ndarray:
         return self.members_[0].classes_
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.members_[0].n_features_in_
 
     @available_if(is_classifier)
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -1,5 +1,32 @@
-"""Run calls in killable processes."""
+"""Run calls in killable processes, here or on a Dask cluster."""
 
-from autopipe.workers.pool import Finished, LocalPool
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
 
-__all__ = ["Finished", "LocalPool"]
+from autopipe.workers.inline import InlinePool
+from autopipe.workers.local import LocalPool
+from autopipe.workers.pool import Finished, Pool
+from autopipe.workers.shared import shared_file
+
+__all__ = ["AnyPool", "Finished", "InlinePool", "open_pool"]
+
+AnyPool = Pool | InlinePool
+
+
+@contextmanager
+def open_pool(
+    shared: Any, modules: Iterable[str], *, size: int, memory_limit: float | None, use_dask: bool = False
+) -> Iterator[AnyPool]:
+    """`modules` are imported as each worker starts, so that no call is timed for it."""
+    if not use_dask:
+        with shared_file(shared) as path, LocalPool(size, path, modules, memory_limit) as pool:
+            yield pool
+        return
+    if find_spec("distributed") is None:
+        raise ValueError("use_dask=True needs Dask: pip install distributed.")
+    from autopipe.workers.cluster import DaskPool, client_or_local
+
+    with client_or_local(size) as client, DaskPool(client, shared, modules, memory_limit) as cluster_pool:
+        yield cluster_pool

@@ -24,3 +24,7 @@ def private_bytes(pid: int) -> int:
     except psutil.NoSuchProcess:
         return 0
     return memory.rss - getattr(memory, "shared", 0)
+
+
+def default_limit(n_workers: int) -> int:
+    return max(2**29, int(0.8 * free_bytes() / n_workers))

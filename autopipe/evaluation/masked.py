@@ -1,0 +1,113 @@
+"""Score one model on subsets of the columns. Each fold is encoded once, for all of them."""
+
+import time
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+
+from autopipe.evaluation.cache import Prepared
+from autopipe.evaluation.evaluator import Evaluator, Rows, chances_from, guarded
+from autopipe.evaluation.gram import GramFold, LeastSquares
+from autopipe.evaluation.screening import screen
+from autopipe.problem import Problem
+from autopipe.records import Outcome, Screening, Stage
+from autopipe.steps import ColumnMask, TableEncoder
+from autopipe.steps.base import main_target_columns, take
+from autopipe.steps.encoding import encoded_sources
+from autopipe.steps.sampling import sample_rows
+
+_SCREENED_CELLS = 10_000_000
+
+
+class MaskEvaluator(Evaluator):
+    """Columns are positions in the problem's X. With no `encoder`, the model gets X as it is."""
+
+    def __init__(self, problem: Problem, encoder: TableEncoder | None, least_squares: LeastSquares | None) -> None:
+        super().__init__(problem)
+        self.encoder = encoder
+        self.least_squares = least_squares
+        self._sources: dict[Stage, np.ndarray] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_plain_numbers"}
+
+    def evaluate_mask(self, model: Any, columns: np.ndarray, stage: Stage) -> Outcome:
+        return guarded(lambda: self._from_gram(columns, stage) or self._from_fit(clone(model), columns, stage))
+
+    def screen(self, encoder: TableEncoder) -> Screening:
+        problem, classify = self.problem, self.problem.classes is not None
+        rows = (
+            problem.search_rows
+            if problem.weights is None
+            else problem.search_rows[problem.weights[problem.search_rows] > 0]
+        )
+        size = int(np.clip(_SCREENED_CELLS // problem.profile.width, 500, 10_000))
+        rows = rows[sample_rows(problem.targets[rows], size, ordered=self.ordered, classify=classify)]
+        y, sources = problem.targets[rows], np.arange(width := problem.X.shape[1])
+        if sparse.issparse(problem.X):
+            X = problem.X[rows]
+        elif self._plain_numbers is not None:
+            X = self._plain_numbers[rows]
+        else:
+            X = encoder.fit_transform(take(problem.X, rows), y, groups=take(problem.groups, rows))
+            sources = encoded_sources(encoder)
+        return screen(X, main_target_columns(y, classify), sources, width, linear=self.least_squares is not None)
+
+    @cached_property
+    def _plain_numbers(self) -> np.ndarray | None:
+        """X as a matrix, if encoding would leave it as it is."""
+        X = self.problem.X
+        is_plain = self.encoder is not None and self.encoder.numbers == "raw" and (X.dtypes == np.float64).all()
+        return values if is_plain and not np.isnan(values := X.to_numpy()).any() else None
+
+    def _encoded(self, stage: Stage, rows: Rows) -> Prepared:
+        if self.encoder is None:
+            return self.prepare([], stage, rows)
+        if self._plain_numbers is not None and self.problem.metric.named:
+            return Prepared(self._plain_numbers[rows.train], self._plain_numbers[rows.test])
+        fold = self.prepare([("encoder", clone(self.encoder))], stage, rows)
+        if stage not in self._sources:
+            self._sources[stage] = encoded_sources(fold.steps[0][1])
+        return fold
+
+    def _encoded_columns(self, columns: np.ndarray, stage: Stage) -> np.ndarray:
+        return np.flatnonzero(np.isin(self._sources[stage], columns)) if stage in self._sources else columns
+
+    def _from_fit(self, model: Any, columns: np.ndarray, stage: Stage) -> Outcome:
+        rows = self.rows(stage)
+        fold = self._encoded(stage, rows)
+        columns = self._encoded_columns(columns, stage)
+        mask = ColumnMask(fold.train.columns[columns] if hasattr(fold.train, "columns") else columns)
+        parts = (
+            part.iloc[:, columns] if hasattr(part, "iloc") else part[:, columns] for part in (fold.train, fold.test)
+        )
+        mask.n_features_in_ = fold.train.shape[1]
+        fold = replace(fold, train=next(parts), test=next(parts), steps=(*fold.steps, ("mask", mask)), seconds=0.0)
+        return self.fit_and_score(model, fold, stage, rows)
+
+    def _from_gram(self, columns: np.ndarray, stage: Stage) -> Outcome | None:
+        if self.least_squares is None or (fold := self._gram(stage, self.least_squares)) is None:
+            return None
+        started = time.perf_counter()
+        if (outputs := fold.predict(self._encoded_columns(columns, stage))) is None:
+            return None
+        outputs = outputs if self.problem.classes is None else chances_from(outputs)
+        score = self.score(outputs, stage)
+        return Outcome("ok", time.perf_counter() - started, score, outputs)
+
+    def _gram(self, stage: Stage, model: LeastSquares) -> GramFold | None:
+        if (gram := self.cache.get(("gram", stage))) is None:
+            rows, classes = self.rows(stage), self.problem.classes
+            Y = rows.y[:, None]
+            if classes is not None:
+                is_of_class = self.problem.targets[rows.train, None] == np.arange(len(classes))
+                if not is_of_class.any(axis=0).all():
+                    return None
+                Y = 2.0 * is_of_class[:, int(len(classes) == 2) :] - 1
+            fold = self._encoded(stage, rows)
+            self.cache.put(("gram", stage), gram := GramFold(model, fold.train, fold.test, Y, rows.weights))
+        return gram

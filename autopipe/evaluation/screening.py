@@ -1,0 +1,79 @@
+"""Cheap importances, to seed a search of masks.
+
+They see the validation rows too, so each stops where noise could do as well. Past that point
+it would pick the columns that flatter the folds.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from autopipe.records import Screening
+
+_MAX_STEPS = 200
+_PATIENCE = 3
+_MAX_BOOSTED_COLUMNS = 2000
+
+
+def screen(X: Any, Y: np.ndarray, sources: np.ndarray, n_sources: int, *, linear: bool) -> Screening:
+    """`sources` has the table's column for each of X's."""
+    Y = (Y - Y.mean(axis=0)) / (Y.std() or 1)
+    if sparse.issparse(X):
+        spread = np.sqrt(np.maximum(np.ravel(X.power(2).mean(axis=0)) - np.ravel(X.mean(axis=0)) ** 2, 0))
+    else:
+        X = X - X.mean(axis=0)
+        spread = np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
+    X = (
+        X.multiply(1 / np.where(spread > 0, spread, 1)).tocsr()
+        if sparse.issparse(X)
+        else X / np.where(spread > 0, spread, 1)
+    )
+    by_correlation = np.argsort(-((X.T @ Y) ** 2).sum(axis=1), kind="stable")
+    lists = [] if sparse.issparse(X) else [_forward_selection(X, Y)]
+    if not linear:
+        columns = np.union1d(by_correlation[:_MAX_BOOSTED_COLUMNS], lists[0] if lists else []).astype(int)
+        lists.insert(0, columns[_above_shadows(X[:, columns], Y)])
+    shortlists = [_distinct(sources[columns]) for columns in lists]
+    leaders = sorted((place, column) for shortlist in shortlists for place, column in enumerate(shortlist))
+    order = _distinct([*(column for _, column in leaders), *sources[by_correlation].tolist(), *range(n_sources)])
+    return Screening(order, [shortlist for shortlist in shortlists if shortlist])
+
+
+def _distinct(columns: Any) -> list[int]:
+    return list(dict.fromkeys(map(int, columns)))
+
+
+def _forward_selection(X: np.ndarray, Y: np.ndarray) -> np.ndarray:
+    """Add the column that most lowers the squared error, up to the size with the best extended BIC."""
+    rows, width = X.shape
+    steps = min(width, rows // 3, _MAX_STEPS)
+    basis, chosen = np.zeros((steps, rows)), []
+    unexplained, moments = np.einsum("ij,ij->j", X, X), X.T @ Y
+    error = start = float((Y**2).sum())
+    price, best, best_size = 2 * np.log(width) + 2, 0.0, 0
+    while len(chosen) < min(steps, best_size + _PATIENCE) and error > 1e-12 * start:
+        gains = np.where(unexplained > 1e-8 * rows, (moments**2).sum(axis=1) / np.maximum(unexplained, 1e-300), 0)
+        if not gains[column := gains.argmax()]:
+            break
+        known = basis[: len(chosen)]
+        direction = X[:, column] - (known @ X[:, column]) @ known
+        basis[len(chosen)] = direction = direction / np.linalg.norm(direction)
+        chosen.append(column)
+        overlaps = direction @ X
+        unexplained, moments = unexplained - overlaps**2, moments - np.outer(overlaps, direction @ Y)
+        error -= gains[column]
+        if (criterion := rows * np.log(max(error / start, 1e-12)) + price * len(chosen)) < best:
+            best, best_size = criterion, len(chosen)
+    return np.array(chosen[:best_size], dtype=int)
+
+
+def _above_shadows(X: Any, Y: np.ndarray) -> np.ndarray:
+    """The columns that a small booster gains more from than from any shuffled copy, best first."""
+    from autopipe.steps.combining import join_columns
+    from autopipe.steps.importance import booster_gains
+
+    rng, width = np.random.default_rng(0), X.shape[1]
+    shadows = X[rng.permutation(X.shape[0])][:, rng.permutation(width)[:200]]
+    gains = booster_gains(join_columns([X, shadows]), Y, None)
+    return np.argsort(-gains[:width], kind="stable")[: (gains[:width] > gains[width:].max()).sum()]

@@ -1,0 +1,91 @@
+"""Tell whether data, a scorer or an estimator is the same as in another process.
+
+Pickles won't do: they hold addresses and hash order, and leave out the code of importable functions.
+"""
+
+import dataclasses
+import hashlib
+import inspect
+import re
+from collections.abc import Mapping
+from functools import partial
+from types import CodeType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+_DATA = (
+    bool,
+    int,
+    float,
+    str,
+    bytes,
+    tuple,
+    list,
+    dict,
+    set,
+    frozenset,
+    np.generic,
+    np.ndarray,
+    pd.Series,
+    pd.DataFrame,
+)
+_MAX_DEPTH = 12
+
+
+def fingerprint(*values: Any) -> str:
+    return hashlib.sha256(describe(values).encode(errors="backslashreplace")).hexdigest()[:16]
+
+
+def describe(value: Any, depth: int = 0) -> str:
+    if value is None or isinstance(value, int | float | str | bytes):
+        return repr(value)
+    if depth == _MAX_DEPTH:
+        return "..."
+    inner = partial(describe, depth=depth + 1)
+    if isinstance(value, np.ndarray) and value.dtype.kind != "O":
+        return f"{value.shape} {hashlib.sha256(np.ravel(value).view(np.uint8).data).hexdigest()}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(inner, value))}]"
+    if isinstance(value, set | frozenset):
+        return f"{{{', '.join(sorted(map(inner, value)))}}}"
+    parts = _parts(value)
+    return re.sub(r" at 0x\w+", "", repr(value)) if parts is None else inner(parts)
+
+
+def _parts(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return list(value.items())
+    if isinstance(value, pd.DataFrame):
+        is_float = (value.dtypes == np.float64).to_numpy()
+        others = [value.iloc[:, i] for i in np.flatnonzero(~is_float)]
+        return [str(value.columns.tolist()), value.loc[:, is_float].to_numpy().T, others]
+    if isinstance(value, pd.Series | np.ndarray):
+        column = pd.Series(value.ravel()) if isinstance(value, np.ndarray) else value
+        return pd.util.hash_pandas_object(column.astype(str) if column.dtype == object else column, False).to_numpy()
+    if sparse.issparse(value):
+        return [(matrix := value.tocsr()).shape, matrix.data, matrix.indices, matrix.indptr]
+    if isinstance(value, partial):
+        return [value.func, value.args, value.keywords]
+    if isinstance(value, CodeType):
+        return [value.co_code, value.co_names, value.co_consts]
+    if inspect.isclass(value) or (inspect.isfunction(value) and value.__module__.startswith("sklearn.")):
+        return [str(value.__module__).partition(".")[0], value.__qualname__]
+    if inspect.isfunction(value):
+        used = inspect.getclosurevars(value)
+        data = {name: v for name, v in used.globals.items() if isinstance(v, _DATA)}
+        return [
+            value.__name__,
+            value.__code__,
+            value.__defaults__,
+            value.__kwdefaults__,
+            used.nonlocals,
+            sorted(data.items()),
+        ]
+    if hasattr(value, "get_params"):
+        return [type(value), value.get_params(deep=False)]
+    if dataclasses.is_dataclass(value):
+        return [getattr(value, field.name) for field in dataclasses.fields(value) if field.compare]
+    return [type(value), vars(value)] if callable(value) and getattr(value, "__dict__", None) else None

@@ -1,0 +1,48 @@
+"""Score a constant predictor, which also shows that the metric suits the target."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from autopipe.messages import describe_error, quietly
+from autopipe.problem.metric import Replay, task_of
+from autopipe.problem.problem import Problem
+from autopipe.steps.base import take
+
+
+def with_constant_score(problem: Problem, may_drop_folds: bool) -> Problem:
+    splits = problem.folds
+    if problem.pooled:
+        splits = [(problem.search_rows, np.concatenate([test for _, test in splits]))]
+    metric, scores, cause = problem.metric, [], "it gave NaN or infinity"
+    reads_probabilities = metric.name in ("neg_log_loss", "roc_auc")
+    for train, test in [*splits, problem.holdout] if problem.holdout else splits:
+        replay = Replay(problem.constant_outputs(train, test), problem.classes, take(problem.given_X, test))
+        try:
+            with quietly():
+                scores.append(
+                    problem.score_rows(replay.outputs, test) if metric.formula else problem.score(replay, test)
+                )
+        except Exception as error:
+            if "Replay" in str(error) and not metric.named:
+                if problem.pooled:
+                    raise ValueError(f"Scores cannot be pooled: scoring={metric.name} needs the model.") from error
+                return replace(problem, scores_outputs=False)  # only a real model can tell whether it works
+            scores.append(np.nan)
+            cause = describe_error(error)
+        reads_probabilities |= replay.asked_for_probabilities
+    held_out_score = scores.pop() if problem.holdout else 0.0
+    usable = np.isfinite(scores)
+    if problem.classes is None and metric.named and task_of(metric.name) == "classification":
+        usable[:], cause = False, "it scores classes"
+    complaint = f"scoring={metric.name!r} cannot score this {problem.task} target"
+    if not usable.any() or not (usable.all() or may_drop_folds):
+        raise ValueError(f"{complaint}{f' on split {usable.argmin()} of cv' if usable.any() else ''}: {cause}")
+    if not np.isfinite(held_out_score):
+        raise ValueError(f"{complaint} on the holdout's rows: {cause}. Try a larger holdout.")
+    return replace(
+        problem,
+        folds=problem.folds if problem.pooled else [fold for fold, keep in zip(splits, usable, strict=True) if keep],
+        constant_score=float(np.mean(scores, where=usable)),
+        metric_reads_probabilities=reads_probabilities,
+    )

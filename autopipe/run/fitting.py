@@ -1,0 +1,31 @@
+"""The steps of `fit`."""
+
+from contextlib import nullcontext
+from typing import Any
+
+from autopipe.problem import Training
+from autopipe.run.optimizer import Optimizer
+from autopipe.run.resuming import begin, core_seconds, with_earlier_seed
+from autopipe.run.run import Result, Run
+from autopipe.run.saving import Saver
+from autopipe.run.settings import check_settings
+from autopipe.search.budget import Budget
+from autopipe.search.checkpoint import Checkpoint
+from autopipe.search.snapshot import Snapshot
+
+
+def fit(
+    kind: type[Optimizer], params: dict[str, Any], training: Training, last_fit: Snapshot | None, started: float
+) -> Result:
+    settings = check_settings(params, kind.default_minutes)
+    optimizer = kind(params, settings, Budget(settings.seconds, started))
+    last_fit, folder = last_fit if settings.warm_start else None, settings.folder
+    with nullcontext() if folder is None else Checkpoint(folder, resume=settings.warm_start) as checkpoint:
+        earlier = (checkpoint.saved if checkpoint else None) or last_fit
+        optimizer.settings = with_earlier_seed(settings, earlier)
+        optimizer.define(training, seconds := core_seconds(settings, earlier))
+        beginning = begin(optimizer, seconds, earlier, is_refit=last_fit is not None)
+        if checkpoint and beginning.candidates is None:
+            checkpoint.start_new_run()
+        with optimizer.pool() as pool:
+            return Run(optimizer, beginning, Saver(checkpoint)).result(pool)

@@ -1,0 +1,89 @@
+"""The one model that the selector serves, and how the table is encoded for it."""
+
+from typing import Any
+
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from autopipe.genome.build import with_fitting_labels
+from autopipe.genome.encoders import table_encoder
+from autopipe.messages import did_you_mean
+from autopipe.problem.metric import WithoutProbabilities
+from autopipe.records import Profile
+from autopipe.space.component import seeded
+from autopipe.steps import TableEncoder
+
+NAMED_MODELS = ("linear", "random_forest")
+_MIN_BOOSTER_ROWS = 100
+
+
+def task_and_scoring(estimator: Any, task: Any, scoring: Any) -> dict[str, Any]:
+    """What the estimator implies, where they are not given."""
+    if isinstance(estimator, str) and estimator not in NAMED_MODELS:
+        raise ValueError(
+            f"estimator={estimator!r} is not one of {NAMED_MODELS}.{did_you_mean(estimator, NAMED_MODELS)}"
+        )
+    if estimator is None or isinstance(estimator, str):
+        return {}
+    is_model = not isinstance(estimator, type) and all(
+        hasattr(estimator, m) for m in ("get_params", "__sklearn_tags__")
+    )
+    if not is_model or not (is_classifier(estimator) or is_regressor(estimator)):
+        raise TypeError(f"estimator must be an instance of a scikit-learn classifier or regressor; got {estimator!r}.")
+    own_task = "classification" if is_classifier(estimator) else "regression"
+    if task not in (None, own_task):
+        raise ValueError(f"task={task!r}, but the estimator is for {own_task}.")
+    if scoring is None and own_task == "classification" and not hasattr(estimator, "predict_proba"):
+        scoring = WithoutProbabilities(hasattr(estimator, "decision_function"))
+    return {"task": own_task, "scoring": scoring}
+
+
+def model_and_encoder(estimator: Any, profile: Profile, seed: int) -> tuple[Any, TableEncoder | None]:
+    """The user's own estimator gets numbers as they are."""
+    is_sparse = "sparse" in profile.facts
+    if estimator is None and (is_sparse or profile.rows < _MIN_BOOSTER_ROWS):
+        estimator = "linear"
+    model = _named_model(estimator, profile) if estimator is None or isinstance(estimator, str) else clone(estimator)
+    last = model[-1] if isinstance(model, Pipeline) else model
+    if "weights" in profile.facts and not has_fit_parameter(last, "sample_weight"):
+        raise ValueError(f"sample_weight was given, but {type(last).__name__} cannot take it.")
+    model = seeded(model, seed)
+    # Each worker has one core. scikit-learn's own default is one thread; other libraries take all.
+    threads = {
+        k: 1
+        for k, v in model.get_params().items()
+        if k.endswith("n_jobs") and (v or "sklearn." not in type(last).__module__)
+    }
+    model = with_fitting_labels(model.set_params(**threads), profile)
+    if is_sparse:
+        return model, None
+    numbers = "standard" if isinstance(estimator, str) and estimator == "linear" else "raw"
+    return model, table_encoder(profile, seed, numbers=numbers, keep_gaps=get_tags(model).input_tags.allow_nan)
+
+
+def _named_model(name: str | None, profile: Profile) -> Any:
+    classify = profile.task == "classification"
+    if name == "linear":
+        from sklearn.linear_model import LogisticRegression, Ridge
+
+        return LogisticRegression(max_iter=1000) if classify else Ridge()
+    if name == "random_forest":
+        from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+        return (RandomForestClassifier if classify else RandomForestRegressor)(50)
+    from lightgbm import LGBMClassifier, LGBMRegressor
+
+    # Small and held back, since it is not stopped early.
+    is_small = profile.rows < 2000
+    return (LGBMClassifier if classify else LGBMRegressor)(
+        num_leaves=6 if is_small else 20,
+        n_estimators=60 if classify and is_small else 100,
+        min_child_samples=10 if is_small else 20,
+        reg_lambda=5.0,
+        max_bin=63,
+        force_col_wise=True,
+        deterministic=True,
+        verbose=-1,
+    )

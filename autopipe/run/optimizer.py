@@ -1,0 +1,114 @@
+"""What a run asks of an optimizer: the parts that differ between pipelines and masks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Hashable
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any, ClassVar
+
+from sklearn.pipeline import Pipeline
+
+from autopipe.evaluation import Evaluator, on_evaluator
+from autopipe.problem import Problem, Training, define_problem
+from autopipe.records import FitPlan, Stage
+from autopipe.run.settings import Settings
+from autopipe.search.budget import Budget
+from autopipe.search.candidate import Candidate
+from autopipe.search.costs import Costs
+from autopipe.search.loop import Observer, Search
+from autopipe.search.losses import Truth
+from autopipe.search.schedule import Schedule
+from autopipe.search.vote import Choice
+from autopipe.workers import AnyPool, open_pool
+
+Work = tuple[Callable[..., Any], tuple]  # for `Pool.submit`
+Affordable = Callable[[list[Candidate]], bool]
+
+
+class Optimizer(ABC):
+    noun: ClassVar[str]
+    default_minutes: ClassVar[float | None]
+    species: Any
+    builder: Any
+    evaluators: list[Any]  # all go to the workers, and one is used
+    modules: set[str]
+
+    def __init__(self, params: dict[str, Any], settings: Settings, budget: Budget) -> None:
+        """Check its own parameters."""
+        self.params = params
+        self.settings = settings
+        self.budget = budget
+        self.left_out: dict[str, str] = {}
+        self.needs_fallback = True
+        self._used = 0
+
+    @property
+    def problem(self) -> Problem:
+        return self.evaluators[self._used].problem
+
+    @abstractmethod
+    def define(self, training: Training, core_seconds: float) -> None:
+        """Check the input, and make the species, the builder and the evaluators."""
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """Of all that a score depends on, besides the genome."""
+
+    @abstractmethod
+    def columns(self) -> Collection[Hashable]:
+        """Those that a mask's bits stand for."""
+
+    def pool(self) -> AbstractContextManager[AnyPool]:
+        settings = self.settings
+        return open_pool(
+            self.evaluators,
+            self.modules,
+            size=settings.workers,
+            memory_limit=settings.memory_limit,
+            use_dask=settings.use_dask,
+        )
+
+    @abstractmethod
+    def new_search(self, pool: AnyPool, observer: Observer, carried: list[Any], tick: Callable[[], None]) -> Search:
+        """`carried` are genomes from a search of another problem."""
+
+    @abstractmethod
+    def evaluation(self, genome: Any, stage: Stage, plan: FitPlan, seconds: float | None) -> Work: ...
+
+    @abstractmethod
+    def choose(self, search: Search, affordable: Affordable) -> tuple[Choice, float] | None:
+        """The winner and its score, of those that there is time to refit."""
+
+    def refitting(self, genome: Any, plan: FitPlan, seconds: float | None) -> Work:
+        return self._work(Evaluator.refit, self.builder.build(genome, plan), seconds, plan.threads)
+
+    def for_users(self, pipeline: Pipeline) -> Pipeline:
+        """A built pipeline, as it follows a reader of just the columns that it uses."""
+        return pipeline
+
+    def _define_problem(self, training: Training, core_seconds: float, **own: Any) -> Problem:
+        names = ("task", "scoring", "cv", "column_kinds", "pos_label", "time_column")
+        given = {name: self.params[name] for name in names} | {"holdout": self.settings.holdout}
+        return define_problem(training, core_seconds=core_seconds, seed=self.settings.seed, **given | own)
+
+    def _truth(self) -> Truth:
+        problem = self.problem
+        return Truth(
+            [problem.truth(test) for _, test in problem.folds], problem.profile.outputs, problem.classes is not None
+        )
+
+    def _schedule(self, pool: AnyPool) -> Schedule:
+        problem = self.problem
+        schedule = Schedule(
+            self.budget,
+            Costs(self.species, max(len(train) for train, _ in problem.folds), pool),
+            limit=self.settings.pipeline_seconds,
+            n_splits=len(problem.folds),
+            total_rows=len(problem.y),
+            workers=pool,
+        )
+        schedule.refits.passes += problem.holdout is not None
+        return schedule
+
+    def _work(self, method: Callable[..., Any], *arguments: Any) -> Work:
+        return partial(on_evaluator, self._used, method), arguments

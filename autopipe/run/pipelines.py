@@ -1,0 +1,91 @@
+"""The parts of a search for a pipeline."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from autopipe.evaluation import Evaluator
+from autopipe.genome import Builder, TreeSpecies
+from autopipe.problem import Training
+from autopipe.records import FitPlan, Stage
+from autopipe.run.checks import Checks
+from autopipe.run.optimizer import Affordable, Optimizer, Work
+from autopipe.run.settings import MAX_POPULATION, Settings
+from autopipe.search.budget import Budget
+from autopipe.search.candidate import Candidate
+from autopipe.search.evolution import Breeding, Evolution
+from autopipe.search.loop import Observer, Search
+from autopipe.search.racing import Race
+from autopipe.search.standings import Standings
+from autopipe.search.vote import Choice
+from autopipe.search.winner import choose_winner
+from autopipe.space import parse_space
+from autopipe.space.template import MOST_OPERATORS
+from autopipe.workers import AnyPool
+
+_DEFAULT_VOTE_SIZE = 5
+_UNTUNED_METRICS = ("accuracy", "precision", "recall")  # the first suits a threshold of a half; the others, an extreme
+
+
+class PipelineOptimizer(Optimizer):
+    noun = "pipeline"
+    default_minutes = 1
+
+    def __init__(self, params: dict[str, Any], settings: Settings, budget: Budget) -> None:
+        super().__init__(params, settings, budget)
+        checks = Checks(params)
+        self.breeding = breeding = Breeding(
+            generations=settings.generations,
+            population_size=checks.whole("population_size", 1, MAX_POPULATION),
+            offspring_size=checks.whole("offspring_size", 1, MAX_POPULATION),
+            mutation_rate=checks.real("mutation_rate", 0, 1, optional=False),
+            crossover_rate=checks.real("crossover_rate", 0, 1, optional=False),
+            early_stop=checks.whole("early_stop", 1),
+        )
+        if breeding.mutation_rate + breeding.crossover_rate > 1 + 1e-9:
+            rates = f"mutation_rate={breeding.mutation_rate} and crossover_rate={breeding.crossover_rate}"
+            raise ValueError(f"{rates} must sum to at most 1.")
+        self.vote_size = checks.whole("ensemble_size", 1) or (_DEFAULT_VOTE_SIZE if params["template"] is None else 1)
+        self.max_operators = checks.whole("max_operators", 1, MOST_OPERATORS)
+
+    def define(self, training: Training, core_seconds: float) -> None:
+        params = self.params
+        problem = self._define_problem(training, core_seconds, preprocessor=params["preprocessor"])
+        controls = {name: params[name] for name in ("include", "exclude", "initial_pipelines")}
+        space = parse_space(
+            params["config_dict"], params["template"], problem.profile, max_operators=self.max_operators, **controls
+        )
+        self.species = TreeSpecies(space, problem.profile)
+        self.builder = Builder(problem.profile, self.settings.seed, problem.preprocessor)
+        self.evaluators, self.modules, self.left_out = [Evaluator(problem)], space.modules, space.left_out
+        self._own_starts = self.species.own_starts()
+
+    def fingerprint(self) -> str:
+        return self.problem.fingerprint()
+
+    def columns(self) -> tuple[Hashable, ...]:
+        return self.problem.profile.columns
+
+    def new_search(self, pool: AnyPool, observer: Observer, carried: list[Any], tick: Callable[[], None]) -> Search:
+        standings, schedule = Standings(self._truth(), self.vote_size, self._can_vote), self._schedule(pool)
+        evolution = Evolution(
+            self.species,
+            standings,
+            self.breeding,
+            pinned=[*self._own_starts, *carried],
+            starts=schedule.by_gain_per_second(self.species.starts()),
+            seed=self.settings.seed,
+            by_time=self.budget.is_timed,
+        )
+        return Search(evolution, Race(standings, schedule), schedule, observer)
+
+    def evaluation(self, genome: Any, stage: Stage, plan: FitPlan, seconds: float | None) -> Work:
+        return self._work(Evaluator.evaluate, self.builder.build(genome, plan), stage, seconds, plan.threads)
+
+    def choose(self, search: Search, affordable: Affordable) -> tuple[Choice, float] | None:
+        problem = self.problem
+        is_binary = problem.classes is not None and len(problem.classes) == 2
+        tune = is_binary and "label_metric" in problem.profile.facts and problem.metric.name not in _UNTUNED_METRICS
+        return choose_winner(search.standings, affordable, problem.score_outputs, tune_threshold=tune)
+
+    def _can_vote(self, candidate: Candidate) -> bool:
+        return self.problem.classes is None or hasattr(self.builder.build(candidate.genome, FitPlan()), "predict_proba")

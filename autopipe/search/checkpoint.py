@@ -1,0 +1,127 @@
+"""A folder with the best pipeline's code and the search's state.
+
+The state is JSON and arrays in SQLite, so a save is atomic, writes only what changed, and runs
+no code when it is opened. A search of another problem adds a run beside the earlier ones.
+"""
+
+import io
+import json
+import os
+import sqlite3
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from autopipe.messages import describe_error
+from autopipe.search.snapshot import OutputKey, Snapshot
+
+FORMAT = 1
+STATE_FILE, CODE_FILE = "search.sqlite", "pipeline.py"
+
+_TABLES = f"""
+PRAGMA trusted_schema = OFF;
+PRAGMA locking_mode = EXCLUSIVE;
+BEGIN EXCLUSIVE;
+CREATE TABLE IF NOT EXISTS format AS SELECT {FORMAT} AS version;
+CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY, run TEXT, state TEXT);
+CREATE TABLE IF NOT EXISTS candidates (run INTEGER, number INTEGER, candidate TEXT, PRIMARY KEY (run, number));
+CREATE TABLE IF NOT EXISTS outputs (
+    run INTEGER, number INTEGER, split INTEGER, size INTEGER, npy BLOB, PRIMARY KEY (run, number, split, size)
+);
+COMMIT;
+"""
+
+
+class Checkpoint:
+    """It holds the folder's lock until it is closed, or the process ends."""
+
+    def __init__(self, folder: Any, *, resume: bool) -> None:
+        self.folder = Path(folder).absolute()
+        self.saved: Snapshot | None = None
+        self.sealed = 0  # the candidates before this number are saved, and will not change
+        self._run = 0
+        self._outputs: set[OutputKey] = set()
+        self._resume = resume
+
+    def __enter__(self) -> Self:
+        path, where = self.folder / STATE_FILE, f"periodic_checkpoint_folder={str(self.folder)!r}"
+        if (self.folder / CODE_FILE).exists() and not path.exists():
+            raise ValueError(f"{where} has a {CODE_FILE} that no search there wrote. Move it, or use another folder.")
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            self._database = sqlite3.connect(path, timeout=1)
+        except (OSError, sqlite3.Error) as error:
+            raise ValueError(f"{where} cannot be written: {describe_error(error)}") from error
+        try:
+            self._open(where)
+        except BaseException:
+            self._database.close()
+            raise
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._database.close()
+
+    def start_new_run(self) -> None:
+        self._run, self.sealed, self._outputs = self._run + 1, 0, set()
+
+    def save(self, snapshot: Snapshot) -> None:
+        """All of it or none. It must hold the candidates from `sealed` on."""
+        run = self._run
+        with self._database as database:
+            database.execute("REPLACE INTO runs VALUES (?, ?, ?)", (run, *map(_json, (snapshot.run, snapshot.state))))
+            candidates = ((run, number, _json(plain)) for number, plain in snapshot.candidates.items())
+            database.executemany("REPLACE INTO candidates VALUES (?, ?, ?)", candidates)
+            gone = ((run, *key) for key in self._outputs - snapshot.outputs.keys())
+            database.executemany("DELETE FROM outputs WHERE run = ? AND number = ? AND split = ? AND size = ?", gone)
+            new = ((run, *key, _npy(snapshot.outputs[key])) for key in snapshot.outputs.keys() - self._outputs)
+            database.executemany("REPLACE INTO outputs VALUES (?, ?, ?, ?, ?)", new)
+        self._outputs = set(snapshot.outputs)
+        self.sealed = min([*snapshot.state["open"], max(snapshot.candidates, default=self.sealed - 1) + 1])
+
+    def save_code(self, code: str) -> None:
+        unfinished = self.folder / f".{CODE_FILE}.part"
+        try:
+            with unfinished.open("w", encoding="utf-8") as file:
+                file.write(code)
+                file.flush()
+                os.fsync(file.fileno())
+            unfinished.replace(self.folder / CODE_FILE)
+        finally:
+            unfinished.unlink(missing_ok=True)
+
+    def _open(self, where: str) -> None:
+        try:
+            self._database.executescript(_TABLES)
+            [[version]] = self._database.execute("SELECT version FROM format")
+            if version > FORMAT:
+                raise ValueError(f"{where} has format {version}, from a later autopipe. Upgrade to open it.")
+            latest = self._database.execute("SELECT * FROM runs ORDER BY id DESC").fetchone()
+            if latest and not self._resume:
+                raise ValueError(
+                    f"{where} holds an earlier run. Resume it with warm_start=True, or use another folder."
+                )
+            self.saved = latest and self._read(*latest)
+        except sqlite3.Error as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+                raise ValueError(f"{where} is in use by another search. Give each its own folder.") from None
+            raise ValueError(f"{where}: {STATE_FILE} cannot be opened ({error}). Use another folder.") from error
+
+    def _read(self, run: int, header: str, state: str) -> Snapshot:
+        candidates = self._database.execute("SELECT number, candidate FROM candidates WHERE run = ?", [run])
+        arrays = self._database.execute("SELECT number, split, size, npy FROM outputs WHERE run = ?", [run])
+        outputs = {(number, split, size): np.load(io.BytesIO(npy)) for number, split, size, npy in arrays}
+        snapshot = Snapshot(json.loads(header), json.loads(state), {n: json.loads(c) for n, c in candidates}, outputs)
+        self._run, self._outputs = run, set(outputs)
+        self.sealed = min([*snapshot.state["open"], len(snapshot.candidates)])
+        return snapshot
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"), default=lambda number: number.item())
+
+
+def _npy(array: np.ndarray) -> bytes:
+    np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+    return buffer.getvalue()

@@ -1,0 +1,60 @@
+"""Run calls in this process: for our own short, bounded work, which would be over before a worker had started."""
+
+import threading
+from collections.abc import Callable
+from functools import cache
+from math import inf
+from time import perf_counter
+from typing import Any, ClassVar, Self
+
+from threadpoolctl import ThreadpoolController
+
+from autopipe.messages import quietly
+from autopipe.workers.pool import Finished
+
+_controller = cache(ThreadpoolController)  # finding the libraries takes milliseconds
+
+
+class InlinePool:
+    """It acts as a pool of one that is always ready, and cannot stop a call."""
+
+    size = cores_per_machine = ready = 1
+    start_seconds = restart_seconds = 0.0
+    memory_limit = inf
+    # The cap on threads is process-wide, so the last of several pools to close lifts it.
+    _lock = threading.Lock()
+    _caps: ClassVar[list[Any]] = []
+
+    def __init__(self, shared: Any) -> None:
+        self._shared = shared
+        self._finished: list[Finished] = []
+
+    def __enter__(self) -> Self:
+        with self._lock:
+            self._caps.append(_controller().limit(limits=1))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._caps.pop().restore_original_limits()
+
+    @property
+    def idle(self) -> int:
+        return not self._finished
+
+    @property
+    def running(self) -> list[Any]:
+        return [finished.ticket for finished in self._finished]
+
+    def submit(self, ticket: Any, function: Callable[..., Any], arguments: tuple, seconds: float | None) -> None:
+        started = perf_counter()
+        with quietly():
+            value = function(self._shared, *arguments)
+        self._finished.append(Finished(ticket, "ok", perf_counter() - started, value))
+
+    def wait(self) -> list[Finished]:
+        finished, self._finished = self._finished, []
+        return finished
+
+    def hurry(self, tickets: list[Any], seconds: float = 0) -> None:
+        """Its calls have ended already."""

@@ -1,0 +1,28 @@
+"""The file through which local workers get the shared object, with its arrays memory-mapped."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import joblib
+from joblib.externals.loky.backend import resource_tracker
+
+
+@contextmanager
+def shared_file(shared: Any) -> Iterator[str]:
+    """Bytes are taken to be what `joblib.dump` wrote."""
+    folder = tempfile.mkdtemp(prefix="autopipe-")
+    resource_tracker.register(folder, "folder")  # removed even if this process is killed
+    try:
+        path = Path(folder, "shared")
+        if isinstance(shared, bytes):
+            path.write_bytes(shared)
+        else:
+            joblib.dump(shared, path)
+        yield str(path)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        resource_tracker.unregister(folder, "folder")

@@ -1,0 +1,191 @@
+import resource
+import runpy
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import outcome_of
+from sklearn.base import clone
+from sklearn.linear_model import Ridge
+
+from autopipe import AutoPipe, GeneticSelector
+from autopipe.evaluation import Evaluator
+from autopipe.fingerprints import fingerprint
+from autopipe.run import saving
+from autopipe.search.checkpoint import Checkpoint
+
+pytestmark = pytest.mark.usefixtures("inline")
+
+# No random numbers, so that the stored checkpoints are of this same table on any machine.
+X = pd.DataFrame(
+    {name: np.arange(90.0) ** 2 % prime for name, prime in zip("abcdef", (89, 83, 79, 73, 71, 67), strict=True)}
+)
+Y = X["a"] * X["b"] / 32 + X["c"] + np.arange(90) % 7
+SPACE = {
+    "sklearn.linear_model.Ridge": {"alpha": {"log": [0.01, 100.0]}},
+    "sklearn.neighbors.KNeighborsRegressor": {"n_neighbors": [2, 4, 8], "weights": ["uniform", "distance"]},
+    "sklearn.preprocessing.PolynomialFeatures": {},
+    "autopipe.steps.ColumnMask": {},
+}
+SEARCHES = {
+    "pipelines": AutoPipe(config_dict=SPACE, generations=2, population_size=6, cv=3, random_state=0),
+    "masks": GeneticSelector(Ridge(), generations=3, population_size=6, cv=3, random_state=0),
+    "converging masks": GeneticSelector(Ridge(), initial_size=(5, 6), cv=3, random_state=0),
+}
+
+
+def fit(name, folder=None, data=(X, Y), **settings):
+    return clone(SEARCHES[name]).set_params(periodic_checkpoint_folder=folder, **settings).fit(*data)
+
+
+@pytest.mark.parametrize("name", SEARCHES)
+def test_a_search_resumed_from_any_moment_ends_as_an_unbroken_one(name, tmp_path, monkeypatch):
+    copies, save = [], Checkpoint.save
+
+    def save_and_copy(self, snapshot):
+        save(self, snapshot)
+        copies.append(shutil.copytree(self.folder, tmp_path / str(len(copies))))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(saving, "_LONGEST_PAUSE", 0)
+        patch.setattr(Checkpoint, "save", save_and_copy)
+        unbroken = outcome_of(fit(name, tmp_path / "whole"))
+    assert len(copies) > 20
+    for folder in [*copies[:: 1 if "masks" in name else 5], copies[-1]]:
+        assert outcome_of(fit(name, folder, warm_start=True, random_state=None)) == unbroken, folder.name
+
+
+def test_resuming_repeats_no_saved_work(tmp_path, monkeypatch):
+    units, evaluate = [], Evaluator.evaluate
+    monkeypatch.setattr(Evaluator, "evaluate", lambda self, *work: units.append(work) or evaluate(self, *work))
+    fit("pipelines", tmp_path, warm_start=True, callbacks=lambda record: record.generation == 1)
+    seen = []
+    resumed = fit("pipelines", tmp_path, warm_start=True, callbacks=[seen.append])
+    assert len(units) == resumed.leaderboard_["folds"].sum()
+    assert {record.generation for record in seen} == {2}
+    assert outcome_of(resumed) == outcome_of(fit("pipelines"))
+
+
+@pytest.mark.parametrize("name", ["pipelines", "masks"])
+def test_a_warm_start_in_memory_runs_that_many_generations_more(name):
+    model = fit(name, generations=1, **{"guided": False} if name == "masks" else {})
+    whole = clone(model).set_params(generations=3).fit(X, Y)
+    assert outcome_of(model.set_params(warm_start=True, generations=2).fit(X, Y)) == outcome_of(whole)
+    assert model.set_params(warm_start=False).fit(X, Y).leaderboard_["generation"].max() == 2
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"data": (X[list("fedcba")], 3 * Y)}, {"cv": 4}, {"scoring": "r2"}, {"data": (X, Y, 1 + np.arange(90) % 3)}],
+)
+@pytest.mark.parametrize("name", ["pipelines", "masks"])
+def test_another_problem_keeps_the_pipelines_and_no_score(name, change, tmp_path):
+    first = fit(name, tmp_path).leaderboard_
+    second = fit(name, tmp_path, warm_start=True, generations=0, **change).leaderboard_
+    assert set(second["generation"]) <= {0, 1}
+    assert not set(first["optimistic_score"].dropna()) & set(second["optimistic_score"]) or "data" in change
+    if "data" not in change or len(change["data"]) == 3:
+        assert first.iloc[0, 0] in set(second.iloc[:, 0])
+    assert second["optimistic_score"].max() != first["optimistic_score"].max()
+    with sqlite3.connect(tmp_path / "search.sqlite") as database:
+        assert database.execute("SELECT count(*) FROM runs").fetchone() == (2,)
+    database.close()
+
+
+def test_a_changed_operator_is_scored_again_and_an_added_one_changes_nothing(tmp_path):
+    first = fit("pipelines", tmp_path).leaderboard_
+    wider = fit("pipelines", tmp_path, warm_start=True, config_dict=SPACE | {"sklearn.linear_model.Lasso": {}})
+    assert wider.leaderboard_["seconds"].equals(first["seconds"])
+    changed = SPACE | {"sklearn.linear_model.Ridge": {"alpha": {"log": [0.01, 100.0]}, "fit_intercept": False}}
+    again = fit("pipelines", tmp_path, warm_start=True, config_dict=changed)
+    assert not set(again.leaderboard_["seconds"]) & set(first["seconds"])
+
+
+def test_a_fingerprint_follows_a_scorers_code_and_what_it_closes_over():
+    def scorer(cost):
+        return lambda model, X, y: cost * model.score(X, y)
+
+    assert fingerprint(scorer(1)) == fingerprint(scorer(1)) != fingerprint(scorer(2))
+    assert fingerprint(lambda x: x + 1) != fingerprint(lambda x: x - 1)
+
+
+def test_the_folder_holds_the_best_code_during_the_search_and_the_winners_after(tmp_path, monkeypatch):
+    monkeypatch.setattr(saving, "_LONGEST_PAUSE", 0)
+    scores = []
+
+    def try_the_code(record):
+        if record.generation == 2 and not scores:
+            scores.append(runpy.run_path(tmp_path / "pipeline.py")["fit"](X, Y).score(X, Y))
+
+    model = fit("pipelines", tmp_path, callbacks=[try_the_code])
+    assert scores[0] > 0.8
+    assert (tmp_path / "pipeline.py").read_text(encoding="utf-8") == model.export()
+    assert {path.name for path in tmp_path.iterdir()} == {"pipeline.py", "search.sqlite"}
+
+
+def test_nothing_in_the_folder_is_overwritten_unasked(tmp_path):
+    fit("masks", tmp_path / "run")
+    before = (tmp_path / "run" / "search.sqlite").read_bytes()
+    with pytest.raises(ValueError, match=r"holds an earlier run\. Resume it with warm_start=True"):
+        fit("masks", tmp_path / "run")
+    with pytest.raises(ValueError, match="a search for a mask"):
+        fit("pipelines", tmp_path / "run", warm_start=True)
+    with Checkpoint(tmp_path / "run", resume=True), pytest.raises(ValueError, match="in use by another search"):
+        fit("masks", tmp_path / "run", warm_start=True)
+    assert (tmp_path / "run" / "search.sqlite").read_bytes() == before
+    (tmp_path / "pipeline.py").write_text("mine")
+    with pytest.raises(ValueError, match="that no search there wrote"):
+        fit("masks", tmp_path, warm_start=True)
+    (tmp_path / "search.sqlite").write_text("not a database" * 20)
+    with pytest.raises(ValueError, match="cannot be opened"):
+        fit("masks", tmp_path, warm_start=True)
+
+
+def test_a_full_disk_costs_a_warning_and_the_last_checkpoint_still_opens(tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    fit("pipelines", tmp_path, generations=0)
+    try:
+        with pytest.warns(UserWarning, match="could not be saved"):
+            full = fit(
+                "pipelines",
+                tmp_path,
+                warm_start=True,
+                callbacks=lambda r: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1])),
+            )
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert outcome_of(full) == outcome_of(fit("pipelines", tmp_path, warm_start=True)) == outcome_of(fit("pipelines"))
+
+
+KILLED = """
+import os, signal, sys
+sys.path.insert(0, sys.argv[1])
+from test_checkpoints import fit
+fit("pipelines", sys.argv[2], n_jobs=2, callbacks=lambda r: r.generation == 2 and os.kill(os.getpid(), signal.SIGKILL))
+"""
+
+
+def test_a_killed_process_is_carried_on_by_another(tmp_path):
+    assert subprocess.run([sys.executable, "-c", KILLED, Path(__file__).parent, tmp_path]).returncode == -signal.SIGKILL
+    seen = []
+    resumed = fit("pipelines", tmp_path, warm_start=True, callbacks=seen.append)
+    assert resumed.leaderboard_["pipeline"].tolist() == fit("pipelines").leaderboard_["pipeline"].tolist()
+    assert 0 < len(seen) <= 18
+
+
+@pytest.mark.parametrize("name", ["pipelines", "masks"])
+def test_a_checkpoint_of_format_1_opens_whole(name, tmp_path):
+    """The stored ones are of one generation. They must never be made again."""
+    with sqlite3.connect(tmp_path / "search.sqlite") as database:
+        database.executescript((Path(__file__).parent / "stored" / f"format_1_{name}.sql").read_text())
+        [[stored]] = database.execute("SELECT count(*) FROM candidates")
+    database.close()
+    seen = []
+    board = fit(name, tmp_path, warm_start=True, callbacks=seen.append).leaderboard_
+    assert len(board) == stored + len(seen) > stored > 0
