@@ -6,7 +6,7 @@ model, costs little more than importing scikit-learn.
 
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 from autopipe.records import Task
 
 
-def _model_has(method: str) -> Any:
+def model_has(method: str) -> Any:
     def check(self: "Searcher") -> bool:
         if hasattr(self, "fitted_pipeline_"):
             return hasattr(self.fitted_pipeline_, method)
@@ -54,11 +54,12 @@ class Searcher(BaseEstimator):
         """Search, and refit the winner on every row, all inside any time budget."""
         started = time.monotonic()
         from autopipe.problem import Training
+        from autopipe.run.afterwards import sample_of
         from autopipe.run.fitting import fit
 
-        params = self.get_params(deep=False) | {"task": self._given_task()}
         training = Training(X, y, sample_weight, groups)
-        self._keep(fit(self._optimizer(), params, training, getattr(self, "_snapshot", None), started))
+        self._keep(fit(self._optimizer(), self._params(training), training, getattr(self, "_snapshot", None), started))
+        self._sample = sample_of(X)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -66,13 +67,13 @@ class Searcher(BaseEstimator):
         check_is_fitted(self)
         return self.fitted_pipeline_.predict(X)
 
-    @_model_has("predict_proba")
+    @model_has("predict_proba")
     def predict_proba(self, X: Any) -> np.ndarray:
         """One column for each of `classes_`."""
         check_is_fitted(self)
         return self.fitted_pipeline_.predict_proba(X)
 
-    @_model_has("decision_function")
+    @model_has("decision_function")
     def decision_function(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         return self.fitted_pipeline_.decision_function(X)
@@ -84,21 +85,27 @@ class Searcher(BaseEstimator):
 
         check_is_fitted(self)
         y = as_column(y, "y", X, X.shape[0] if hasattr(X, "shape") else len(np.asarray(X, dtype=object))).to_numpy()
-        if self.scoring is None and self.task_ == "classification":
+        if self._scoring() is None and self.task_ == "classification":
             return float(np.average(self.predict(X) == y, weights=sample_weight))
-        metric = choose_metric(self.scoring or "r2", getattr(self, "classes_", None), self.pos_label)
+        metric = choose_metric(self._scoring() or "r2", getattr(self, "classes_", None), self.pos_label)
         return metric(self.fitted_pipeline_, X, y, sample_weight)
 
-    def export(self, output_file_name: str | os.PathLike[str] = "") -> str | None:
-        """Write the model as a Python module that runs without autopipe. With no file name, return the code."""
-        from autopipe.output.export import export_code
+    def export(self, output_file_name: str | os.PathLike[str] = "", *, row: int | str | None = None) -> str | None:
+        """Write the model as a Python module that runs without autopipe. With no file name, return the code.
+
+        `row` picks another: a position or label in `leaderboard_`, or "simplest" of those that tie with the best.
+        """
+        return self._deliver(self._code(row), output_file_name)
+
+    def report(self, output_file_name: str | os.PathLike[str] = "", X: Any = None) -> str | None:
+        """Write one self-contained HTML page about the search. With no file name, return it.
+
+        A saved model has no training rows, so it needs `X` to show the columns' importances.
+        """
+        from autopipe.report import report_page
 
         check_is_fitted(self)
-        code = export_code(self.fitted_pipeline_, self._summary)
-        if not output_file_name:
-            return code
-        Path(output_file_name).write_text(code, encoding="utf-8")
-        return None
+        return self._deliver(report_page(self, X), output_file_name)
 
     @property
     def classes_(self) -> np.ndarray:
@@ -106,6 +113,7 @@ class Searcher(BaseEstimator):
 
     def _keep(self, result: Any) -> None:
         from autopipe.output import tables
+        from autopipe.run.afterwards import answers_of
 
         problem, summary = result.optimizer.problem, result.winner.summary
         self.task_ = problem.task
@@ -127,6 +135,46 @@ class Searcher(BaseEstimator):
             del self.feature_names_in_
         self._summary = summary
         self._snapshot = result.snapshot
+        self._recipes = result.recipes
+        self._answers = answers_of(result.winner, problem)
+
+    def _scoring(self) -> Any:
+        return self.scoring
+
+    def _params(self, training: Any) -> dict[str, Any]:
+        """With the settings that only the TPOT classes change."""
+        params = {field.name: getattr(self, field.name) for field in fields(self)}
+        return params | {
+            "task": self._given_task(),
+            "scoring": self._scoring(),
+            "literal": False,
+            "tune_threshold": True,
+            "log": None,
+        }
+
+    def _code(self, row: int | str | None) -> str:
+        from autopipe.output.export import export_code
+
+        check_is_fitted(self)
+        if row is None:
+            return export_code(self.fitted_pipeline_, self._summary)
+        from autopipe.run.afterwards import rebuilt_row
+
+        return export_code(*rebuilt_row(row, self.leaderboard_, self._recipes, self._summary, self._optimizer()))
+
+    def _deliver(self, text: str, file_name: str | os.PathLike[str]) -> str | None:
+        if not file_name:
+            return text
+        Path(file_name).write_text(text, encoding="utf-8", errors="backslashreplace")
+        return None
+
+    def _html_repr(self) -> str:
+        """What a notebook shows."""
+        if not hasattr(self, "_recipes"):
+            return BaseEstimator._html_repr(self)
+        from autopipe.report import notebook_summary
+
+        return notebook_summary(self)
 
     def _optimizer(self) -> Any:
         raise NotImplementedError
@@ -147,7 +195,7 @@ class Searcher(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         """A saved model has no training rows, and the search's state only if it may go on."""
         state = super().__getstate__()
-        dropped = ["_training"] if self.warm_start else ["_training", "_snapshot"]
+        dropped = ["_training", "_sample", *([] if self.warm_start else ["_snapshot"])]
         return state | {name: None for name in dropped if name in state}
 
     def __sklearn_tags__(self) -> Tags:

@@ -139,6 +139,7 @@ class Summary:
     rows: int
     folds: int
     pos_label: Any = None  # if the metric has a positive class
+    target: Any = None  # y's name
     label_type: str | None = None  # numpy's name for the type of y
     score: float = -np.inf
     members: tuple[Member, ...] = ()
@@ -153,3 +154,23 @@ class Screening:
 
     order: list[int]  # all of them
     shortlists: list[list[int]]  # by each method, those that stand out from noise
+
+
+@dataclass(frozen=True)
+class Recipes:
+    """What it takes to build any row of the leaderboard again."""
+
+    shared: dict[str, Any]
+    reader: Any
+    clock: Any
+    rows: dict[str, tuple[Any, int | None, int | None]]  # by label: the genome as plain data, its rounds, its sample
+    simplest: str | None  # of those that tie with the best
+
+
+@dataclass(frozen=True)
+class Answers:
+    """How the winner did on rows that it was not fitted on."""
+
+    on_holdout: bool
+    confusion: np.ndarray | None = None  # for classes: true by predicted
+    residuals: np.ndarray | None = None  # for regression: some predictions, and beside them their errors

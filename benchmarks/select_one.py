@@ -32,7 +32,12 @@ def genetic_opt(model, **settings):
 
 
 def autopipe(model, **settings):
-    import autopipe.run.selection  # imports are timed for neither
+    # Imports are timed for neither.
+    import autopipe.output.tables
+    import autopipe.run.afterwards
+    import autopipe.run.findings
+    import autopipe.run.fitting
+    import autopipe.run.selection
 
     return autopipe.GeneticSelector(model, random_state=0, **settings), time.perf_counter
 

@@ -66,6 +66,11 @@ ESTIMATORS = [
     steps.Stacked(Ridge()),
     steps.TableEncoder(),
     steps.Thresholded(LogisticRegression()),
+    steps.CategoricalSelector(),
+    steps.ContinuousSelector(threshold=0),
+    steps.FeatureSetSelector({"first": [0]}),
+    steps.OneHotEncoder(),
+    steps.ZeroCount(),
     steps.Vote([("a", LogisticRegression()), ("b", LogisticRegression(fit_intercept=False))], [0.7, 0.3]),
 ]
 

@@ -10,6 +10,7 @@ EXPECTED = {
     "raw_table.py": ["'day': 'date'", "The export predicts the same: True"],
     "select_friedman.py": ["Chosen: ['x0', 'x1', 'x2', 'x3', 'x4']"],
     "select_logistic.py": ["Noise columns kept: 0", "Copies kept: 0"],
+    "tpot_digits.py": ["Best pipeline:", "Test accuracy: 0.9"],
     "own_space.py": ["SelectKBest(input_matrix", "With three columns: 0."],
 }
 

@@ -66,6 +66,8 @@ class Builder:
 
     def _kept(self, tree: Tree, position: int) -> tuple[Any, ...]:
         operator = tree.operator_at(position)
+        if operator is not None and operator.traits.kind == "ColumnSet":
+            return tuple(operator.create(tree.steps[position].genes, {}).chosen(self.profile.columns))
         if operator is None or operator.traits.kind != "Mask":
             return self.profile.columns
         bits = tree.steps[position].genes[0]
@@ -86,6 +88,8 @@ class Builder:
             return [CombineDFs(*(_named(self._branch(tree, i, needs)) for i in tree.inputs(position)))]
         if operator.traits.kind == "Mask":
             return [ColumnMask(self._kept(tree, position)), self._encoder(needs, {})]
+        if operator.traits.kind == "ColumnSet":
+            return [operator.create(step.genes, {}), self._encoder(needs, {})]
         if operator.traits.kind == "Encoder":
             # What feeds an encoder is the input or a mask, so this replaces the branch's default encoder.
             return [*self._branch(tree, position + 1, needs)[:-1], self._encoder(needs, operator.values(step.genes))]

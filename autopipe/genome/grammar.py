@@ -88,7 +88,7 @@ class Grammar:
         tree = Tree(reversed(nodes))
         if self.space.template:
             return tree if self._follows_template(tree) else None
-        is_own = literally and all(operator.literal for operator in tree.operators)
+        is_own = literally and all(operator.own for operator in tree.operators)
         return tree if (is_own or tree.size <= self.space.max_operators) and (literally or _is_sensible(tree)) else None
 
     def _node(self, step: Step, given: list[type], is_root: bool) -> Node | None:
@@ -109,8 +109,8 @@ def _signatures(operator: Operator) -> Iterator[tuple[list[type], type]]:
     if traits.takes_table:
         yield [Table], Prediction
         return
-    if traits.kind in ("Mask", "Encoder"):
-        yield ([Table], Columns) if traits.kind == "Mask" else ([Columns], DenseNonNegative)
+    if traits.kind in ("Mask", "ColumnSet", "Encoder"):
+        yield ([Columns], DenseNonNegative) if traits.kind == "Encoder" else ([Table], Columns)
         return
     for (dense, non_negative), matrix in _MATRICES.items():
         if (dense or traits.takes_sparse) and (non_negative or not traits.needs_non_negative):
@@ -132,7 +132,7 @@ def _is_sensible(tree: Tree) -> bool:
         if operator.traits.kind == "Mask" and "0" not in step.genes[0]:
             return False
         if feeder := tree.operator_at(inputs[0]):
-            if operator.literal and feeder.literal and feeder is not operator:
+            if operator.own and feeder.own and feeder is not operator:
                 continue  # the user put them together
             needs_no_scaler = operator.traits.rescales or (operator.traits.ignores_scale and operator.is_model)
             if feeder is operator or (feeder.traits.rescales and needs_no_scaler):

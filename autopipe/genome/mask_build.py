@@ -21,7 +21,7 @@ class MaskBuilder:
     encoder: TableEncoder | None
     places: np.ndarray  # each gene's position in the table that the model's pipeline gets
     table_columns: Sequence[Hashable]  # of that table
-    given_columns: Sequence[Hashable]  # of the user's
+    given_columns: Sequence[Hashable]  # of the user's; a range for a sparse matrix
     ordered: bool
 
     def places_of(self, subset: Subset) -> np.ndarray:
@@ -36,6 +36,10 @@ class MaskBuilder:
         if plan.rows is not None:
             steps = [("model", RowSample(Pipeline(steps), plan.rows, self.ordered))]
         return Pipeline([("column_mask", ColumnMask(self.columns(subset))), *steps])
+
+    def behind_reader(self, pipeline: Pipeline) -> Pipeline:
+        """A table's reader picks the columns itself."""
+        return pipeline if isinstance(self.given_columns, range) else pipeline[1:]
 
     def model_for(self, subset: Subset) -> Any:
         """A leading ColumnTransformer is told only of the columns that are left."""

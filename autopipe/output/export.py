@@ -17,11 +17,13 @@ from threadpoolctl import threadpool_limits
 
 from autopipe.output.definitions import Definitions
 from autopipe.output.expressions import Printer
+from autopipe.output.parts import inner_pipeline
 from autopipe.output.progress import describe_estimate
 from autopipe.records import Member, Summary
-from autopipe.steps import InTimeOrder, ReadAsGiven, ReadTable, Thresholded, Vote
+from autopipe.steps import ReadAsGiven, ReadTable, Thresholded, Vote
 from autopipe.steps.base import fit_rows
 
+STEPS_FOLLOW = "# The rest defines the steps that scikit-learn does not have."
 _DOCSTRING = '''"""A {task} pipeline found by autopipe. It runs without autopipe.
 
     model = fit(X, y)
@@ -41,7 +43,7 @@ def export_code(pipeline: Pipeline, summary: Summary) -> str:
     printer = Printer(definitions.refer)
     # A first pass takes every name, so that the variables can avoid them. `fit_rows` brings numpy.
     printer.expression([fit_rows, pipeline, clone, threadpool_limits])
-    inner = pipeline[0].estimator if isinstance(pipeline[0], InTimeOrder) else pipeline
+    inner = inner_pipeline(pipeline)
     columns = _column_lists(inner[0], printer)
     body, last = [], inner[-1].estimator if isinstance(inner[-1], Thresholded) else inner[-1]
     if isinstance(last, Vote):
@@ -56,7 +58,7 @@ def export_code(pipeline: Pipeline, summary: Summary) -> str:
         "\n\n".join(top + columns),
         "\n".join(["def build_pipeline():", *body]),
         _FIT.format(cast=cast),
-        "# The rest defines the steps that scikit-learn does not have.",
+        STEPS_FOLLOW,
         *definitions.sources,
         "exported_pipeline = build_pipeline()",
     ]
@@ -82,7 +84,9 @@ def _header(summary: Summary, definitions: Definitions) -> str:
     packages = sorted(definitions.packages - sys.stdlib_module_names)
     versions = [f"{name} {version}" for name in packages if (version := getattr(sys.modules[name], "__version__", ""))]
     lines = [
-        f"Search score by {summary.metric!r}: {summary.score:.5g}. That is optimistic, since the search chose by it.",
+        f"Search score by {summary.metric!r}: {summary.score:.5g}. That is optimistic, since the search chose by it."
+        if np.isfinite(summary.score)
+        else f"It has no score by {summary.metric!r}, since it did not finish every fold.",
         f"A constant predictor scores {summary.constant_score:.5g}. Rows: {summary.rows}; folds: {summary.folds}.",
         *([f"Holdout score: {describe_estimate(summary.holdout)}."] if summary.holdout else []),
         f"Libraries: {', '.join(versions)}.",

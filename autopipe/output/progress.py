@@ -18,7 +18,7 @@ _REFRESH_SECONDS = 0.2
 
 class Progress:
     def __init__(
-        self, verbosity: int | None, budget: Any, generations: int | None, summary: Summary, noun: str
+        self, verbosity: int | None, budget: Any, generations: int | None, summary: Summary, noun: str, log: Any = None
     ) -> None:
         watched = verbosity is None and ("ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty()))
         self.verbosity = 1 if watched else verbosity or 0
@@ -27,6 +27,7 @@ class Progress:
         self.generations = generations
         self.summary = summary
         self.noun = noun
+        self.log = log  # a stream; None is standard output, with the bar on standard error
         self._bar: Any = None
         self._best: float | None = None
         self._pipelines = 0
@@ -46,8 +47,12 @@ class Progress:
         metric = summary.metric if summary.pos_label is None else f"{summary.metric} of the class {summary.pos_label!r}"
         self._say(
             1,
-            f"Task: {summary.task} (task= overrides); rows: {summary.rows:,}; folds: {summary.folds}; metric: {metric}",
+            f"Task: {summary.task}; rows: {summary.rows:,}; folds: {summary.folds}; metric: {metric}",
         )
+        if summary.label_type and summary.label_type.startswith(("int", "uint")):
+            self._say(
+                1, "y holds whole numbers, which may be classes or counts. Set the task if that is the wrong one."
+            )
         if unused := {name: kind for name, kind in kinds.items() if kind in LEFT_OUT}:
             shown = ", ".join(f"{name!r} ({kind})" for name, kind in list(unused.items())[:10])
             self._say(1, f"Columns left out: {shown}{', ...' * (len(unused) > 10)}")
@@ -83,7 +88,7 @@ class Progress:
         else:
             share = min(1, self._generations_done / (self.generations + 1))
             left = f"about {self.budget.elapsed * (1 / share - 1):.0f} s left" if share else "starting"
-        self._bar = self._bar or _new_bar()
+        self._bar = self._bar or _new_bar(self.log)
         self._bar.n = min(share, 1)
         self._bar.set_description_str(f"{left}, {self._pipelines} tried, best {self._score(self._best)}")
 
@@ -104,7 +109,7 @@ class Progress:
 
     def _say(self, level: int, text: str) -> None:
         if self.verbosity >= level:
-            (print if self._bar is None else self._bar.write)(text)
+            (print if self._bar is None else self._bar.write)(text, file=self.log)
 
 
 def describe_estimate(estimate: Estimate) -> str:
@@ -113,10 +118,10 @@ def describe_estimate(estimate: Estimate) -> str:
     return f"{estimate.score:.4g} ({interval}; constant {estimate.constant_score:.4g}; {estimate.rows:,} rows)"
 
 
-def _new_bar() -> Any:
+def _new_bar(stream: Any) -> Any:
     from tqdm import tqdm
 
     class Bar(tqdm):
         monitor_interval = 0  # its monitor thread would outlive the search
 
-    return Bar(total=1, bar_format="{bar:12} {desc}", leave=False, dynamic_ncols=True)
+    return Bar(total=1, file=stream, bar_format="{bar:12} {desc}", leave=False, dynamic_ncols=True)

@@ -15,12 +15,12 @@ def leaderboard(records: list[Record], summary: Summary, noun: str) -> pd.DataFr
         (
             *(r.pipeline, r.score if r.status == "ok" else float("nan"), summary.constant_score),
             *(weights.get(r.pipeline, 0.0), r.status, r.family, r.operator_count, r.generation),
-            *(len(r.fold_scores), r.rows, r.seconds, r.elapsed, r.error),
+            *(len(r.fold_scores), r.rows, r.seconds, r.elapsed, r.predecessor, r.error),
         )
         for r in sorted(records, key=lambda record: (-record.score, record.operator_count))
     ]
     names = ["pipeline", "optimistic_score", "constant_score", "weight", "status", "family", "operator_count"]
-    names += ["generation", "folds", "sample_rows", "seconds", "elapsed", "error"]
+    names += ["generation", "folds", "sample_rows", "seconds", "elapsed", "predecessor", "error"]
     columns = dict(zip(names, zip(*rows, strict=True) if rows else [()] * len(names), strict=True))
     if noun == "pipeline":
         return pd.DataFrame(columns | {"sample_rows": pd.array(columns["sample_rows"], "Int64")})

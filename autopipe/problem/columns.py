@@ -15,6 +15,7 @@ from autopipe.steps.reading import distinct_texts, parse_texts
 KINDS = ("number", "category", "date", "text", "ignore")
 _AMOUNT = r"[<>~$€£¥ +-]{0,3}\d+([.,' ]\d{3})*([.,]\d+)? ?[%$€£¥]?"
 _IDENTIFIER_NAME = re.compile(r"(^|[\W_])(id|ID|Id)$|[a-z](Id|ID)$|^Unnamed: 0$")
+_SHORT_DATES = ("%m/%d/%y", "%d/%m/%y", "%d.%m.%y", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d", "%d-%b-%y")
 _PROBE = 200  # distinct values tried before parsing them all
 
 
@@ -40,7 +41,7 @@ def table_reader(table: pd.DataFrame, kinds: Mapping[Hashable, str]) -> ReadTabl
         left_out = dict(list(kinds.items())[:10])
         raise ValueError(f"X has no column to learn from: {left_out}. column_kinds= can bring one back.")
     as_text = [name for name in named["date"] if table[name].dtype.kind != "M"]
-    formats = {name: _date_format(distinct_texts(table[name])[1], name) for name in as_text}
+    formats = {name: date_format_of(distinct_texts(table[name])[1], name) for name in as_text}
     dates = {name: formats.get(name) or "ISO8601" for name in named["date"]}
     return ReadTable(named["number"], named["category"], dates or None, named["text"])
 
@@ -76,14 +77,14 @@ def _kind(column: pd.Series) -> str:
         if _are_numbers(texts):
             return "number"
         _refuse_unclear_amounts(texts, column.name)
-    if _date_format(texts, column.name):
+    if date_format_of(texts, column.name):
         return "date"
     if len(texts) > 30 and texts.head(_PROBE).str.count(r"\s+").mean() >= 2 and len(texts) > len(column) / 10:
         return "text"
     return "identifier" if len(texts) > max(20, 0.95 * len(column)) else "category"
 
 
-def _reads_as(texts: pd.Series, date_format: str | None) -> bool:
+def reads_as(texts: pd.Series, date_format: str | None) -> bool:
     """Whether all texts parse, but for words that mark gaps: one such word, or any among many values."""
     if len(parse_texts(texts.head(_PROBE), date_format)[1]):
         return False
@@ -93,7 +94,7 @@ def _reads_as(texts: pd.Series, date_format: str | None) -> bool:
 
 
 def _are_numbers(texts: pd.Series) -> bool:
-    return _reads_as(texts, None) and not texts.str.match(r"0\d").any()
+    return reads_as(texts, None) and not texts.str.match(r"0\d").any()
 
 
 def _refuse_unclear_amounts(texts: pd.Series, name: Hashable) -> None:
@@ -108,12 +109,19 @@ def _refuse_unclear_amounts(texts: pd.Series, name: Hashable) -> None:
         )
 
 
-def _date_format(texts: pd.Series, name: Hashable) -> str | None:
+def date_format_of(texts: pd.Series, name: Hashable, *, short_years: bool = False) -> str | None:
     with quietly():  # pandas warns when it guesses against `dayfirst`
         examples = [text for text in texts.head(5) if re.search(r"\d", text) and len(text) >= 6]
         guesses = [guess_datetime_format(text, dayfirst) for dayfirst in (False, True) for text in examples]
     formats = [guess for guess in dict.fromkeys(guesses) if guess and "%Y" in guess and guess != "%Y"]
-    formats = [guess for guess in formats if not re.match(r"%Y.?%d", guess) and _reads_as(texts, guess)]
+    if (
+        short_years
+        and not formats
+        and examples
+        and re.match(r"\d\d?[/-]\w{1,3}[/-]\d\d\b|\d\d\.\d\d\.\d\d\b", examples[0])
+    ):
+        formats = [day + time for day in _SHORT_DATES for time in ("", " %H:%M", " %H:%M:%S")]
+    formats = [guess for guess in formats if not re.match(r"%Y.?%d", guess) and reads_as(texts, guess)]
     readings = [parse_texts(texts, guess)[0] for guess in formats] if len(formats) > 1 else []
     for other_format, reading in zip(formats[1:], readings[1:], strict=True):
         if not reading.equals(readings[0]):

@@ -71,7 +71,7 @@ def define_problem(
         X, table, y, weights, groups, times = (take(values, order) for values in (X, table, y, weights, groups, times))
     given_X = (table if sparse.issparse(X) else X) if keep_given or not metric.named else None
     codes = None if groups is None else pd.factorize(groups)[0]
-    problem = Problem(table, y, weights, codes, classes, reader, kinds, metric, given_X, clock=clock, order=order)
+    problem = Problem(table, y, weights, codes, classes, reader, kinds, metric, given_X, target.name, clock, order)
     if preprocessor is not None:
         problem = replace(problem, **preview(preprocessor, problem))
     elif kinds:

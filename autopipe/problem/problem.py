@@ -35,6 +35,7 @@ class Problem:
     kinds: dict[Hashable, str]
     metric: Metric
     given_X: Any  # kept only for the user's own scorer or pipeline, which may read it
+    target_name: Any = None
     clock: ReadTable | None = None  # of the time column
     order: np.ndarray | None = None  # each row's position before they were sorted by time
     preprocessor: Preprocessed | None = None
@@ -106,7 +107,9 @@ class Problem:
 
     def summary(self) -> Summary:
         metric, sizes = self.metric, (len(self.y), len(self.folds))
-        return Summary(self.task, metric.name, self.constant_score, *sizes, metric.pos_label, self.y.dtype.name)
+        return Summary(
+            self.task, metric.name, self.constant_score, *sizes, metric.pos_label, self.target_name, self.y.dtype.name
+        )
 
     def given_folds(self) -> list[Split]:
         """As positions in the user's X."""

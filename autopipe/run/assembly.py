@@ -8,13 +8,13 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
-from autopipe.problem import Problem
 from autopipe.steps import InTimeOrder, ReadAsGiven, ReadTable, Thresholded, Vote
 from autopipe.steps.base import fit_rows
 
 
 def assemble(
-    problem: Problem,
+    reader: Any,
+    clock: ReadTable | None,
     columns: Collection[Any],
     members: list[tuple[str, Any]],
     weights: list[float] | None = None,
@@ -28,10 +28,10 @@ def assemble(
         steps = [("vote", vote)]
     if threshold is not None:
         steps[-1] = steps[-1][0], _around(steps[-1][1], Thresholded, threshold)
-    pipeline = Pipeline([("read", _reading_only(problem.reader, set(columns)) if columns else problem.reader), *steps])
-    if problem.clock is None:
+    pipeline = Pipeline([("read", _reading_only(reader, set(columns)) if columns else reader), *steps])
+    if clock is None:
         return pipeline
-    return Pipeline([("in_time_order", _around(pipeline, InTimeOrder, problem.clock))])
+    return Pipeline([("in_time_order", _around(pipeline, InTimeOrder, clock))])
 
 
 def fit_behind_reader(pipeline: Pipeline, *training: Any) -> Pipeline:

@@ -10,9 +10,10 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from autopipe.genome.masks import positions
+from autopipe.output.parts import inner_pipeline
 from autopipe.run.run import Result
 from autopipe.search.candidate import Candidate
-from autopipe.steps import ColumnMask, InTimeOrder, ReadAsGiven, TableEncoder
+from autopipe.steps import ColumnMask, ReadAsGiven, TableEncoder
 from autopipe.steps.reading import Reader, column_index
 
 
@@ -58,8 +59,7 @@ def mask_findings(result: Result) -> MaskFindings:
 
 def _behind_transform(pipeline: Pipeline, columns: list[Hashable], *, has_extras: bool) -> Any:
     """The fitted model, as it takes what `transform` gives: alone, if it was fitted on those very numbers."""
-    if isinstance(pipeline[0], InTimeOrder):
-        pipeline = pipeline[0].estimator_
+    pipeline = inner_pipeline(pipeline, fitted=True)
     reader, *between, model = (step for _, step in pipeline.steps)
     if not isinstance(reader, Reader) or (
         not has_extras and all(map(_changes_nothing, between)) and _reads_numbers(reader)

@@ -7,9 +7,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from autopipe.evaluation.gram import LeastSquares
 from autopipe.genome.build import with_fitting_labels
 from autopipe.genome.encoders import table_encoder
 from autopipe.messages import did_you_mean
+from autopipe.problem import Problem
 from autopipe.problem.metric import WithoutProbabilities
 from autopipe.records import Profile
 from autopipe.space.component import seeded
@@ -40,8 +42,9 @@ def task_and_scoring(estimator: Any, task: Any, scoring: Any) -> dict[str, Any]:
     return {"task": own_task, "scoring": scoring}
 
 
-def model_and_encoder(estimator: Any, profile: Profile, seed: int) -> tuple[Any, TableEncoder | None]:
+def model_and_encoder(estimator: Any, problem: Problem, seed: int) -> tuple[Any, TableEncoder | None]:
     """The user's own estimator gets numbers as they are."""
+    profile = problem.profile
     is_sparse = "sparse" in profile.facts
     if estimator is None and (is_sparse or profile.rows < _MIN_BOOSTER_ROWS):
         estimator = "linear"
@@ -49,6 +52,8 @@ def model_and_encoder(estimator: Any, profile: Profile, seed: int) -> tuple[Any,
     last = model[-1] if isinstance(model, Pipeline) else model
     if "weights" in profile.facts and not has_fit_parameter(last, "sample_weight"):
         raise ValueError(f"sample_weight was given, but {type(last).__name__} cannot take it.")
+    if "probability_metric" in profile.facts and not hasattr(model, "predict_proba"):
+        raise ValueError(f"scoring={problem.metric.name!r} needs predict_proba, which the estimator lacks.")
     model = seeded(model, seed)
     # Each worker has one core. scikit-learn's own default is one thread; other libraries take all.
     threads = {
@@ -61,6 +66,12 @@ def model_and_encoder(estimator: Any, profile: Profile, seed: int) -> tuple[Any,
         return model, None
     numbers = "standard" if isinstance(estimator, str) and estimator == "linear" else "raw"
     return model, table_encoder(profile, seed, numbers=numbers, keep_gaps=get_tags(model).input_tags.allow_nan)
+
+
+def fast_path(model: Any, problem: Problem) -> LeastSquares | None:
+    """It has no model to show a scorer, and its probabilities are only good for ranking."""
+    suits_scorer = problem.metric.named or (problem.scores_outputs and not problem.metric_reads_probabilities)
+    return LeastSquares.behind(model) if suits_scorer and "sparse" not in problem.profile.facts else None
 
 
 def _named_model(name: str | None, profile: Profile) -> Any:

@@ -58,6 +58,15 @@ class Optimizer(ABC):
     def columns(self) -> Collection[Hashable]:
         """Those that a mask's bits stand for."""
 
+    @abstractmethod
+    def recipe(self) -> dict[str, Any]:
+        """What `rebuild` needs: only plain data and estimators, since a saved model holds it."""
+
+    @classmethod
+    @abstractmethod
+    def rebuild(cls, recipe: dict[str, Any], plain: Any, plan: FitPlan) -> tuple[Pipeline, Collection[Hashable]]:
+        """A genome's pipeline as it follows the reader, and the columns that it uses."""
+
     def pool(self) -> AbstractContextManager[AnyPool]:
         settings = self.settings
         return open_pool(

@@ -1,12 +1,14 @@
 """The parts of a search for a pipeline."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from typing import Any
+
+from sklearn.pipeline import Pipeline
 
 from autopipe.evaluation import Evaluator
 from autopipe.genome import Builder, TreeSpecies
 from autopipe.problem import Training
-from autopipe.records import FitPlan, Stage
+from autopipe.records import FitPlan, Profile, Stage
 from autopipe.run.checks import Checks
 from autopipe.run.optimizer import Affordable, Optimizer, Work
 from autopipe.run.settings import MAX_POPULATION, Settings
@@ -23,6 +25,7 @@ from autopipe.space.template import MOST_OPERATORS
 from autopipe.workers import AnyPool
 
 _DEFAULT_VOTE_SIZE = 5
+_SPACE = ("config_dict", "template", "include", "exclude", "initial_pipelines", "max_operators", "literal")
 _UNTUNED_METRICS = ("accuracy", "precision", "recall")  # the first suits a threshold of a half; the others, an extreme
 
 
@@ -45,19 +48,30 @@ class PipelineOptimizer(Optimizer):
             rates = f"mutation_rate={breeding.mutation_rate} and crossover_rate={breeding.crossover_rate}"
             raise ValueError(f"{rates} must sum to at most 1.")
         self.vote_size = checks.whole("ensemble_size", 1) or (_DEFAULT_VOTE_SIZE if params["template"] is None else 1)
-        self.max_operators = checks.whole("max_operators", 1, MOST_OPERATORS)
+        checks.whole("max_operators", 1, MOST_OPERATORS)
 
     def define(self, training: Training, core_seconds: float) -> None:
         params = self.params
         problem = self._define_problem(training, core_seconds, preprocessor=params["preprocessor"])
-        controls = {name: params[name] for name in ("include", "exclude", "initial_pipelines")}
-        space = parse_space(
-            params["config_dict"], params["template"], problem.profile, max_operators=self.max_operators, **controls
-        )
-        self.species = TreeSpecies(space, problem.profile)
-        self.builder = Builder(problem.profile, self.settings.seed, problem.preprocessor)
+        self._recipe = {name: params[name] for name in _SPACE} | {
+            "profile": problem.profile,
+            "seed": self.settings.seed,
+        }
+        self._recipe["preprocessor"] = problem.preprocessor
+        self.species, self.builder = _parts(**self._recipe)
+        space = self.species.grammar.space
         self.evaluators, self.modules, self.left_out = [Evaluator(problem)], space.modules, space.left_out
         self._own_starts = self.species.own_starts()
+
+    def recipe(self) -> dict[str, Any]:
+        return self._recipe
+
+    @classmethod
+    def rebuild(cls, recipe: dict[str, Any], plain: Any, plan: FitPlan) -> tuple[Pipeline, Collection[Hashable]]:
+        species, builder = _parts(**recipe)
+        if (tree := species.revive(plain, None)) is None or species.plain(tree) != plain:
+            raise ValueError("That row cannot be built again, because its operators have changed since the fit.")
+        return builder.build(tree, plan), builder.columns(tree)
 
     def fingerprint(self) -> str:
         return self.problem.fingerprint()
@@ -84,8 +98,21 @@ class PipelineOptimizer(Optimizer):
     def choose(self, search: Search, affordable: Affordable) -> tuple[Choice, float] | None:
         problem = self.problem
         is_binary = problem.classes is not None and len(problem.classes) == 2
-        tune = is_binary and "label_metric" in problem.profile.facts and problem.metric.name not in _UNTUNED_METRICS
+        tune = (
+            self.params["tune_threshold"]
+            and is_binary
+            and "label_metric" in problem.profile.facts
+            and problem.metric.name not in _UNTUNED_METRICS
+        )
         return choose_winner(search.standings, affordable, problem.score_outputs, tune_threshold=tune)
 
     def _can_vote(self, candidate: Candidate) -> bool:
         return self.problem.classes is None or hasattr(self.builder.build(candidate.genome, FitPlan()), "predict_proba")
+
+
+def _parts(
+    config_dict: Any, template: Any, profile: Profile, seed: int, preprocessor: Any, **controls: Any
+) -> tuple[TreeSpecies, Builder]:
+    return TreeSpecies(parse_space(config_dict, template, profile, **controls), profile), Builder(
+        profile, seed, preprocessor
+    )

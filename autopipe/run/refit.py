@@ -1,14 +1,15 @@
 """Fit the winner on every row, in workers, with a cheap model at hand in case that fails."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import isfinite
 from statistics import fmean
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 
 from autopipe.messages import counted, warn
-from autopipe.records import FAILURES, HOLDOUT, Estimate, FitPlan, Member, Outcome, Stage, Summary
+from autopipe.records import FAILURES, HOLDOUT, FitPlan, Member, Outcome, Stage, Summary
 from autopipe.run.assembly import assemble
 from autopipe.run.optimizer import Optimizer
 from autopipe.search.candidate import Candidate
@@ -25,6 +26,7 @@ class Winner:
     pipeline: Pipeline  # fitted
     summary: Summary
     members: tuple[Candidate, ...] = ()  # none if it is a constant
+    outputs: dict[int, np.ndarray] = field(default_factory=dict)  # on the holdout if there is one, or else each fold
 
 
 @dataclass(frozen=True)
@@ -107,14 +109,17 @@ class Refit:
                 self._run([_Fit(member, plan) for member, plan in plans.items()])
             if all(member in self._fitted for member in choice.weights):
                 self._warn_if_better_was_too_slow(score)
-                winner = self._winner(choice, self._fitted, score)
-                return replace(winner, summary=replace(winner.summary, holdout=self._estimate(choice)))
+                outputs = dict(enumerate(choice.fold_outputs(self.problem.classes is not None)))
+                winner = replace(self._winner(choice, self._fitted, score), outputs=outputs)
+                return self._with_estimate(winner, choice) if self.problem.holdout else winner
         return self._last_resort()
 
     def unfitted(self, candidate: Candidate) -> Pipeline:
         plan = self._fitted[candidate].plan if candidate in self._fitted else self.planner.plain_plan(candidate)
         pipeline = self.optimizer.for_users(self.builder.build(candidate.genome, plan))
-        return assemble(self.problem, self.builder.columns(candidate.genome), [("", pipeline)])
+        return assemble(
+            self.problem.reader, self.problem.clock, self.builder.columns(candidate.genome), [("", pipeline)]
+        )
 
     def _next_fallback(self) -> Candidate | None:
         if self._fallback or len(self._fallbacks_tried) == _FALLBACK_ATTEMPTS or self._awaited:
@@ -151,21 +156,19 @@ class Refit:
             self.tick()
         return in_time
 
-    def _estimate(self, choice: Choice) -> Estimate | None:
+    def _with_estimate(self, winner: Winner, choice: Choice) -> Winner:
         """Fit the members again without the holdout, and score them on it."""
-        if self.problem.holdout is None:
-            return None
         self._run([_Fit(m, self._plans[m], "holdout") for m in choice.weights if m not in self._held_out])
         outcomes = [self._held_out.get(m, Outcome("timed_out", 0, error="No time was left.")) for m in choice.weights]
         answers = [outcome.outputs for outcome in outcomes if outcome.outputs is not None]
         if len(answers) < len(outcomes):
             warn(f"The winner could not be scored on the holdout. {next(o.error for o in outcomes if o.error)}")
-            return None
+            return winner
         outputs = choice.outputs(answers, self.problem.classes is not None)
         is_plain = choice.is_single and choice.threshold is None
-        return self.problem.estimate(
-            outcomes[0].score if is_plain else self.problem.score_outputs([outputs], [HOLDOUT]), outputs
-        )
+        score = outcomes[0].score if is_plain else self.problem.score_outputs([outputs], [HOLDOUT])
+        summary = replace(winner.summary, holdout=self.problem.estimate(score, outputs))
+        return replace(winner, summary=summary, outputs={HOLDOUT: outputs})
 
     def _give_up_on(self, candidate: Candidate, outcome: Outcome) -> None:
         self.search.standings.remove(candidate)
@@ -201,7 +204,7 @@ class Refit:
         )
         constant = fit_rows(Pipeline([("model", problem.constant_model())]), problem.X, problem.y, problem.weights)
         summary = replace(problem.summary(), score=problem.constant_score, stop_reason=self.search.stop_reason)
-        return Winner(assemble(problem, (), [("", constant)]), summary)
+        return Winner(assemble(problem.reader, problem.clock, (), [("", constant)]), summary)
 
     def _winner(self, choice: Choice, fits: dict[Candidate, _Fit], score: float) -> Winner:
         members, names, pipelines = [], [], []
@@ -215,5 +218,7 @@ class Refit:
         found = {"score": score, "members": tuple(members), "threshold": choice.threshold}
         summary = replace(self.problem.summary(), stop_reason=self.search.stop_reason, **found)
         return Winner(
-            assemble(self.problem, columns, pipelines, weights, choice.threshold), summary, tuple(choice.weights)
+            assemble(self.problem.reader, self.problem.clock, columns, pipelines, weights, choice.threshold),
+            summary,
+            tuple(choice.weights),
         )

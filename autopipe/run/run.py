@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from autopipe.messages import warn
 from autopipe.output.progress import Progress
-from autopipe.records import FitPlan, Member, Record
+from autopipe.records import FitPlan, Member, Recipes, Record
 from autopipe.run.optimizer import Optimizer
 from autopipe.run.refit import Refit, Winner, stopped
 from autopipe.run.resuming import Beginning
@@ -18,6 +18,7 @@ from autopipe.run.saving import Saver
 from autopipe.search.candidate import Candidate
 from autopipe.search.loop import Job, Search
 from autopipe.search.snapshot import Snapshot, take_snapshot
+from autopipe.search.ties import Ties
 from autopipe.workers import AnyPool
 
 _SECONDS_AFTER_INTERRUPT = 3.0
@@ -31,6 +32,7 @@ class Result:
     candidates: list[Candidate]
     records: list[Record]
     snapshot: Snapshot
+    recipes: Recipes
 
 
 class Run:
@@ -44,7 +46,9 @@ class Run:
         self.beginning = beginning
         self.saver = saver
         settings, summary = optimizer.settings, optimizer.problem.summary()
-        self.progress = Progress(settings.verbosity, optimizer.budget, settings.generations, summary, optimizer.noun)
+        self.progress = Progress(
+            settings.verbosity, optimizer.budget, settings.generations, summary, optimizer.noun, optimizer.params["log"]
+        )
         self._last_snapshot: Snapshot | None = None
 
     def result(self, pool: AnyPool) -> Result:
@@ -60,7 +64,9 @@ class Run:
         records = [candidate.record() for candidate in search.candidates]
         progress.conclude(winner.summary, records)
         front = {candidate: partial(self.refit.unfitted, candidate) for candidate in search.standings.front()}
-        return Result(optimizer, winner, front, search.candidates, records, self._close())
+        result = Result(optimizer, winner, front, search.candidates, records, self._close(), self._recipes())
+        del self.search, self.refit  # they refer back to this, and the cycle would keep the data in memory
+        return result
 
     def on_record(self, record: Record) -> None:
         self.progress.on_record(record)
@@ -113,6 +119,13 @@ class Run:
             self._save()
             self.search.close()
         return self._last_snapshot
+
+    def _recipes(self) -> Recipes:
+        search, problem, saved = self.search, self.optimizer.problem, self._close().candidates
+        plans = zip(search.candidates, map(search.schedule.refits.plain_plan, search.candidates), strict=True)
+        rows = {c.label: (saved[c.number]["genome"], plan.rounds, plan.rows) for c, plan in plans}
+        simplest = Ties(search.standings, problem.score_outputs if problem.pooled else None).smallest()
+        return Recipes(self.optimizer.recipe(), problem.reader, problem.clock, rows, simplest and simplest.label)
 
     def _snapshot(self, since: int) -> Snapshot:
         return take_snapshot(self.search, self.optimizer.species, self.beginning.header, since)

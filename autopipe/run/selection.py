@@ -1,6 +1,6 @@
 """The parts of a search for a column mask."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from random import Random
@@ -10,16 +10,15 @@ import numpy as np
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
-from autopipe.evaluation.gram import LeastSquares
 from autopipe.evaluation.masked import MaskEvaluator
 from autopipe.fingerprints import fingerprint
 from autopipe.genome.encoders import table_encoder
 from autopipe.genome.mask_build import MaskBuilder
 from autopipe.genome.subsets import Subset
 from autopipe.problem import Problem, Training
-from autopipe.records import FitPlan, Outcome, Screening, Stage
+from autopipe.records import LEFT_OUT, FitPlan, Outcome, Screening, Stage
 from autopipe.run.checks import Checks
-from autopipe.run.mask_models import model_and_encoder, task_and_scoring
+from autopipe.run.mask_models import fast_path, model_and_encoder, task_and_scoring
 from autopipe.run.mask_settings import check_breeding, kept_columns, mask_species
 from autopipe.run.optimizer import Affordable, Optimizer, Work
 from autopipe.run.settings import Settings
@@ -31,10 +30,12 @@ from autopipe.search.standings import Standings
 from autopipe.search.ties import Ties
 from autopipe.search.vote import Choice
 from autopipe.steps import ReadAsGiven
+from autopipe.steps.reading import column_index
 from autopipe.workers import AnyPool, Finished, InlinePool
 
 MAX_COLUMNS = 2**20
 _MAX_INLINE_WORK = 5e9  # the multiplications of the largest Gram matrix: a fraction of a second
+_TINY_WORK = 1e8  # over before BLAS threads could be found and capped
 _TRIAL = Stage(0, 200)
 _PREPARING_SHARE = 0.2  # of the budget, for each of the trial and the screening
 
@@ -61,45 +62,31 @@ class MaskOptimizer(Optimizer):
             )
         own = {"pooled": self._pooled, "keep_given": isinstance(estimator, Pipeline), "repeat_folds": False}
         problem = self._define_problem(training, core_seconds, **own, **self._implied)
-        profile, is_sparse = problem.profile, sparse.issparse(problem.X)
+        is_sparse = sparse.issparse(problem.X)
         self.all_columns: Sequence[Hashable] = range(problem.X.shape[1]) if is_sparse else list(problem.kinds)
-        places = {name: i for i, name in enumerate(self.all_columns if is_sparse else profile.columns)}
-        genes = [name for name in self.all_columns if name in places]
+        read_columns = self.all_columns if is_sparse else problem.profile.columns
+        genes = (
+            self.all_columns
+            if is_sparse
+            else [n for n, kind in problem.kinds.items() if kind not in (*LEFT_OUT, "ignore")]
+        )
         self.always_kept = kept_columns(self.params["always_keep"], self.all_columns)
         self.species = mask_species(self.params, genes, self.always_kept)
 
-        model, encoder = model_and_encoder(estimator, profile, self.settings.seed)
-        self._fingerprint = fingerprint(
-            problem.fingerprint(), model, encoder, self.breeding.guided, self.species.bounds
-        )
+        model, encoder = model_and_encoder(estimator, problem, self.settings.seed)
+        least_squares = fast_path(model, problem)
+        self.evaluators = [MaskEvaluator(problem, encoder, least_squares)]
+        self._builders = [self._builder(model, encoder, read_columns)]
+        if isinstance(estimator, Pipeline) and not least_squares and not is_sparse:
+            self.evaluators.append(MaskEvaluator(_as_given(problem), None, None))
+            self._builders.append(self._builder(model, None, self.all_columns))
         self.modules = {
             type(part).__module__ for part in (model, *model.get_params().values()) if hasattr(part, "fit")
         } - {"__main__"}
-        is_scored_alike = problem.metric.named or problem.scores_outputs
-        wants_chances = "probability_metric" in profile.facts or (
-            problem.metric_reads_probabilities and not problem.metric.named
+        self._fingerprint = fingerprint(
+            problem.fingerprint(), model, encoder, self.breeding.guided, self.species.bounds
         )
-        if "probability_metric" in profile.facts and not hasattr(model, "predict_proba"):
-            raise ValueError(f"scoring={problem.metric.name!r} needs predict_proba, which the estimator lacks.")
-        least_squares = LeastSquares.behind(model) if is_scored_alike and not wants_chances and not is_sparse else None
-        ordered = "ordered" in profile.facts
-        self.evaluators = [MaskEvaluator(problem, encoder, least_squares)]
-        self._builders = [
-            MaskBuilder(model, encoder, np.array([places[g] for g in genes]), list(places), self.all_columns, ordered)
-        ]
-        if isinstance(estimator, Pipeline) and not least_squares and not is_sparse:
-            given = {name: i for i, name in enumerate(self.all_columns)}
-            self.evaluators.append(MaskEvaluator(_as_given(problem), None, None))
-            self._builders.append(
-                MaskBuilder(
-                    model, None, np.array([given[g] for g in genes]), self.all_columns, self.all_columns, ordered
-                )
-            )
-        work = profile.rows * profile.width * min(profile.rows, profile.width)
-        self._is_inline = (
-            bool(least_squares) and problem.metric.named and work < _MAX_INLINE_WORK and not self.settings.use_dask
-        )
-        self.needs_fallback = not self._is_inline
+        self.needs_fallback = self._inline_work > _MAX_INLINE_WORK
 
     def fingerprint(self) -> str:
         return self._fingerprint
@@ -107,8 +94,17 @@ class MaskOptimizer(Optimizer):
     def columns(self) -> Sequence[Hashable]:
         return self.species.names
 
+    def recipe(self) -> dict[str, Any]:
+        return dict(vars(self.builder))
+
+    @classmethod
+    def rebuild(cls, recipe: dict[str, Any], plain: Any, plan: FitPlan) -> tuple[Pipeline, Collection[Hashable]]:
+        builder, subset = MaskBuilder(**recipe), Subset(int(plain, 16), ())
+        return builder.behind_reader(builder.build(subset, plan)), builder.columns(subset)
+
     def pool(self) -> AbstractContextManager[AnyPool]:
-        return InlinePool(self.evaluators) if self._is_inline else super().pool()
+        work = self._inline_work
+        return super().pool() if work > _MAX_INLINE_WORK else InlinePool(self.evaluators, cap_threads=work > _TINY_WORK)
 
     def new_search(self, pool: AnyPool, observer: Observer, carried: list[Any], tick: Callable[[], None]) -> Search:
         schedule, guided = self._schedule(pool), self.breeding.guided
@@ -146,7 +142,20 @@ class MaskOptimizer(Optimizer):
         return next(((Choice({mask: 1}), mask.score) for mask in options if affordable([mask])), None)
 
     def for_users(self, pipeline: Pipeline) -> Pipeline:
-        return pipeline if sparse.issparse(self.problem.X) or len(pipeline) == 1 else pipeline[1:]
+        return self.builder.behind_reader(pipeline)
+
+    @property
+    def _inline_work(self) -> float:
+        """Infinite unless all the work is our own: least squares, by a named metric."""
+        profile = self.problem.profile
+        is_own = self.evaluators[0].least_squares and self.problem.metric.named and not self.settings.use_dask
+        return profile.rows * profile.width * min(profile.rows, profile.width) if is_own else np.inf
+
+    def _builder(self, model: Any, encoder: Any, table_columns: Sequence[Hashable]) -> MaskBuilder:
+        places = column_index(table_columns).get_indexer(column_index(self.species.names))
+        return MaskBuilder(
+            model, encoder, places, table_columns, self.all_columns, "ordered" in self.problem.profile.facts
+        )
 
     def _try_the_model(self, call: Callable[[Work], Finished | None]) -> None:
         """A pipeline gets the user's own columns if it can fit them. Some models need more rows, or fewer columns."""

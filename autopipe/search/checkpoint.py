@@ -8,6 +8,7 @@ import io
 import json
 import os
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ from autopipe.search.snapshot import OutputKey, Snapshot
 FORMAT = 1
 STATE_FILE, CODE_FILE = "search.sqlite", "pipeline.py"
 
+_IN_USE = "is in use by another search. Give each its own folder."
 _TABLES = f"""
 PRAGMA trusted_schema = OFF;
 PRAGMA locking_mode = EXCLUSIVE;
@@ -105,7 +107,7 @@ class Checkpoint:
             self.saved = latest and self._read(*latest)
         except sqlite3.Error as error:
             if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                raise ValueError(f"{where} is in use by another search. Give each its own folder.") from None
+                raise ValueError(f"{where} {_IN_USE}") from None
             raise ValueError(f"{where}: {STATE_FILE} cannot be opened ({error}). Use another folder.") from error
 
     def _read(self, run: int, header: str, state: str) -> Snapshot:
@@ -116,6 +118,15 @@ class Checkpoint:
         self._run, self._outputs = run, set(outputs)
         self.sealed = min([*snapshot.state["open"], len(snapshot.candidates)])
         return snapshot
+
+
+def refuse_if_in_use(folder: Path) -> None:
+    with closing(sqlite3.connect(folder / STATE_FILE, timeout=1)) as database:
+        try:
+            database.execute("BEGIN EXCLUSIVE")
+        except sqlite3.Error as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+                raise ValueError(f"{folder} {_IN_USE}") from None
 
 
 def _json(value: Any) -> str:

@@ -6,8 +6,9 @@ from autopipe.records import Stage, Status
 from autopipe.search.candidate import Candidate
 from autopipe.search.racing import Race
 from autopipe.search.schedule import Schedule
-from autopipe.search.ties import CLEAR, Ties
+from autopipe.search.ties import Ties
 
+_CLEAR = 2.0  # standard errors behind the best
 _CHECKS = 10  # at most, however many folds there are
 _MIN_ROWS = 20  # fewer say too little to drop a mask on
 
@@ -37,8 +38,8 @@ class MaskRace(Race):
     def _is_losing(self, candidate: Candidate, best: Candidate) -> bool:
         if candidate.hand_set:
             # Small seeds are cheap, and show how the score grows with the size.
-            return candidate.genome.size > best.genome.size and self._trails(candidate, best, CLEAR, 1)
-        return self._trails(candidate, best, CLEAR, 1) or self._trails_family(candidate)
+            return candidate.genome.size > best.genome.size and self._trails(candidate, best, _CLEAR, 1)
+        return self._trails(candidate, best, _CLEAR, 1) or self._trails_family(candidate)
 
     def _leads_by_luck(self, candidate: Candidate, best: Candidate) -> bool:
         """Of many useless columns, some flatter the folds. New ones must gain more than the luckiest would."""

@@ -9,7 +9,7 @@ import numpy as np
 from autopipe.search.candidate import Candidate
 from autopipe.search.standings import Standings
 
-CLEAR = 2.0  # standard errors, row by row
+_TIED = 1.5  # standard errors, row by row
 _BLOCKS = 5
 
 Pooling = Callable[[list[np.ndarray], range], float]
@@ -51,7 +51,7 @@ class Ties:
             return True
         if candidate.status != "ok" or shortfall > noise:
             return False
-        return not candidate.outputs or self.gap(candidate, best) <= (CLEAR if isfinite(noise) else 1)
+        return not candidate.outputs or self.gap(candidate, best) <= (_TIED if isfinite(noise) else 1)
 
     def smallest(self) -> Candidate | None:
         front = self.standings.front()

@@ -19,10 +19,10 @@ def choose_winner(
     standings: Standings, affordable: Callable[[list[Candidate]], bool], scorer: Scorer, *, tune_threshold: bool
 ) -> tuple[Choice, float] | None:
     """The choice and its mean score over the folds. None if nothing can be refitted."""
+    standings.update_vote(affordable)
     best = max((c for c in standings.contenders if affordable([c])), key=lambda c: c.rank, default=None)
     if best is None:
         return None
-    standings.update_vote(affordable)
     choices = [Choice({best: 1})]
     if (vote := standings.vote) and not vote.is_single:
         choices.append(vote)

@@ -16,6 +16,13 @@ from autopipe.space.ranges import Range, parse_choice, parse_range
 
 
 @dataclass(frozen=True)
+class Fixed:
+    """In a config: a list or dict that is the value itself."""
+
+    value: Any
+
+
+@dataclass(frozen=True)
 class Component:
     factory: type
     accepted: frozenset[str] = field(compare=False)
@@ -110,4 +117,4 @@ def _parse_param(component: Component, param: str, spec: Any, default: Any, wher
     elif isinstance(spec, Sequence | np.ndarray) and not isinstance(spec, str):
         component.ranges[param] = parse_choice(spec, default, where)
     else:
-        component.fixed[param] = spec
+        component.fixed[param] = spec.value if isinstance(spec, Fixed) else spec

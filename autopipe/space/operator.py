@@ -26,7 +26,8 @@ class Operator:
     weight: float  # how often it is picked
     columns: tuple[float, float]  # the widths of table that it suits
     cost: tuple[float, float, float, float]  # seconds for 1,000 rows by 20 columns; powers of rows, columns, classes
-    literal: bool = False  # it gets numbers as they are, and only what the user wrote
+    literal: bool = False  # it gets numbers as they are, with no scaling
+    own: bool = False  # it comes from one of the user's pipelines
 
     @cached_property
     def ranges(self) -> dict[str, Range]:

@@ -43,7 +43,7 @@ def _operator(step: Any, known: Mapping[str, Operator], facts: frozenset[str], w
     fixed = {name: v for name, v in params.items() if name not in ranges and v is not defaults.get(name, ...)}
     bare = parse_operator(type(step), {}, facts, where, fixed=fixed, ranges=ranges)
     notes = {} if like is None else {"family": like.family, "cost": like.cost}
-    return replace(bare, literal=True, weight=_WEIGHT, **notes)
+    return replace(bare, literal=True, own=True, weight=_WEIGHT, **notes)
 
 
 def _starting_at(values: Range, value: Any) -> Range:

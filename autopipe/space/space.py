@@ -47,12 +47,13 @@ def parse_space(
     exclude: Any = None,
     initial_pipelines: Any = None,
     max_operators: int | None = None,
+    literal: bool = False,
 ) -> Space:
     config = _find_config(config, profile)
     parsed: dict[str, Operator] = {}
     for path, entry in config.items():
         if path != "@starts":
-            _add(parse_operator(path, entry, profile.facts, f"config_dict[{path!r}]"), parsed)
+            _add(replace(parse_operator(path, entry, profile.facts, f"config_dict[{path!r}]"), literal=literal), parsed)
     left_out = {name: reason for name, operator in parsed.items() if (reason := _unsuitable(operator, profile))}
     if include is not None:
         left_out |= dict.fromkeys(parsed.keys() - _names(include, "include", parsed), "it is not in include")
@@ -133,7 +134,7 @@ def _unsuitable(operator: Operator, profile: Profile) -> str | None:
         return "it splits rows inside itself, ignoring groups and time order"
     if traits.kind == "Mask" and len(profile.columns) < 2:
         return "it needs a table with several columns, and no preprocessor"
-    if (traits.kind == "Encoder" or traits.takes_table) and "sparse" in facts:
+    if (traits.kind in ("Encoder", "ColumnSet") or traits.takes_table) and "sparse" in facts:
         return "it needs a table, not a sparse matrix"
     low, high = operator.columns
     if not low <= profile.width <= high:

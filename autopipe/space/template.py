@@ -7,7 +7,7 @@ from autopipe.space.operator import Operator
 
 MOST_OPERATORS = 30  # in any tree
 _KINDS = {
-    "Selector": ("Selector", "Mask"),
+    "Selector": ("Selector", "Mask", "ColumnSet"),
     "Transformer": ("Transformer",),
     "Classifier": ("Classifier",),
     "Regressor": ("Regressor",),

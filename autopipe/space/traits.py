@@ -7,9 +7,9 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from autopipe.steps import ArithmeticFeatures, ColumnMask, OwnPipeline, TableEncoder
+from autopipe.steps import ArithmeticFeatures, ColumnMask, FeatureSetSelector, OwnPipeline, TableEncoder
 
-Kind = Literal["Classifier", "Regressor", "Selector", "Transformer", "Mask", "Encoder"]
+Kind = Literal["Classifier", "Regressor", "Selector", "Transformer", "Mask", "ColumnSet", "Encoder"]
 
 _TREE_MODULES = ("sklearn.tree", "lightgbm", "xgboost", "catboost")
 _TREE_ENSEMBLES = ("RandomForest", "ExtraTrees", "GradientBoosting", "HistGradientBoosting", "AdaBoost")
@@ -46,7 +46,7 @@ def read_traits(core: Any, wrapped: Any) -> Traits:
     inner = [value for value in params.values() if hasattr(value, "fit")]
     projects = module.startswith(_PROJECTION_MODULES)
     signed = projects or name in _MAKE_SIGNED or kind in ("Classifier", "Regressor")
-    neutral = kind in ("Selector", "Mask", "Encoder") or isinstance(core, ArithmeticFeatures)
+    neutral = kind in ("Selector", "Mask", "ColumnSet", "Encoder") or isinstance(core, ArithmeticFeatures)
     return Traits(
         kind=kind,
         takes_sparse=tags.sparse and not (name == "StandardScaler" and core.with_mean),
@@ -75,6 +75,8 @@ def _is_trees(estimator: Any) -> bool:
 
 
 def _kind(estimator: Any) -> Kind:
+    if isinstance(estimator, FeatureSetSelector):
+        return "ColumnSet"
     if isinstance(estimator, ColumnMask):
         return "Mask"
     if isinstance(estimator, TableEncoder):

@@ -6,6 +6,7 @@ their source, so they import nothing of autopipe outside this package.
 
 from autopipe.steps.arithmetic import ArithmeticFeatures
 from autopipe.steps.calibration import Calibrated
+from autopipe.steps.classic import CategoricalSelector, ContinuousSelector, FeatureSetSelector, OneHotEncoder, ZeroCount
 from autopipe.steps.combining import CombineDFs, Stacked
 from autopipe.steps.encoding import TableEncoder
 from autopipe.steps.importance import ImportanceWeights
@@ -22,16 +23,20 @@ from autopipe.steps.vote import Vote
 __all__ = [
     "ArithmeticFeatures",
     "Calibrated",
+    "CategoricalSelector",
     "CodedLabels",
     "ColumnMask",
     "CombineDFs",
+    "ContinuousSelector",
     "EarlyStopped",
+    "FeatureSetSelector",
     "ImportanceWeights",
     "InTimeOrder",
     "KernelMetric",
     "KernelRegressor",
     "NetworkClassifier",
     "NetworkRegressor",
+    "OneHotEncoder",
     "OwnPipeline",
     "Preprocessed",
     "ReadAsGiven",
@@ -43,4 +48,5 @@ __all__ = [
     "TableEncoder",
     "Thresholded",
     "Vote",
+    "ZeroCount",
 ]

@@ -184,9 +184,12 @@ class ColumnMask(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         X = self._indexable(X)
         if isinstance(X, pd.DataFrame):
-            return X.loc[:, column_index(self.columns)]
+            return X.loc[:, column_index(self._kept())]
         check_width(self, X)
-        return X[:, np.asarray(self.columns, dtype=int)]
+        return X[:, np.asarray(self._kept(), dtype=int)]
+
+    def _kept(self) -> Any:
+        return self.columns
 
     def _indexable(self, X: Any) -> Any:
         return X if isinstance(X, pd.DataFrame) else check_array(X, "csr", dtype=None, ensure_all_finite=False)

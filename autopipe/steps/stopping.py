@@ -56,6 +56,7 @@ class EarlyStopped(Wrapper):
             if patience.ran_out(this_round, results[0][2]) or this_round == state.end_iteration:
                 raise EarlyStopException(patience.best_round - 1, results)
 
+        X = np.asarray(X) if isinstance(X, list) else X
         if is_classifier(self):  # LightGBM codes the training labels, but not the held-out ones
             self.labels_, y = np.unique(y, return_inverse=True)
         train, test = stopping_split(self.estimator, y, groups, self.ordered)

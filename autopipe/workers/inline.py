@@ -25,18 +25,21 @@ class InlinePool:
     _lock = threading.Lock()
     _caps: ClassVar[list[Any]] = []
 
-    def __init__(self, shared: Any) -> None:
+    def __init__(self, shared: Any, *, cap_threads: bool = True) -> None:
+        self._cap_threads = cap_threads
         self._shared = shared
         self._finished: list[Finished] = []
 
     def __enter__(self) -> Self:
         with self._lock:
-            self._caps.append(_controller().limit(limits=1))
+            if self._cap_threads:
+                self._caps.append(_controller().limit(limits=1))
         return self
 
     def __exit__(self, *exception: object) -> None:
         with self._lock:
-            self._caps.pop().restore_original_limits()
+            if self._cap_threads:
+                self._caps.pop().restore_original_limits()
 
     @property
     def idle(self) -> int:

@@ -1,0 +1,66 @@
+"""The `autopipe` command. Nothing heavy is imported until the arguments have been read."""
+
+import signal
+import sys
+import time
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from autopipe.cli.options import parser
+
+# The library's messages name its parameters.
+_FLAGS = {
+    'column_kinds={name: "ignore"}': "--kind NAME=ignore",
+    "column_kinds=": "--kind",
+    "column_kinds": "--kind",
+    "max_time_mins": "--time",
+    "periodic_checkpoint_folder=": "--out ",
+    "scoring=": "--metric ",
+    "time_column=": "--time-column ",
+    "time_column": "--time-column",
+    "pos_label=": "--positive ",
+    "pos_label": "--positive",
+    "sample_weight": "--weight",
+    "always_keep": "--keep",
+    "min_features=": "--min-columns ",
+    "max_features=": "--max-columns ",
+    "holdout=": "--holdout ",
+    "n_jobs": "--jobs",
+    "use regression": "pass --task regression",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    started, options = time.monotonic(), parser().parse_args(arguments)
+    earlier_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        from autopipe.cli import commands
+
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *details, **more: _say("warning", message)
+            if options.command == "predict":
+                commands.predict(options)
+            else:
+                commands.search(options, started)
+    except KeyboardInterrupt:
+        _say(
+            "error", "interrupted." + " --resume carries on from the last checkpoint." * (options.command != "predict")
+        )
+        return 130
+    except BrokenPipeError:
+        return 1
+    except Exception as error:
+        is_expected = isinstance(error, ValueError | TypeError | OSError | RuntimeError)
+        _say("error", error if is_expected else f"{type(error).__name__}: {error}")
+        return 1
+    finally:
+        signal.signal(signal.SIGTERM, earlier_handler)
+    return 0
+
+
+def _say(kind: str, message: Any) -> None:
+    text = " ".join(str(message).split())
+    for parameter, flag in _FLAGS.items():
+        text = text.replace(parameter, flag)
+    print(f"autopipe: {kind}: {text}", file=sys.stderr)

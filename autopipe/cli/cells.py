@@ -1,0 +1,158 @@
+"""Read a column's cells as people write them: gaps, numbers, dates and labels."""
+
+import re
+from collections.abc import Collection, Iterable
+
+import numpy as np
+import pandas as pd
+
+from autopipe.cli.names import plain
+from autopipe.messages import quietly, warn
+from autopipe.problem.columns import date_format_of, reads_as
+from autopipe.steps.reading import distinct_texts, parse_texts
+
+GAPS = frozenset(
+    {"", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "#n/a", "?", "-", "--", "\u2013", "\u2014", ".", r"\n"}
+)
+GAP_SPELLINGS = sorted({spelling for gap in GAPS for spelling in (gap, gap.upper())} | {"NaN"})
+_GAPS_AMONG_NUMBERS = GAPS | {"none", "nil", "missing", "unknown", "#div/0!", "#value!", "#ref!", "#num!"}
+_SIGNS = frozenset({"-", "--", "."})  # which may be labels
+
+_SPACES = "' \u00a0\u202f\u2019"
+_STYLES = {
+    mark: re.compile(
+        rf"(?=.*\d)[+-]?(\d*|[1-9]\d{{0,2}}([{other}{_SPACES}]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?%?|[+-]?[iI]nf"
+    )
+    for mark, other in (".,", ",.")
+}
+_CODE = r"0\d|\d{16,}$"  # a leading zero, or more digits than a float holds
+_LOOKS_LIKE_DATE = (
+    r"\d{1,4}([/-])\d\d?\1\d{1,4}|\d\d\.\d\d\.\d\d|\d\d?\.\d\d?\.\d{4}|\d.*[a-z]{3}.*\d\d|[a-z]{3}.*\d.*\d{4}"
+)
+
+
+def decimal_mark(sample: pd.DataFrame) -> str | None:
+    """The one that its numbers show, if they agree."""
+    marks = set()
+    for _, column in sample.items():
+        if column.dtype.kind == "O":
+            cells = _bare({cell.strip() for cell in column if isinstance(cell, str)}, _GAPS_AMONG_NUMBERS)
+            marks |= set(fitting) if len(fitting := _fitting_marks(cells)) == 1 else set()
+    return marks.pop() if len(marks) == 1 else None
+
+
+def is_plain_numbers(cells: Iterable[str], mark: str) -> bool:
+    number = re.compile(rf"(?!-?0\d)-?\d{{1,15}}([{mark}]\d+)?([eE][+-]?\d+)?")
+    filled = set(cells).difference(GAP_SPELLINGS)
+    return bool(filled) and all(map(number.fullmatch, filled))
+
+
+def as_texts(column: pd.Series, gaps: Collection[str] = GAPS) -> pd.Series:
+    codes, texts = distinct_texts(column)
+    return _spread(texts.mask(texts.str.lower().isin(gaps)), codes, column)
+
+
+def as_numbers(column: pd.Series, decimal: str | None, usual: str | None, *, forced: bool = False) -> pd.Series | None:
+    """None if the cells are not all numbers, or if they are codes and it is not `forced`."""
+    if column.dtype.kind != "O":
+        return column if column.dtype.kind in "biuf" else None
+    codes, texts = distinct_texts(column)
+    is_gap = texts.str.lower().isin(_GAPS_AMONG_NUMBERS)
+    if not _fitting_marks(_bare(texts[~is_gap][:100], ())) or (is_gap.all() and not forced):
+        return None
+    cells = _bare(texts[~is_gap], ())
+    if not (marks := _fitting_marks(cells)) or (not forced and any(re.match(_CODE, cell) for cell in cells)):
+        return None
+    if len(marks) == 2 and decimal is None:
+        for cell in cells:
+            if "," in cell or ("." in cell and usual is None):
+                raise ValueError(
+                    f"Column {column.name!r} holds {cell!r}, and nothing in the file shows whether that mark is a "
+                    "decimal one. Pass --decimal with a point or a comma."
+                )
+    mark = marks[0] if len(marks) == 1 else decimal or "."
+    plainly = str.maketrans({mark: ".", **dict.fromkeys(".,".replace(mark, "") + _SPACES + "%")})
+    values = [float(cell.translate(plainly)) / (100 if cell.endswith("%") else 1) for cell in cells]
+    return _spread(pd.Series(values, texts.index[~is_gap], dtype=float), codes, column)
+
+
+def as_dates(column: pd.Series, formats: Iterable[str | None]) -> tuple[pd.Series, str | None] | None:
+    """The dates and their format: the first of `formats` that reads them, or else the one that they show."""
+    if column.dtype.kind != "O":
+        return (column, None) if column.dtype.kind == "M" else None
+    codes, texts = distinct_texts(as_texts(column))
+    if not len(texts) or texts[:200].str.contains(r"\d").mean() < 0.5:
+        return None
+    try:
+        found = next((f for f in formats if f and reads_as(texts, f)), None) or date_format_of(
+            texts, column.name, short_years=True
+        )
+    except ValueError as error:
+        raise ValueError(f"{str(error).partition(' Convert it')[0]} Pass --date-format with the right one.") from None
+    if found is None:
+        _refuse_mixed_dates(texts[:200], column.name)
+        return None
+    return _spread(parse_texts(texts, found)[0].dt.tz_localize(None), codes, column), found
+
+
+def as_labels(column: pd.Series) -> pd.Series:
+    """For a target, where a gap costs the row: "-" beside "+" is a label, and so is "NA" beside "EU"."""
+    others = as_texts(column).dropna().drop_duplicates()
+    are_codes = len(others) and others.str.fullmatch("[A-Z]{2}").all() and not others.isin(["NO"]).any()
+    are_signs = others.str.len().max() == 1
+    return as_texts(column, GAPS - (_SIGNS if are_signs else set()) - ({"na"} if are_codes else set()))
+
+
+def in_one_case(column: pd.Series) -> pd.Series:
+    """Words that differ only in letter case or spacing get their commonest spelling. Single letters stay apart."""
+    counts, usual = column.value_counts(sort=False), dict[str, str]()
+    for text, _ in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
+        usual.setdefault(_spelling(text), text)
+    if len(usual) == len(counts):
+        return column
+    renamed = {text: usual[_spelling(text)] for text in counts.index}
+    odd = next(text for text in renamed if renamed[text] != text)
+    warn(f"In column {column.name!r}, spellings such as {odd!r} and {renamed[odd]!r} are taken to be one value.")
+    return column.map(renamed)
+
+
+def as_known(column: pd.Series, levels: list[str]) -> pd.Series:
+    """In the spelling of the training rows. A spreadsheet may also have dropped a code's leading zeros."""
+    known = {_spelling(level).lstrip("0"): level for level in levels} | {level: level for level in levels}
+    codes, texts = distinct_texts(column)
+    return _spread(
+        texts.map(lambda text: known.get(text) or known.get(_spelling(text).lstrip("0"), text)), codes, column
+    )
+
+
+def _spelling(text: str) -> str:
+    return plain(text) if sum(map(str.isalpha, text)) > 1 else text
+
+
+def _bare(cells: Iterable[str], gaps: Collection[str]) -> list[str]:
+    """Without currency signs, and with an accountant's brackets as a minus."""
+    cells = (
+        re.sub(r" ?[$€£¥] ?|\s(?=%)", "", cell.replace("\u2212", "-")) for cell in cells if cell.lower() not in gaps
+    )
+    return [f"-{cell[1:-1]}" if cell.startswith("(") and cell.endswith(")") else cell for cell in cells]
+
+
+def _fitting_marks(cells: list[str]) -> list[str]:
+    return [mark for mark, style in _STYLES.items() if all(map(style.fullmatch, cells))]
+
+
+def _refuse_mixed_dates(texts: pd.Series, name: object) -> None:
+    if texts.map(lambda text: len(text) < 40 and bool(re.match(_LOOKS_LIKE_DATE, text.lower()))).mean() < 0.9:
+        return
+    with quietly():
+        dates = pd.to_datetime(texts, format="mixed", errors="coerce", utc=True)
+    if dates.dt.year.between(1800, 2200).mean() >= 0.9:
+        raise ValueError(
+            f"Column {name!r} holds dates, such as {texts.iloc[0]!r}, but not all in one known format. "
+            "Pass --date-format, or give it another kind with --kind."
+        )
+
+
+def _spread(values: pd.Series, codes: np.ndarray, like: pd.Series) -> pd.Series:
+    """From a value for each distinct cell to one for each row."""
+    return values.reindex(codes).set_axis(like.index).rename(like.name)

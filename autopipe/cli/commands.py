@@ -1,0 +1,140 @@
+"""fit, select and predict."""
+
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import joblib
+import pandas as pd
+
+from autopipe.cli import folder as files
+from autopipe.cli.names import find, plain
+from autopipe.cli.tables import Conventions, TrainingTable, new_rows, training_table
+from autopipe.estimators import AutoPipe
+from autopipe.messages import warn
+from autopipe.output.parts import reader_of
+from autopipe.selector import GeneticSelector
+
+_NOT_RESUMED = ("command", "data", "out", "resume", "overwrite")
+_BUDGET = ("time", "generations")
+_HOLDOUT, _MIN_HOLDOUT_ROWS = 0.2, 30
+_WRITING_SECONDS = 1.5  # for the report, the model and leaving
+
+
+def search(options: Any, started: float) -> None:
+    folder = files.choose_folder(options)
+    earlier = files.read_run(folder) if options.resume and (folder / files.RUN_FILE).exists() else None
+    if earlier:
+        _take_options(options, earlier, folder)
+    data = training_table(options)
+    model = _model(options, data, folder, started)
+    run = {
+        "command": options.command,
+        "options": {name: value for name, value in vars(options).items() if name not in _NOT_RESUMED},
+        "target": data.y.name,
+        "conventions": asdict(data.conventions),
+    }
+    is_announced = False
+
+    def on_first_record(record: Any) -> None:
+        nonlocal is_announced
+        if not is_announced and not (folder / files.MODEL_FILE).exists():
+            files.write_run(folder, run)
+        is_announced = True
+
+    with files.replacing(folder, options.overwrite):
+        model.set_params(callbacks=[on_first_record]).fit(data.X, data.y, data.weights, data.groups)
+    model.set_params(callbacks=None, warm_start=False, periodic_checkpoint_folder=None)
+    _write(model, run, folder)
+    if options.command == "select":
+        print(f"Columns ({model.n_features_} of {model.n_features_in_}):", *model.selected_columns_, sep="\n  ")
+    print(f"Wrote {', '.join(files.FILES[:4])} and a checkpoint to {folder}")
+
+
+def predict(options: Any) -> None:
+    folder, out = options.folder, options.out
+    run = files.read_run(folder)
+    if not (folder / files.MODEL_FILE).exists():
+        raise ValueError(f"The run in {folder} has no model yet. Finish it with --resume.")
+    if (
+        out
+        and out.exists()
+        and any(
+            path.exists() and out.samefile(path) for path in (options.data, *(folder / name for name in files.FILES))
+        )
+    ):
+        raise ValueError(f"--out {out} would overwrite the data or the run. Name another file.")
+    model, target = joblib.load(folder / files.MODEL_FILE), run["target"]
+    if options.proba and not hasattr(model, "predict_proba"):
+        raise ValueError(f"--proba needs classes, and this model is a {model.task_}.")
+    reader = reader_of(model.fitted_pipeline_)
+    needed = [*reader.numbers, *reader.categories, *(reader.dates or ()), *reader.texts]
+    rows = new_rows(options, {name: model.column_kinds_[name] for name in needed}, Conventions(**run["conventions"]))
+    table = pd.DataFrame({target: model.predict(rows)})
+    if options.proba:
+        table = table.join(
+            pd.DataFrame(model.predict_proba(rows), columns=[f"p({target}={c})" for c in model.classes_])
+        )
+    if out is None:
+        sys.stdout.buffer.write(files.as_csv(table))
+    elif out.is_file() or not out.exists():
+        files.write_whole(out.resolve(), lambda path: path.write_bytes(files.as_csv(table)))
+    else:
+        out.write_bytes(files.as_csv(table))  # a pipe or a device
+
+
+def _take_options(options: Any, earlier: dict[str, Any], folder: Path) -> None:
+    if (earlier["command"], plain(earlier["target"])) != (options.command, plain(options.target)):
+        raise ValueError(f"{folder} is a run of {earlier['command']} for {earlier['target']!r}. Pass another --out.")
+    has_budget = any(getattr(options, name) is not None for name in _BUDGET)
+    for name, value in earlier["options"].items():
+        if getattr(options, name, None) is None and not (has_budget and name in _BUDGET):
+            setattr(options, name, value)
+
+
+def _model(options: Any, data: TrainingTable, folder: Path, started: float) -> Any:
+    holdout, where = options.holdout, options.data.name
+    if holdout is None and len(data.y) < _MIN_HOLDOUT_ROWS:
+        warn(
+            f"{len(data.y)} rows are too few for a holdout, so the only score is the search's own, which is optimistic."
+        )
+    elif holdout is None:
+        holdout = _HOLDOUT
+    seconds = options.time or (60 if options.command == "fit" and options.generations is None else None)
+    if seconds:
+        seconds = max(1, seconds - (time.monotonic() - started) - _WRITING_SECONDS)
+    labels = {plain(label): label for label in data.y.drop_duplicates().tolist()[:3]}
+    settings = {
+        "max_time_mins": seconds and seconds / 60,
+        "generations": options.generations,
+        "scoring": options.metric,
+        "pos_label": options.positive and labels.get(plain(options.positive), options.positive),
+        "task": options.task,
+        "holdout": holdout,
+        "time_column": options.time_column and find(options.time_column, data.X, where),
+        "column_kinds": {name: kind for name, kind in data.kinds.items() if name in data.X},
+        "periodic_checkpoint_folder": folder,
+        "warm_start": options.resume,
+        "n_jobs": -1 if options.jobs is None else options.jobs,
+        "random_state": options.seed,
+        "verbosity": None if sys.stderr.isatty() else 1,
+    }
+    if options.command == "fit":
+        return AutoPipe(**settings)
+    kept = [find(name, data.X, where) for name in options.keep or ()]
+    bounds = {
+        "min_features": 1 if options.min_columns is None else options.min_columns,
+        "max_features": options.max_columns,
+    }
+    return GeneticSelector(options.model, always_keep=kept, **bounds, **settings)
+
+
+def _write(model: Any, run: dict[str, Any], folder: Path) -> None:
+    """The model first, so that trouble with the rest cannot lose it."""
+    files.write_whole(folder / files.MODEL_FILE, lambda path: joblib.dump(model, path))
+    files.write_run(folder, run)
+    board = model.leaderboard_.assign(predecessor=model.leaderboard_["predecessor"].map(" | ".join))
+    files.write_whole(folder / files.BOARD_FILE, lambda path: path.write_bytes(files.as_csv(board)))
+    files.write_whole(folder / files.REPORT_FILE, model.report)

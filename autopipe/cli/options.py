@@ -1,0 +1,89 @@
+"""The commands' arguments."""
+
+import argparse
+import re
+from pathlib import Path
+from typing import Any, NoReturn
+
+_UNITS = {"h": 3600, "m": 60, "s": 1}
+_PART = r"(\d+(?:\.\d+)?) ?(h(?:ours?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) ?"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"autopipe: error: {message}. See {self.prog} --help.\n")
+
+
+def parser() -> argparse.ArgumentParser:
+    main = _Parser(prog="autopipe", description="Find a model for a table, and get it as plain Python.")
+    commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.", allow_abbrev=False)
+
+    fit = command("fit", "search for a pipeline, and write its code, the model and a report")
+    _add_search(fit, "1m")
+    select = command("select", "find the columns that matter to one model")
+    _add_search(select, "until it converges")
+    select.add_argument("--model", choices=["linear", "random_forest"], help="default: a small booster")
+    select.add_argument("--min-columns", type=int, metavar="N")
+    select.add_argument("--max-columns", type=int, metavar="N")
+    select.add_argument("--keep", action="append", metavar="COLUMN", help="a column that must stay; may be repeated")
+    predict = command("predict", "predict each row of a table")
+    predict.add_argument("folder", type=Path, metavar="DIR", help="what fit or select wrote")
+    _add_data(predict)
+    predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
+    predict.add_argument("--proba", action="store_true", help="add each class's probability")
+    return main
+
+
+def _add_data(command: argparse.ArgumentParser) -> None:
+    command.add_argument("data", type=Path, metavar="DATA", help="a CSV, TSV, Parquet or Excel file")
+    reading = command.add_argument_group("reading, where the file itself is unclear")
+    reading.add_argument("--encoding", help="such as cp1250")
+    reading.add_argument("--delimiter", type=_delimiter, help="one character, or tab")
+    reading.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
+    reading.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
+    reading.add_argument("--sheet", help="default: the first that has the columns")
+
+
+def _add_search(command: argparse.ArgumentParser, default_time: str) -> None:
+    _add_data(command)
+    add: Any = command.add_argument
+    add("--target", required=True, metavar="COLUMN", help="the column to predict")
+    add("--time", type=_seconds, help=f"for the whole command, such as 90s, 2m or 1h30m; default: {default_time}")
+    add("--out", type=Path, metavar="DIR", help="default: a new folder named after DATA")
+    again = command.add_mutually_exclusive_group()
+    again.add_argument("--resume", action="store_true", help="carry on the run in DIR, with its options")
+    again.add_argument("--overwrite", action="store_true", help="replace the run in DIR")
+    add("--metric", help="a scikit-learn scorer, such as roc_auc; default: log loss or squared error")
+    add("--positive", metavar="LABEL", help="the class that f1, precision or recall is about")
+    add("--task", choices=["classification", "regression"], help="default: from the target")
+    add("--group", metavar="COLUMN", help="rows that share its value stay on one side of every split")
+    add("--time-column", metavar="COLUMN", help="validate on later rows than are trained on")
+    add("--weight", metavar="COLUMN", help="each row's weight")
+    add("--kind", action="append", type=_kind, metavar="COLUMN=KIND", help="number, category, date, text or ignore")
+    add("--holdout", type=float, metavar="SHARE", help="kept from the search for an honest score; default: 0.2")
+    add("--generations", type=int, metavar="N", help="stop after this many")
+    add("--jobs", type=int, metavar="N", help="default: every core")
+    add("--seed", type=int, metavar="N")
+
+
+def _seconds(text: str) -> float:
+    seconds = sum(float(number) * _UNITS[unit[0]] for number, unit in re.findall(_PART, text.lower()))
+    if not re.fullmatch(f"(?:{_PART})+", text.lower()) or not seconds:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 90s, 2m or 1h30m")
+    return seconds
+
+
+def _kind(text: str) -> list[str]:
+    column, _, kind = text.rpartition("=")
+    if not column:
+        raise argparse.ArgumentTypeError(f"{text!r} is not COLUMN=KIND, such as zip=category")
+    return [column, kind.strip().lower()]
+
+
+def _delimiter(text: str) -> str:
+    if len(text := "\t" if text in ("tab", r"\t") else text) != 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not one character, or tab")
+    return text

@@ -1,0 +1,60 @@
+"""What a fitted estimator keeps for its report and for exporting other rows."""
+
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.pipeline import Pipeline
+
+from autopipe.problem import Problem
+from autopipe.records import HOLDOUT, Answers, FitPlan, Member, Recipes, Summary
+from autopipe.run.assembly import assemble
+from autopipe.run.optimizer import Optimizer
+from autopipe.run.refit import Winner
+from autopipe.steps.reading import as_frame
+
+_SAMPLE_ROWS = 200
+_RESIDUALS = 1000
+
+
+def sample_of(X: Any) -> Any:
+    table = X.tocsr() if sparse.issparse(X) else X if hasattr(X, "gather_every") else as_frame(X)
+    rows = np.random.default_rng(0).choice(table.shape[0], min(_SAMPLE_ROWS, table.shape[0]), replace=False)
+    return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
+
+
+def answers_of(winner: Winner, problem: Problem) -> Answers | None:
+    if not winner.outputs:
+        return None
+    rows, first = np.unique(np.concatenate([problem.split(i)[1] for i in winner.outputs]), return_index=True)
+    outputs, targets = np.concatenate(list(winner.outputs.values()))[first], problem.targets[rows]
+    if problem.classes is None:
+        pairs = np.column_stack([outputs[:, 0], targets - outputs[:, 0]])
+        return Answers(HOLDOUT in winner.outputs, residuals=pairs[:: 1 + len(pairs) // (_RESIDUALS + 1)].copy())
+    n = len(problem.classes)
+    counts = np.bincount(targets * n + outputs.argmax(axis=1), minlength=n * n).reshape(n, n)
+    return Answers(HOLDOUT in winner.outputs, confusion=counts)
+
+
+def rebuilt_row(
+    row: Any, leaderboard: pd.DataFrame, recipes: Recipes, summary: Summary, optimizer: type[Optimizer]
+) -> tuple[Pipeline, Summary]:
+    labels = leaderboard.iloc[:, 0].tolist()
+    is_position = isinstance(row, Integral) and -len(labels) <= int(row) < len(labels)
+    label = labels[row] if is_position else recipes.simplest if row == "simplest" else row
+    if label not in labels:
+        raise ValueError(
+            f'row={row!r} is not "simplest", a label in leaderboard_ or one of its {len(labels)} positions.'
+        )
+    genome, rounds, sample = recipes.rows[label]
+    pipeline, columns = optimizer.rebuild(recipes.shared, genome, plan := FitPlan(rounds=rounds, rows=sample))
+    found = {
+        "score": leaderboard["optimistic_score"].iloc[labels.index(label)],
+        "members": (Member("model", label, 1, plan),),
+    }
+    return assemble(recipes.reader, recipes.clock, columns, [("", pipeline)]), replace(
+        summary, threshold=None, holdout=None, **found
+    )

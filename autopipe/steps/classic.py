@@ -1,0 +1,108 @@
+"""What the classes of `tpot.builtins` do, for configs that name them."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.decomposition import PCA
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from autopipe.steps.reading import ColumnMask
+
+
+class FeatureSetSelector(ColumnMask):
+    """Keep the columns of one or several `subsets`, a dict from name to columns. Each is given by name or position."""
+
+    def __init__(self, subsets: Any = None, sel_subset: Any = 0) -> None:
+        self.subsets = subsets
+        self.sel_subset = sel_subset
+
+    def chosen(self, columns: Iterable[Any]) -> list[Any]:
+        names = list(self.subsets)
+        picks = self.sel_subset if isinstance(self.sel_subset, list | tuple) else [self.sel_subset]
+        wanted = {column for pick in picks for column in self.subsets[pick if isinstance(pick, str) else names[pick]]}
+        return [column for column in columns if column in wanted]
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        super().fit(X)
+        self.feat_list_ = self.chosen(X.columns if isinstance(X, pd.DataFrame) else range(self.n_features_in_))
+        if not self.feat_list_:
+            raise ValueError(f"X has none of the features of the subset {self.sel_subset!r}.")
+        return self
+
+    def _kept(self) -> Any:
+        return self.feat_list_
+
+
+class ZeroCount(TransformerMixin, BaseEstimator):
+    """Put each row's counts of zeros and of other values in front."""
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        validate_data(self, X)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False)
+        others = np.count_nonzero(X, axis=1)
+        return np.column_stack([X.shape[1] - others, others, X])
+
+
+class OneHotEncoder(TransformerMixin, BaseEstimator):
+    """One-hot encode the columns with at most `threshold` values. Values rarer than `minimum_fraction` share one."""
+
+    def __init__(self, threshold: int = 10, minimum_fraction: float | None = None) -> None:
+        self.threshold = threshold
+        self.minimum_fraction = minimum_fraction
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        X = validate_data(self, X)
+        counted = {i: np.unique(column, return_counts=True) for i, column in enumerate(X.T)}
+        least = (self.minimum_fraction or 0) * len(X)
+        self.levels_ = {i: values[n >= least] for i, (values, n) in counted.items() if len(values) <= self.threshold}
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        return np.hstack(self._blocks(X))
+
+    def _blocks(self, X: Any) -> list[np.ndarray]:
+        """Each encoded column's, and last the other columns."""
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False)
+        indicators = [X[:, [i]] == levels for i, levels in self.levels_.items()]
+        if self.minimum_fraction:
+            indicators = [np.column_stack([block, ~block.any(axis=1)]) for block in indicators]
+        return [*indicators, np.delete(X, list(self.levels_), axis=1).astype(float)]
+
+
+class CategoricalSelector(OneHotEncoder):
+    """The same, without the other columns."""
+
+    def transform(self, X: Any) -> np.ndarray:
+        *indicators, others = self._blocks(X)
+        return np.hstack([*indicators, others[:, :0]])
+
+
+class ContinuousSelector(TransformerMixin, BaseEstimator):
+    """The principal components of the columns with more than `threshold` values."""
+
+    def __init__(
+        self, threshold: int = 10, svd_solver: str = "randomized", iterated_power: Any = "auto", random_state: Any = 42
+    ) -> None:
+        self.threshold = threshold
+        self.svd_solver = svd_solver
+        self.iterated_power = iterated_power
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        X = validate_data(self, X)
+        self.columns_ = [i for i, column in enumerate(X.T) if len(np.unique(column)) > self.threshold]
+        pca = PCA(svd_solver=self.svd_solver, iterated_power=self.iterated_power, random_state=self.random_state)
+        self.pca_ = pca.fit(X[:, self.columns_])
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.pca_.transform(validate_data(self, X, reset=False)[:, self.columns_])

@@ -1,0 +1,120 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+
+from autopipe.cli import main
+
+RNG = np.random.default_rng(0)
+SALES = pd.DataFrame(
+    {
+        "price": RNG.uniform(1, 9, 150).round(2),
+        "shop": RNG.choice(["007", "042", "100"], 150),
+        "noise": RNG.normal(size=150).round(3),
+        "day": pd.date_range("2024-01-13", periods=150),
+        "buyer": np.arange(150) // 3,
+    }
+)
+SALES["Result"] = np.where(SALES["price"] + 4 * (SALES["shop"] == "007") + RNG.normal(size=150) > 6, "=sold", "kept")
+QUICK = ["sales.csv", "--target", "result", "--generations", "0", "--seed", "0"]
+SELECT = ["select", *QUICK, "--model", "linear"]
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    SALES.to_csv("sales.csv", index=False)
+
+
+def test_fit_then_predict_from_another_dialect(inline, tmp_path, capsys):
+    assert main(["fit", *QUICK, "--group", "buyer", "--metric", "roc_auc", "--kind", "noise=ignore"]) == 0
+    assert "Holdout score: 0.9" in capsys.readouterr().out
+    folder = tmp_path / "sales-fit"
+    written = {"pipeline.py", "model.joblib", "leaderboard.csv", "report.html", "search.sqlite", "run.json"}
+    assert {path.name for path in folder.iterdir()} == written
+    model = joblib.load(folder / "model.joblib")
+    assert model.column_kinds_ == {"price": "number", "shop": "category", "noise": "ignore", "day": "date"}
+    assert (folder / "pipeline.py").read_text(encoding="utf-8") == model.export()
+    assert len(pd.read_csv(folder / "leaderboard.csv")) == len(model.leaderboard_)
+
+    new = SALES[["day", "shop", "price"]].rename(columns=str.upper)
+    new.to_csv("new.txt", sep=";", decimal=",", date_format="%d.%m.%Y", index=False, encoding="utf-16")
+    assert main(["predict", "sales-fit", "new.txt", "--out", "answers.csv", "--proba"]) == 0
+    answers = pd.read_csv("answers.csv")
+    assert list(answers) == ["Result", "p(Result==sold)", "p(Result=kept)"]
+    assert answers["Result"].tolist() == [label.replace("=", "'=") for label in model.predict(SALES)]
+    np.testing.assert_allclose(answers.iloc[:, 1:], model.predict_proba(SALES))
+
+
+def test_select_with_a_time_column_and_a_column_that_must_stay(inline, capsys):
+    assert (
+        main(
+            [*SELECT, "--time-column", "Day", "--keep", "NOISE", "--weight", "buyer", "--out", "run", "--holdout", "0"]
+        )
+        == 0
+    )
+    assert "Columns (3 of 4):\n  price\n  shop\n  noise\n" in capsys.readouterr().out
+    assert main(["predict", "run", "sales.csv"]) == 0
+    assert len(capsys.readouterr().out.splitlines()) == 151
+
+
+def test_another_run_is_never_overwritten_unasked(inline, tmp_path, capsys):
+    assert main(SELECT) == main(SELECT) == 0
+    first = tmp_path / "sales-select"
+    assert (tmp_path / "sales-select-2" / "model.joblib").exists()
+    before = {path.name: path.read_bytes() for path in first.iterdir()}
+    assert main([*SELECT, "--out", str(first)]) == 1
+    assert "Pass --resume to carry on, --overwrite" in capsys.readouterr().err
+    assert main([*SELECT, "--out", str(first), "--overwrite", "--metric", "nonsense"]) == 1
+    assert main(["predict", str(first), "sales.csv", "--out", "sales.csv"]) == 1
+    assert {path.name: path.read_bytes() for path in first.iterdir()} == before
+    assert main([*SELECT, "--out", str(first), "--overwrite", "--max-columns", "1"]) == 0
+    assert joblib.load(first / "model.joblib").n_features_ == 1
+    assert {path.name for path in first.iterdir()} == set(before)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["fit", "sales.csv", "--target", "reslt"], "sales.csv has no column 'reslt'. The nearest are 'Result'"),
+        (["fit", "gone.csv", "--target", "a"], "gone.csv is not there"),
+        (["fit", *QUICK, "--metric", "auc"], "--metric 'auc' is not one of"),
+        (["fit", *QUICK, "--kind", "shop=categroy"], "Did you mean 'category'"),
+        (["predict", ".", "sales.csv"], "has no run.json"),
+    ],
+)
+def test_an_error_is_one_line_and_leaves_nothing(arguments, message, tmp_path, capsys):
+    assert main(arguments) == 1
+    [line] = capsys.readouterr().err.splitlines()
+    assert line.startswith("autopipe: error: ") and message in line
+    assert [path.name for path in tmp_path.iterdir()] == ["sales.csv"]
+
+
+def test_help_and_bad_arguments_import_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "autopipe"]
+    helped = subprocess.run([*command, "fit", "--help"], capture_output=True, text=True, check=True)
+    refused = subprocess.run([*command, "fit", *QUICK, "--time", "5"], capture_output=True, text=True)
+    assert "--target" in helped.stdout
+    assert "numpy" not in helped.stderr + refused.stderr
+    assert (refused.returncode, "is not a time such as 90s" in refused.stderr.splitlines()[-1]) == (2, True)
+
+
+def test_sigterm_keeps_the_best_so_far_and_resume_carries_on(inline, tmp_path, capsys):
+    start = ["fit", "sales.csv", "--target", "result", "--out", "run"]
+    with subprocess.Popen([sys.executable, "-m", "autopipe", *start, "--time", "1h", "--metric", "roc_auc"]) as process:
+        while not (tmp_path / "run" / "pipeline.py").exists() and process.poll() is None:
+            time.sleep(0.05)
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(120) == 0
+    stopped = joblib.load("run/model.joblib")
+    assert stopped.stop_reason_ == "it was interrupted"
+    assert main([*start, "--resume", "--generations", "0"]) == 0
+    assert "Carrying on after" in capsys.readouterr().out
+    assert joblib.load("run/model.joblib").optimistic_score_ >= stopped.leaderboard_["optimistic_score"].max()
+    assert json.loads((tmp_path / "run" / "run.json").read_text())["options"]["metric"] == "roc_auc"

@@ -1,0 +1,176 @@
+"""Files as people save them give the table of the clean file, or a message that names the cause."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from autopipe.cli import cells
+from autopipe.cli.options import parser
+from autopipe.cli.tables import new_rows, training_table
+
+TABLE = pd.DataFrame(
+    {
+        "größe": [1234.5, np.nan, -0.25, 12.0],
+        "code": ["007", "042", "007", "100"],
+        "town": ["Köln", "Saint-Étienne, Loire", None, "Köln"],
+        "day": pd.to_datetime(["2024-01-13", "2024-02-01", None, "2023-12-31"]),
+        "Sold Out": ["yes", "no", "no", "yes"],
+    }
+)
+
+
+def csv(table=TABLE, **settings):
+    return table.to_csv(**{"index": False} | settings)
+
+
+def with_sizes(*sizes, **settings):
+    return csv(TABLE.assign(größe=sizes), **settings)
+
+
+def options_for(path, *flags, command=("fit",)):
+    return parser().parse_args(
+        [*command, str(path), *(("--target", " sold  out") if command == ("fit",) else ()), *flags]
+    )
+
+
+def read(content, folder, *flags, name="data.csv"):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return training_table(options_for(folder / name, *flags))
+
+
+def assert_is_the_table(data):
+    found = data.X.assign(**{"Sold Out": data.y}).reset_index(drop=True)
+    assert (
+        found.astype(object).where(found.notna(), None).to_dict()
+        == TABLE.astype(object).where(TABLE.notna(), None).to_dict()
+    )
+    assert [dtype.kind for dtype in found.dtypes] == list("fOOMO")
+
+
+FORMS = {
+    "clean": csv(),
+    "tabs": csv(sep="\t"),
+    "bars and quotes": csv(sep="|", quoting=1),
+    "semicolons and decimal commas": csv(sep=";", decimal=","),
+    "quoted decimal commas": csv(decimal=","),
+    "thousands": with_sizes("1,234.5", "", "-0.25", "12"),
+    "continental thousands": with_sizes("1.234,5", "", "\u22120,25", "12", sep=";"),
+    "money": with_sizes("$1,234.50", "-", "($0.25)", "$12.00"),
+    "byte-order mark": csv(lineterminator="\r\n").encode("utf-8-sig"),
+    "old Mac line ends": csv(lineterminator="\r"),
+    "Windows code page": csv(sep=";").encode("cp1252"),
+    "UTF-16": csv(sep="\t").encode("utf-16"),
+    "title": "Sold out, by town\n\nSold out\n" + csv(sep=";", decimal=","),
+    "padded title": "Report,,,,\n,,,,\n" + csv(),
+    "Excel's hint": "sep=;\n" + csv(sep=";"),
+    "empty rows": csv().replace("\n", "\n\n,,,,\n , , , , \n"),
+    "trailing delimiters": csv().replace("\n", ",\n"),
+    "stray spaces": csv(sep=";").replace(";", " ; "),
+    "repeated header": csv(TABLE[:2]) + csv(TABLE[2:]),
+    "a note below": csv() + "\nSource: the shop\n",
+    "labels in other cases": csv().replace("yes", "Yes", 1).replace("Yes", "yes ").replace("no\n", "no\n", 1),
+    **{f"gaps as {gap}": csv(na_rep=gap) for gap in ("NA", "n/a", "NULL", "#N/A", "?", "-", " ")},
+    **{
+        f"dates as {form}": csv(date_format=form)
+        for form in ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y")
+    },
+    **{
+        f"dates as {form}": csv(date_format=form) for form in ("%m/%d/%y", "%d-%b-%y", "%Y/%m/%d", "%Y-%m-%dT%H:%M:%SZ")
+    },
+}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("form", FORMS)
+def test_a_text_file_in_any_form_is_the_clean_table(form, tmp_path):
+    assert_is_the_table(read(FORMS[form], tmp_path))
+
+
+def test_parquet_and_a_workbook_with_a_cover_sheet_and_a_title(tmp_path):
+    TABLE.to_parquet(tmp_path / "data.parquet")
+    with pd.ExcelWriter(tmp_path / "data.XLSX", engine="openpyxl") as book:
+        pd.DataFrame([["About these figures"]]).to_excel(book, sheet_name="Cover")
+        TABLE.to_excel(book, sheet_name="Data", index=False, startrow=3, startcol=1, na_rep="n/a")
+        book.sheets["Data"]["A1"] = "Sales"
+    for name in ("data.parquet", "data.XLSX"):
+        assert_is_the_table(training_table(options_for(tmp_path / name)))
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "flags"),
+    [
+        (with_sizes("1,234", "", "2,500", "12"), "'1,234', and nothing in the file shows", ["--decimal", "."]),
+        (with_sizes("1.234", "", "2.500", "12", sep=";"), "'1.234', and nothing in the file", ["--decimal", ","]),
+        (
+            csv(TABLE.assign(größe=1234, day="01/02/2024")),
+            "both '%m/%d/%Y' and .* --date-format",
+            ["--date-format", "%d/%m/%Y"],
+        ),
+        (
+            csv(TABLE.assign(größe=1234, day=["13/01/2024", "Feb 3, 2024"] * 2)),
+            "not all in one",
+            ["--kind", "day=category"],
+        ),
+    ],
+)
+def test_what_is_ambiguous_is_refused_until_a_flag_settles_it(content, message, flags, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        read(content, tmp_path)
+    assert read(content, tmp_path, *flags).X["größe"][0] == 1234
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        (csv(TABLE[:0]), "no rows below its header"),
+        (csv().replace("Sold Out", "sold_outs"), "no column ' sold  out'. The nearest are 'sold_outs'"),
+        (csv().replace("code", "town"), "more than one column is named 'town'"),
+        (csv().replace("no\n", "no,maybe\n"), "more cells than the header's 5; the extra one holds 'maybe'"),
+        (csv(TABLE.assign(**{"Sold Out": ""})), "empty in every row"),
+        (bytes(range(256)) * 9, "cannot be read"),
+    ],
+)
+def test_a_file_that_holds_no_such_table_is_refused(content, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        read(content, tmp_path)
+
+
+def test_labels_that_look_like_gaps_or_differ_only_in_case(tmp_path):
+    def target(*labels):
+        return read(csv(TABLE.assign(**{"Sold Out": labels})), tmp_path).y.tolist()
+
+    for labels in (
+        ["+", "-", "+", "-"],
+        ["NA", "EU", "NA", "EU"],
+        ["None", "Some"] * 2,
+        ["a", "A"] * 2,
+        ["01", "02"] * 2,
+    ):
+        assert target(*labels) == labels
+    with pytest.warns(UserWarning, match="2 of 4 rows have no 'Sold Out'"):
+        assert target("NA", 1, "", 0) == [1, 0]
+    with pytest.warns(UserWarning, match="'YES' and 'yes' are taken to be one"):
+        assert target("yes", "YES", "no", "yes") == ["yes", "yes", "no", "yes"]
+
+
+def test_a_column_keeps_its_kind_and_spelling_in_a_file_of_another_dialect(tmp_path):
+    conventions = read(csv(date_format="%d/%m/%Y"), tmp_path).conventions
+    kinds = {"größe": "number", "code": "category", "town": "category", "day": "date"}
+    for day in ("01/02/2024", "Feb 1, 2024"):
+        (path := tmp_path / "new.csv").write_text(
+            f"DAY;Town;Code;Größe\n{day};KÖLN;100;1,5\n;;7;007\n", encoding="utf-16"
+        )
+        rows = new_rows(options_for(path, command=("predict", "run")), kinds, conventions)
+        assert rows.iloc[0].tolist() == [1.5, "100", "Köln", pd.Timestamp("2024-02-01")]
+        assert rows.iloc[1, :2].tolist() == [7, "007"]
+
+
+@given(
+    st.lists(st.integers(-(10**9), 10**9), min_size=1, max_size=5), st.sampled_from([",.", ".,", " ,", "'.", "\u202f,"])
+)
+def test_amounts_read_back_in_any_style(cents, marks):
+    written = pd.Series([f"{n / 100:,.2f}".translate(str.maketrans(",.", marks)) for n in cents], dtype=object)
+    assert cells.as_numbers(written, None, None).tolist() == [n / 100 for n in cents]
