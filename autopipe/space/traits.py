@@ -16,7 +16,14 @@ _TREE_ENSEMBLES = ("RandomForest", "ExtraTrees", "GradientBoosting", "HistGradie
 _RESCALERS = {"StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler"}
 _RESCALERS |= {"QuantileTransformer", "PowerTransformer"}
 _MAKE_NON_NEGATIVE = {"MinMaxScaler", "Binarizer", "KBinsDiscretizer", "OneHotEncoder", "SplineTransformer", "NMF"}
-_MAKE_SIGNED = {"StandardScaler", "RobustScaler", "PowerTransformer", "ArithmeticFeatures", "KernelMetric"}
+_MAKE_SIGNED = {
+    "StandardScaler",
+    "RobustScaler",
+    "PowerTransformer",
+    "ArithmeticFeatures",
+    "GroupFeatures",
+    "KernelMetric",
+}
 _PAIR_ROWS = ("KernelRidge", "GaussianProcess", "KernelPCA", "Isomap")
 KERNEL_MODELS = (*_PAIR_ROWS, "SVC", "SVR", "NuSV")
 _PROJECTION_MODULES = ("sklearn.decomposition", "sklearn.kernel_approximation")
