@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+_LIBRARIES = ("sklearn.", "numpy", "scipy.", "pandas.")  # their functions are known by name
 _DATA = (
     bool,
     int,
@@ -32,19 +33,19 @@ _DATA = (
     pd.Series,
     pd.DataFrame,
 )
-_MAX_DEPTH = 12
 
 
 def fingerprint(*values: Any) -> str:
     return hashlib.sha256(describe(values).encode(errors="backslashreplace")).hexdigest()[:16]
 
 
-def describe(value: Any, depth: int = 0) -> str:
+def describe(value: Any, within: tuple[int, ...] = ()) -> str:
+    """`within` has the ids of the objects that hold it, in case it holds one of them."""
     if value is None or isinstance(value, int | float | str | bytes):
         return repr(value)
-    if depth == _MAX_DEPTH:
+    if id(value) in within or len(within) > 80:
         return "..."
-    inner = partial(describe, depth=depth + 1)
+    inner = partial(describe, within=(*within, id(value)))
     if isinstance(value, np.ndarray) and value.dtype.kind != "O":
         return f"{value.shape} {hashlib.sha256(np.ravel(value).view(np.uint8).data).hexdigest()}"
     if isinstance(value, list | tuple):
@@ -53,6 +54,10 @@ def describe(value: Any, depth: int = 0) -> str:
         return f"{{{', '.join(sorted(map(inner, value)))}}}"
     parts = _parts(value)
     return re.sub(r" at 0x\w+", "", repr(value)) if parts is None else inner(parts)
+
+
+def _is_helper(value: Any, function: Any) -> bool:
+    return inspect.isfunction(value) and value.__module__ == function.__module__
 
 
 def _parts(value: Any) -> Any:
@@ -69,13 +74,15 @@ def _parts(value: Any) -> Any:
         return [(matrix := value.tocsr()).shape, matrix.data, matrix.indices, matrix.indptr]
     if isinstance(value, partial):
         return [value.func, value.args, value.keywords]
+    if inspect.ismethod(value):
+        return [value.__func__, getattr(value.__self__, "__dict__", None)]
     if isinstance(value, CodeType):
         return [value.co_code, value.co_names, value.co_consts]
-    if inspect.isclass(value) or (inspect.isfunction(value) and value.__module__.startswith("sklearn.")):
+    if inspect.isclass(value) or (inspect.isfunction(value) and str(value.__module__).startswith(_LIBRARIES)):
         return [str(value.__module__).partition(".")[0], value.__qualname__]
     if inspect.isfunction(value):
         used = inspect.getclosurevars(value)
-        data = {name: v for name, v in used.globals.items() if isinstance(v, _DATA)}
+        data = {name: v for name, v in used.globals.items() if isinstance(v, _DATA) or _is_helper(v, value)}
         return [
             value.__name__,
             value.__code__,

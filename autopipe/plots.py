@@ -53,9 +53,10 @@ def plot_importances(model: Any, ax: Any = None, X: Any = None, top: int = 15) -
     """How far the predictions move when a column is shuffled. A saved model needs `X`."""
     if (rows := model._sample if X is None else X) is None:
         raise ValueError("A saved model has no training rows. Pass some as X.")
-    ax, shares = _axes(ax), column_importances(model.fitted_pipeline_, rows, model.selected_columns_)[:top]
-    _bars(ax, shares, [_COLOUR] * len(shares))
-    ax.set_xlabel("Change in predictions when shuffled")
+    ax, shares = _axes(ax), column_importances(model.fitted_pipeline_, rows, model.selected_columns_)
+    _bars(ax, shares.iloc[:top], [_COLOUR] * min(top, len(shares)))
+    used = len(model.selected_columns_) or model.n_features_in_
+    ax.set_xlabel("Change when shuffled" + f" ({len(shares)} of {used:,} tried)" * (len(shares) < used))
     return ax
 
 

@@ -9,6 +9,7 @@ import numpy as np
 Task = Literal["classification", "regression"]
 Status = Literal["ok", "dropped", "failed", "timed_out", "crashed", "out_of_memory", "unfinished"]
 FAILURES = ("failed", "timed_out", "crashed", "out_of_memory")
+OUT_OF_TIME = "the time budget was used"
 LEFT_OUT = ("empty", "constant", "identifier")  # the kinds of column that no model gets
 
 
@@ -22,6 +23,7 @@ class Profile:
     outputs: int  # 1, or the number of classes if above two
     columns: tuple[Hashable, ...]  # those in use; empty for a sparse matrix, and behind a preprocessor
     facts: frozenset[str]  # some of FACTS
+    given_columns: tuple[Hashable, ...] = ()  # all of the user's, in their order
 
 
 FACTS = {

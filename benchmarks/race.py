@@ -56,7 +56,7 @@ def measure(run: Run, python: Path, core: int) -> dict[str, str]:
         if answer.exists():
             return json.loads(answer.read_text())
         log.seek(0)
-        print(f"{run} failed:\n{log.read()[-1000:]}", file=sys.stderr)
+        print(f"{run} failed with exit code {process.returncode}:\n{log.read()[-1000:]}", file=sys.stderr)
         return {}
 
 

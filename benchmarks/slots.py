@@ -36,7 +36,7 @@ class SleepingPool(Pool):
         pass
 
     def _start(self, slot, call):
-        return self._threads.submit(self._sleep, *call.arguments[:2], call.seconds_left or inf)
+        return self._threads.submit(self._sleep, *call.arguments[:2], call.seconds or inf)
 
     def _check(self, slot):
         if slot.future is None or not slot.future.done():

@@ -123,7 +123,7 @@ def ablated(kind, seconds, seed, operator):
 
 ABLATIONS = [
     *("Network", "KernelRegressor", "KernelMetric", "ImportanceWeights"),
-    *("ArithmeticFeatures", "GroupFeatures", "TableEncoder", "ScaledTarget"),
+    *("ArithmeticFeatures", "TableEncoder", "ScaledTarget"),
 ]
 
 

@@ -53,7 +53,7 @@ class Task:
             rng = np.random.default_rng(0)
             X = rng.normal(size=(1_428_572, 30))  # 70% of them are a million
             y = X[:, 0] * X[:, 1] + np.sin(2 * X[:, 2]) + X[:, 3:10].sum(axis=1) / 3 + rng.normal(size=len(X)) > 0
-            return pd.DataFrame(X, copy=False).add_prefix("x"), pd.Series(y, name="target")
+            return pd.DataFrame(X, copy=False).add_prefix("x"), pd.Series(y.astype(int), name="target")
         if self.item == "digits":
             return datasets.load_digits(return_X_y=True, as_frame=True)
         X, y = datasets.make_friedman1(500, 10, noise=1, random_state=0)

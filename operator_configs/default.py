@@ -33,7 +33,6 @@ def _starts(role: str, linear: Config) -> list[Config]:
         {booster: deep, "@gain": 30, **_LARGE},
         {booster: {"num_leaves": 12, "learning_rate": 0.12}, "@gain": 4, **_LARGE},
         {"ArithmeticFeatures": {}, booster: {"colsample_bytree": 0.4}, "@gain": 4},
-        {"GroupFeatures": {}, booster: {}, "@gain": 3, "@only_if": ["categories"]},
         {**_SPLINES, **_WEIGHTED, **laplace, "@gain": 6, **_NARROW},
         {**_WEIGHTED, **matern, "@gain": 3},
         {**_BY_RANK, **matern, "@gain": 1},

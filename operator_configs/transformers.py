@@ -34,12 +34,6 @@ _TRANSFORMERS: Config = {
         "@cost": (0.05, 0.6, 0.6, 0.4),
         "@weight": 1.5,
     },
-    "autopipe.steps.GroupFeatures": {
-        "n_features": {"choice": [2, 5, 10, 20], "start": 5},
-        "n_columns": {"choice": [5, 8, 12, 16], "start": 12},
-        "@cost": (0.05, 0.6, 0.6, 0.4),
-        "@weight": 0.7,
-    },
     "sklearn.decomposition.PCA": {
         "n_components": {"choice": [0.8, 0.9, 0.97, 0.99, 0.999, 0.99999, 0.9999999], "start": 0.99},
         "whiten": [False, True],

@@ -1,3 +1,4 @@
+import pickle
 import resource
 import runpy
 import shutil
@@ -12,7 +13,10 @@ import pandas as pd
 import pytest
 from helpers import outcome_of
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
 
 from autopipe import AutoPipe, GeneticSelector
 from autopipe.evaluation import Evaluator
@@ -89,7 +93,7 @@ def test_another_problem_keeps_the_pipelines_and_no_score(name, change, tmp_path
     first = fit(name, tmp_path).leaderboard_
     second = fit(name, tmp_path, warm_start=True, generations=0, **change).leaderboard_
     assert set(second["generation"]) <= {0, 1}
-    assert not set(first["optimistic_score"].dropna()) & set(second["optimistic_score"]) or "data" in change
+    assert not set(first["optimistic_score"].dropna()) & set(second["optimistic_score"])
     if "data" not in change or len(change["data"]) == 3:
         assert first.iloc[0, 0] in set(second.iloc[:, 0])
     assert second["optimistic_score"].max() != first["optimistic_score"].max()
@@ -113,6 +117,27 @@ def test_a_fingerprint_follows_a_scorers_code_and_what_it_closes_over():
 
     assert fingerprint(scorer(1)) == fingerprint(scorer(1)) != fingerprint(scorer(2))
     assert fingerprint(lambda x: x + 1) != fingerprint(lambda x: x - 1)
+
+
+def test_a_fingerprint_reaches_into_nested_estimators():
+    def nested(alpha):
+        return make_pipeline(make_column_transformer((make_pipeline(SelectFromModel(Ridge(alpha))), ["a"])), Ridge())
+
+    assert fingerprint(nested(1.0)) == fingerprint(pickle.loads(pickle.dumps(nested(1.0)))) != fingerprint(nested(2.0))
+
+
+def test_a_holdout_takes_nothing_from_a_search_that_saw_its_rows():
+    model = fit("masks")
+    with pytest.warns(UserWarning, match="may have seen the rows that are now held out"):
+        assert outcome_of(model.set_params(warm_start=True, holdout=0.2).fit(X, Y)) == outcome_of(
+            fit("masks", holdout=0.2)
+        )
+
+
+def test_an_earlier_run_in_the_folder_can_still_be_resumed(tmp_path):
+    first = fit("masks", tmp_path).leaderboard_
+    fit("masks", tmp_path, warm_start=True, scoring="r2")
+    assert fit("masks", tmp_path, warm_start=True).leaderboard_.equals(first)
 
 
 def test_the_folder_holds_the_best_code_during_the_search_and_the_winners_after(tmp_path, monkeypatch):

@@ -72,6 +72,8 @@ def test_another_run_is_never_overwritten_unasked(inline, tmp_path, capsys):
     assert main([*SELECT, "--out", str(first)]) == 1
     assert "Pass --resume to carry on, --overwrite" in capsys.readouterr().err
     assert main([*SELECT, "--out", str(first), "--overwrite", "--metric", "nonsense"]) == 1
+    SALES[1:].to_csv("other.csv", index=False)
+    assert main(["select", "other.csv", *SELECT[2:], "--out", str(first), "--resume"]) == 1
     assert main(["predict", str(first), "sales.csv", "--out", "sales.csv"]) == 1
     assert {path.name: path.read_bytes() for path in first.iterdir()} == before
     assert main([*SELECT, "--out", str(first), "--overwrite", "--max-columns", "1"]) == 0
@@ -86,6 +88,8 @@ def test_another_run_is_never_overwritten_unasked(inline, tmp_path, capsys):
         (["fit", "gone.csv", "--target", "a"], "gone.csv is not there"),
         (["fit", *QUICK, "--metric", "auc"], "--metric 'auc' is not one of"),
         (["fit", *QUICK, "--kind", "shop=categroy"], "Did you mean 'category'"),
+        (["fit", *QUICK, "--out", ".", "--metric", "auc"], "is not one of"),
+        (["fit", *QUICK, "--weight", "sample_weight"], "has no column 'sample_weight'"),
         (["predict", ".", "sales.csv"], "has no run.json"),
     ],
 )

@@ -70,6 +70,14 @@ def test_the_users_pipelines_start_the_search_as_they_are_and_evolve(tmp_path):
     )
 
 
+def test_a_starting_pipeline_that_picks_columns_by_position_gets_those_columns():
+    table = X.assign(kind=np.where(Y > 0, "up", "down"), same=1)[["same", "kind", "a", "b"]]
+    own = make_pipeline(make_column_transformer((OneHotEncoder(), [1]), (StandardScaler(), [0, 2])), Ridge())
+    model = fit((table, Y), initial_pipelines=[own], generations=0)
+    expected = cross_val_score(own, table, Y, cv=model.cv_, scoring="neg_mean_squared_error").mean()
+    assert next(iter(model.evaluated_individuals_.values()))["internal_cv_score"] == pytest.approx(expected)
+
+
 class Spy(TransformerMixin, BaseEstimator):
     seen = []  # noqa: RUF012
 

@@ -18,7 +18,7 @@ EXEMPT = {
         ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"],
         SEARCHES
         | {"ArithmeticFeatures", "Calibrated", "EarlyStopped", "ImportanceWeights", "KernelMetric", "KernelRegressor"}
-        | {"NetworkClassifier", "NetworkRegressor", "Stacked", "TableEncoder", "GroupFeatures"},
+        | {"NetworkClassifier", "NetworkRegressor", "Stacked", "TableEncoder"},
     ),
     "A y of one column is common with tables, and is taken without a warning.": (["check_supervised_y_2d"], SEARCHES),
     "The check reads classifier tags from before fit, when the task is not yet known.": (
@@ -71,7 +71,6 @@ ESTIMATORS = [
     steps.FeatureSetSelector({"first": [0]}),
     steps.OneHotEncoder(),
     steps.ZeroCount(),
-    steps.GroupFeatures(),
     steps.Vote([("a", LogisticRegression()), ("b", LogisticRegression(fit_intercept=False))], [0.7, 0.3]),
 ]
 

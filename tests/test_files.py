@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from autopipe.cli import cells
 from autopipe.cli.options import parser
-from autopipe.cli.tables import new_rows, training_table
+from autopipe.cli.tables import Conventions, new_rows, training_table
 
 TABLE = pd.DataFrame(
     {
@@ -70,7 +70,7 @@ FORMS = {
     "stray spaces": csv(sep=";").replace(";", " ; "),
     "repeated header": csv(TABLE[:2]) + csv(TABLE[2:]),
     "a note below": csv() + "\nSource: the shop\n",
-    "labels in other cases": csv().replace("yes", "Yes", 1).replace("Yes", "yes ").replace("no\n", "no\n", 1),
+    "a word among continental numbers": with_sizes("1.234,5", "k.A.", "-0,25", "12", sep=";"),
     **{f"gaps as {gap}": csv(na_rep=gap) for gap in ("NA", "n/a", "NULL", "#N/A", "?", "-", " ")},
     **{
         f"dates as {form}": csv(date_format=form)
@@ -173,4 +173,37 @@ def test_a_column_keeps_its_kind_and_spelling_in_a_file_of_another_dialect(tmp_p
 )
 def test_amounts_read_back_in_any_style(cents, marks):
     written = pd.Series([f"{n / 100:,.2f}".translate(str.maketrans(",.", marks)) for n in cents], dtype=object)
-    assert cells.as_numbers(written, None, None).tolist() == [n / 100 for n in cents]
+    assert cells.as_numbers(written, cells.Marks(None, None)).tolist() == [n / 100 for n in cents]
+
+
+def rows_for(content, folder, kinds, conventions=None):
+    (path := folder / "new.csv").write_text(content)
+    return new_rows(options_for(path, command=("predict", "run")), kinds, conventions or Conventions())
+
+
+def test_every_row_that_holds_anything_is_predicted(tmp_path):
+    numbers = {"a": "number", "b": "number"}
+    with pytest.warns(UserWarning, match="1 rows are empty"):
+        assert rows_for("a,b\n1,2\nNA,NA\n,\n\n3,4\n", tmp_path, numbers)["a"].fillna(0).tolist() == [1, 0, 3]
+    assert len(rows_for('a\n1\n""\n3\n', tmp_path, {"a": "number"})) == 3
+    unquoted = 'a\tb\n1\t"Best film\n2\tplain\n3\ta 12" disc\n4\tplain\n'
+    assert rows_for(unquoted, tmp_path, {"a": "number", "b": "text"})["a"].tolist() == [1, 2, 3, 4]
+
+
+def test_predict_does_not_silently_read_numbers_in_another_way(tmp_path):
+    with pytest.raises(ValueError, match="must hold numbers in one style, but it holds 'ja'"):
+        rows_for("a,b\nja,1\nnein,2\n", tmp_path, {"a": "number"})
+    with pytest.raises(ValueError, match="Pass --decimal"):
+        rows_for("a\tb\n1.200\t1\n", tmp_path, {"a": "number"}, Conventions(decimal=","))
+    assert rows_for("a,b\nTRUE,1\nfalse,2\n", tmp_path, {"a": "number"})["a"].tolist() == [1, 0]
+    known = Conventions(levels={"a": ["10115.0", "1.5"]})
+    assert rows_for("a;b\n10115;1\n1,5;2\n", tmp_path, {"a": "category"}, known)["a"].tolist() == known.levels["a"]
+
+
+def test_totals_old_two_digit_years_and_codes_beside_a_date_format(tmp_path):
+    with pytest.warns(UserWarning, match="the total of the others"):
+        assert len(read("x,sold out\n" + "".join(f"{i % 3},{i}\n" for i in range(9)) + "Total,36\n", tmp_path).y) == 9
+    with pytest.raises(ValueError, match="'3/15/62', whose century is unclear"):
+        read(csv(TABLE.assign(day=["3/15/62", "3/15/75"] * 2)), tmp_path)
+    data = read(csv(TABLE.assign(code=["0800", "2000"] * 2)), tmp_path, "--date-format", "%d/%m/%Y")
+    assert data.X["code"].tolist() == ["0800", "2000"] * 2

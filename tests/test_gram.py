@@ -49,6 +49,15 @@ def test_gram_scores_are_scikit_learns(model, width, weighted, n_classes, seed):
     assert evaluator.evaluate_mask(model, columns, Stage(0)).score == pytest.approx(expected, rel=1e-6, abs=1e-8)
 
 
+def test_folds_that_do_not_all_fit_in_the_cache_score_the_same():
+    X = np.random.default_rng(0).normal(size=(40, 300))
+    problem = problem_of(X, X[:, :9].sum(axis=1), cv=4)
+    roomy, tight = (MaskEvaluator(problem, TableEncoder("raw"), LeastSquares.behind(Ridge())) for _ in range(2))
+    tight.cache.max_bytes = 2 * X.nbytes
+    scores = [evaluator.evaluate_mask(None, np.arange(3, 9), Stage(1)).score for evaluator in (roomy, tight)]
+    assert (scores[0], tight.cache.n_bytes) == (pytest.approx(scores[1]), 0)
+
+
 def test_the_fast_path_fits_no_estimator_and_holds_no_whole_gram_of_a_wide_table():
     X = np.random.default_rng(0).normal(size=(40, 3000))
     evaluator = MaskEvaluator(

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tempfile
 import threading
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
@@ -145,10 +144,10 @@ def test_what_cannot_fit_in_memory_is_never_started(shape, config, template):
     assert (large["error"].str.startswith("Skipped, since it would need") & (large["seconds"] == 0)).all()
 
 
-def test_a_one_second_budget_gives_a_real_model():
-    with warnings.catch_warnings(action="ignore"):
-        model = AutoPipe(max_time_mins=1 / 60, n_jobs=1).fit(X, Y)
-    assert model.score(X, Y) > 0.5 or "Dummy" in model.export()
+def test_a_tiny_budget_gives_a_real_model_and_says_that_it_was_cut_short(model):
+    with pytest.warns(UserWarning, match="The search was cut short"):
+        model.set_params(generations=None, max_time_mins=1e-6).fit(X, Y)
+    assert model.score(X, Y) > 0.5
 
 
 def test_searches_at_once_in_threads_agree_and_leave_the_process_as_it_was():

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from scipy import sparse
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.metrics import confusion_matrix
 from sklearn.model_selection import cross_val_predict, cross_val_score
 
@@ -124,3 +124,10 @@ def test_any_row_can_be_exported_from_a_saved_model(name, tmp_path):
     assert simplest.get("operator_count", simplest.get("n_features")) == (1 if name == "regression" else 2)
     with pytest.raises(ValueError, match="positions"):
         model.export(row=999)
+
+
+def test_a_classifier_without_probabilities_gets_importances():
+    model = GeneticSelector(RidgeClassifier(), time_column="noise", random_state=0).fit(X, LABELS)
+    assert (
+        plots.plot_importances(model, Figure().subplots(), X.to_numpy()).get_yticklabels()[0].get_text() == "<script>"
+    )

@@ -104,6 +104,12 @@ def test_a_pipeline_that_cannot_take_the_raw_table_gets_it_encoded(inline, raw):
     assert select(make_pipeline(StandardScaler(), Lasso(0.01)), raw).selected_columns_ == ["size", "colour", "price"]
 
 
+def test_a_few_gaps_do_not_bar_a_column_from_a_pipeline(inline):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 3)))
+    target, table.iloc[1500, 0] = table[0] + np.cos(np.arange(3000)), np.nan
+    assert select(make_pipeline(StandardScaler(), Lasso(0.01)), (table, target)).selected_columns_ == [0]
+
+
 def test_a_sparse_matrix_stays_sparse(inline):
     matrix = sparse.random(300, 400, density=0.2, random_state=0, format="csr")
     selector = select(Ridge(0.1), (matrix, matrix[:, [5, 70]] @ [4, -4] + RNG.normal(0, 0.2, 300)), cv=3)
@@ -160,6 +166,9 @@ def test_pruning_keeps_the_bounds_and_the_columns_that_must_stay():
 
 
 def test_each_way_to_stop():
+    assert (
+        "budget" in select(data=(X[["a", "b"]], Y), guided=False, generations=10**9, max_time_mins=0.005).stop_reason_
+    )
     assert len(select(generations=3).history_) == 4
     assert len(select(guided=False, early_stop=2, tol=1e9).history_) == 3
     assert select(data=(X[["a", "b"]], Y), max_time_mins=10).stop_reason_ == "no new masks were found"

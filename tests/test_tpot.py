@@ -121,6 +121,7 @@ def test_feature_sets_come_from_their_file_and_the_export_does_not_need_it(named
 
 def test_subsample_reaches_the_final_fit_and_the_export(tmp_path):
     model = fit(subsample=0.5)
+    assert ".to_numpy()\n    training" not in model.export()
     assert 89 <= model.fitted_pipeline_[-1].estimator_[-1].tree_.n_node_samples[0] <= 92
     assert_export_agrees(model, tmp_path, (X, Y), X)
 
@@ -156,3 +157,9 @@ def test_the_log_a_reused_checkpoint_folder_and_a_warm_start(tmp_path, capsys):
 def test_presets_that_it_lacks_say_what_to_do(config, message):
     with pytest.raises(ValueError, match=message):
         fit(config_dict=config)
+
+
+def test_a_template_may_name_any_class_of_tpots_presets_and_gaps_get_the_median():
+    model = fit((X.mask(X == 1.0), Y), config_dict=None, template="VarianceThreshold-StandardScaler-LinearSVC")
+    assert model.fitted_pipeline_["variance_threshold"].n_features_in_ == 13
+    assert model.optimistic_score_ > 0.9

@@ -1,5 +1,7 @@
 """The `autopipe` command. Nothing heavy is imported until the arguments have been read."""
 
+import io
+import re
 import signal
 import sys
 import time
@@ -33,6 +35,8 @@ _FLAGS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     started, options = time.monotonic(), parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show must not end the run
     earlier_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         from autopipe.cli import commands
@@ -60,7 +64,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _say(kind: str, message: Any) -> None:
-    text = " ".join(str(message).split())
-    for parameter, flag in _FLAGS.items():
-        text = text.replace(parameter, flag)
+    """What is quoted is the user's, and stays as it is."""
+    parts = r"(?<!\w)'[^']*'|(?<![\w/.-])(?:" + "|".join(map(re.escape, _FLAGS)) + r")(?![\w/]*\.[a-z]{3})"
+    text = re.sub(parts, lambda found: _FLAGS.get(found[0], found[0]), " ".join(str(message).split()))
     print(f"autopipe: {kind}: {text}", file=sys.stderr)

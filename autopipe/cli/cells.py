@@ -1,10 +1,12 @@
 """Read a column's cells as people write them: gaps, numbers, dates and labels."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.tseries.api import guess_datetime_format
 
 from autopipe.cli.names import plain
 from autopipe.messages import quietly, warn
@@ -31,12 +33,19 @@ _LOOKS_LIKE_DATE = (
 )
 
 
+class Marks(NamedTuple):
+    """What is known of a file's decimal mark."""
+
+    shown: str | None = None  # by its numbers, or by the user
+    usual: str | None = "."  # in this kind of file, which settles "1.234" but not "1,234"
+
+
 def decimal_mark(sample: pd.DataFrame) -> str | None:
     """The one that its numbers show, if they agree."""
     marks = set()
     for _, column in sample.items():
         if column.dtype.kind == "O":
-            cells = _bare({cell.strip() for cell in column if isinstance(cell, str)}, _GAPS_AMONG_NUMBERS)
+            cells = _with_digits(_bare({cell.strip() for cell in column if isinstance(cell, str)}))
             marks |= set(fitting) if len(fitting := _fitting_marks(cells)) == 1 else set()
     return marks.pop() if len(marks) == 1 else None
 
@@ -52,28 +61,41 @@ def as_texts(column: pd.Series, gaps: Collection[str] = GAPS) -> pd.Series:
     return _spread(texts.mask(texts.str.lower().isin(gaps)), codes, column)
 
 
-def as_numbers(column: pd.Series, decimal: str | None, usual: str | None, *, forced: bool = False) -> pd.Series | None:
-    """None if the cells are not all numbers, or if they are codes and it is not `forced`."""
+def as_numbers(column: pd.Series, marks: Marks, *, forced: bool = False, strict: bool = False) -> pd.Series | None:
+    """None if the cells are not numbers, or if they are codes and it is not `forced`.
+
+    A few words among many numbers mark gaps, unless `strict`.
+    """
     if column.dtype.kind != "O":
         return column if column.dtype.kind in "biuf" else None
     codes, texts = distinct_texts(column)
-    is_gap = texts.str.lower().isin(_GAPS_AMONG_NUMBERS)
-    if not _fitting_marks(_bare(texts[~is_gap][:100], ())) or (is_gap.all() and not forced):
+    texts = texts[~texts.str.lower().isin(_GAPS_AMONG_NUMBERS)]
+    if forced:
+        texts = texts.mask(texts.str.lower().eq("true"), "1").mask(texts.str.lower().eq("false"), "0")
+    if not forced and not _fitting_marks(_with_digits(_bare(texts[:100]))):
         return None
-    cells = _bare(texts[~is_gap], ())
-    if not (marks := _fitting_marks(cells)) or (not forced and any(re.match(_CODE, cell) for cell in cells)):
+    is_word = ~texts.str.contains(r"\d|^[+-]?[iI]nf$").astype(bool)
+    cells, words = _bare(texts[~is_word]), texts[is_word].tolist()
+    fitting = [mark for mark in _fitting_marks(cells) if forced or marks.shown in (None, mark)]
+    are_gaps = not words or (not strict and (len(words) <= 1 <= len(cells) or len(cells) > 10 * len(words)))
+    if forced and not (fitting and are_gaps):
+        odd = next((cell for cell in cells if not _fitting_marks([cell])), [*words, *cells][0])
+        raise ValueError(f"Column {column.name!r} must hold numbers in one style, but it holds {odd!r}.")
+    if not forced and (not (cells and fitting and are_gaps) or any(re.match(_CODE, cell) for cell in cells)):
         return None
-    if len(marks) == 2 and decimal is None:
+    if len(fitting) == 2 and marks.shown is None:
         for cell in cells:
-            if "," in cell or ("." in cell and usual is None):
+            if "," in cell or ("." in cell and marks.usual is None):
                 raise ValueError(
                     f"Column {column.name!r} holds {cell!r}, and nothing in the file shows whether that mark is a "
                     "decimal one. Pass --decimal with a point or a comma."
                 )
-    mark = marks[0] if len(marks) == 1 else decimal or "."
+    if words:
+        warn(f"Column {column.name!r} holds numbers, so {words[:5]} are taken to be gaps.")
+    mark = fitting[0] if len(fitting) == 1 else marks.shown or "."
     plainly = str.maketrans({mark: ".", **dict.fromkeys(".,".replace(mark, "") + _SPACES + "%")})
     values = [float(cell.translate(plainly)) / (100 if cell.endswith("%") else 1) for cell in cells]
-    return _spread(pd.Series(values, texts.index[~is_gap], dtype=float), codes, column)
+    return _spread(pd.Series(values, texts.index[~is_word], dtype=float), codes, column)
 
 
 def as_dates(column: pd.Series, formats: Iterable[str | None]) -> tuple[pd.Series, str | None] | None:
@@ -83,14 +105,8 @@ def as_dates(column: pd.Series, formats: Iterable[str | None]) -> tuple[pd.Serie
     codes, texts = distinct_texts(as_texts(column))
     if not len(texts) or texts[:200].str.contains(r"\d").mean() < 0.5:
         return None
-    try:
-        found = next((f for f in formats if f and reads_as(texts, f)), None) or date_format_of(
-            texts, column.name, short_years=True
-        )
-    except ValueError as error:
-        raise ValueError(f"{str(error).partition(' Convert it')[0]} Pass --date-format with the right one.") from None
-    if found is None:
-        _refuse_mixed_dates(texts[:200], column.name)
+    known = (f for f in formats if f and pd.to_datetime(texts[:200], format=f, errors="coerce", utc=True).notna().any())
+    if (found := next((f for f in known if reads_as(texts, f)), None) or _shown_format(texts, column.name)) is None:
         return None
     return _spread(parse_texts(texts, found)[0].dt.tz_localize(None), codes, column), found
 
@@ -117,40 +133,65 @@ def in_one_case(column: pd.Series) -> pd.Series:
 
 
 def as_known(column: pd.Series, levels: list[str]) -> pd.Series:
-    """In the spelling of the training rows. A spreadsheet may also have dropped a code's leading zeros."""
-    known = {_spelling(level).lstrip("0"): level for level in levels} | {level: level for level in levels}
+    """In the spelling of the training rows. A spreadsheet may also have made 007 into 7, or 7 into 7.0."""
+
+    def key(text: str) -> str:
+        return repr(float(text.replace(",", "."))) if re.fullmatch(r"\d{1,15}([.,]\d+)?", text) else _spelling(text)
+
+    known, exact = {key(level): level for level in levels}, set(levels)
     codes, texts = distinct_texts(column)
-    return _spread(
-        texts.map(lambda text: known.get(text) or known.get(_spelling(text).lstrip("0"), text)), codes, column
-    )
+    texts = texts.map(lambda text: text if text in exact else known.get(key(text), text))
+    if levels and len(column) >= 10 and len(texts) and not texts.isin(exact).any():
+        warn(f"No value in column {column.name!r} was seen in training: it holds {texts.iloc[0]!r}, not {levels[0]!r}.")
+    return _spread(texts, codes, column)
 
 
 def _spelling(text: str) -> str:
     return plain(text) if sum(map(str.isalpha, text)) > 1 else text
 
 
-def _bare(cells: Iterable[str], gaps: Collection[str]) -> list[str]:
+def _bare(cells: Iterable[str]) -> list[str]:
     """Without currency signs, and with an accountant's brackets as a minus."""
-    cells = (
-        re.sub(r" ?[$€£¥] ?|\s(?=%)", "", cell.replace("\u2212", "-")) for cell in cells if cell.lower() not in gaps
-    )
+    cells = (re.sub(r" ?[$€£¥] ?|\s(?=%)", "", cell.replace("\u2212", "-")) for cell in cells)
     return [f"-{cell[1:-1]}" if cell.startswith("(") and cell.endswith(")") else cell for cell in cells]
+
+
+def _with_digits(cells: list[str]) -> list[str]:
+    return [cell for cell in cells if any(map(str.isdigit, cell))]
 
 
 def _fitting_marks(cells: list[str]) -> list[str]:
     return [mark for mark, style in _STYLES.items() if all(map(style.fullmatch, cells))]
 
 
-def _refuse_mixed_dates(texts: pd.Series, name: object) -> None:
-    if texts.map(lambda text: len(text) < 40 and bool(re.match(_LOOKS_LIKE_DATE, text.lower()))).mean() < 0.9:
+def _shown_format(texts: pd.Series, name: Hashable) -> str | None:
+    try:
+        found = date_format_of(texts, name, short_years=True)
+    except ValueError as error:
+        raise ValueError(f"{str(error).partition(' Convert it')[0]} Pass --date-format with the right one.") from None
+    if found is None:
+        _refuse_mixed_dates(texts, name)
+    elif "%y" in found and (years := parse_texts(texts, found)[0].dt.year).max() > pd.Timestamp.now().year + 10:
+        raise ValueError(
+            f"Column {name!r} holds {texts[years.idxmax()]!r}, whose century is unclear. Save it with four-digit "
+            f"years, or pass --date-format {found} if it is in {years.max():.0f}."
+        )
+    return found
+
+
+def _refuse_mixed_dates(texts: pd.Series, name: Hashable) -> None:
+    some = texts[:200]
+    if some.map(lambda text: len(text) < 40 and bool(re.match(_LOOKS_LIKE_DATE, text.lower()))).mean() < 0.9:
         return
     with quietly():
-        dates = pd.to_datetime(texts, format="mixed", errors="coerce", utc=True)
-    if dates.dt.year.between(1800, 2200).mean() >= 0.9:
-        raise ValueError(
-            f"Column {name!r} holds dates, such as {texts.iloc[0]!r}, but not all in one known format. "
-            "Pass --date-format, or give it another kind with --kind."
-        )
+        if pd.to_datetime(some, format="mixed", errors="coerce", utc=True).dt.year.between(1800, 2200).mean() < 0.7:
+            return
+        guesses = (guess_datetime_format(text, dayfirst) for text in some[:3] for dayfirst in (False, True))
+        odd = min((parse_texts(texts, guess)[1] for guess in guesses if guess), key=len, default=texts)
+    raise ValueError(
+        f"Column {name!r} holds dates, but not all in one known format: {[*odd[:1], texts.iloc[0]][0]!r} does not "
+        "fit. Correct it, pass --date-format, or give the column another kind with --kind."
+    )
 
 
 def _spread(values: pd.Series, codes: np.ndarray, like: pd.Series) -> pd.Series:

@@ -10,9 +10,10 @@ import joblib
 import pandas as pd
 
 from autopipe.cli import folder as files
-from autopipe.cli.names import find, plain
+from autopipe.cli.names import Names, plain
 from autopipe.cli.tables import Conventions, TrainingTable, new_rows, training_table
 from autopipe.estimators import AutoPipe
+from autopipe.fingerprints import fingerprint
 from autopipe.messages import warn
 from autopipe.output.parts import reader_of
 from autopipe.selector import GeneticSelector
@@ -24,30 +25,29 @@ _WRITING_SECONDS = 1.5  # for the report, the model and leaving
 
 
 def search(options: Any, started: float) -> None:
-    folder = files.choose_folder(options)
-    earlier = files.read_run(folder) if options.resume and (folder / files.RUN_FILE).exists() else None
-    if earlier:
-        _take_options(options, earlier, folder)
-    data = training_table(options)
-    model = _model(options, data, folder, started)
-    run = {
-        "command": options.command,
-        "options": {name: value for name, value in vars(options).items() if name not in _NOT_RESUMED},
-        "target": data.y.name,
-        "conventions": asdict(data.conventions),
-    }
-    is_announced = False
+    with files.run_folder(options) as folder:
+        earlier = files.read_run(folder) if options.resume and (folder / files.RUN_FILE).exists() else None
+        if earlier:
+            _take_options(options, earlier, folder)
+        data = training_table(options)
+        run = {
+            "command": options.command,
+            "options": {name: value for name, value in vars(options).items() if name not in _NOT_RESUMED},
+            "target": data.y.name,
+            "data": fingerprint(data.X, data.y),
+            "conventions": asdict(data.conventions),
+        }
+        if earlier and earlier["data"] != run["data"]:
+            raise ValueError(f"The run in {folder} was made on other data. Pass another --out, or --overwrite.")
 
-    def on_first_record(record: Any) -> None:
-        nonlocal is_announced
-        if not is_announced and not (folder / files.MODEL_FILE).exists():
-            files.write_run(folder, run)
-        is_announced = True
+        def note_the_run(record: Any) -> None:
+            """Not before the first record, since until then the input may be refused."""
+            if not (folder / files.RUN_FILE).exists():
+                files.write_run(folder, run)
 
-    with files.replacing(folder, options.overwrite):
-        model.set_params(callbacks=[on_first_record]).fit(data.X, data.y, data.weights, data.groups)
-    model.set_params(callbacks=None, warm_start=False, periodic_checkpoint_folder=None)
-    _write(model, run, folder)
+        model = _model(options, data, folder, started).set_params(callbacks=[note_the_run])
+        model.fit(data.X, data.y, data.weights, data.groups)
+        _write(model.set_params(callbacks=None, warm_start=False, periodic_checkpoint_folder=None), run, folder)
     if options.command == "select":
         print(f"Columns ({model.n_features_} of {model.n_features_in_}):", *model.selected_columns_, sep="\n  ")
     print(f"Wrote {', '.join(files.FILES[:4])} and a checkpoint to {folder}")
@@ -95,16 +95,21 @@ def _take_options(options: Any, earlier: dict[str, Any], folder: Path) -> None:
 
 
 def _model(options: Any, data: TrainingTable, folder: Path, started: float) -> Any:
-    holdout, where = options.holdout, options.data.name
+    holdout = options.holdout
     if holdout is None and len(data.y) < _MIN_HOLDOUT_ROWS:
         warn(
             f"{len(data.y)} rows are too few for a holdout, so the only score is the search's own, which is optimistic."
         )
     elif holdout is None:
         holdout = _HOLDOUT
-    seconds = options.time or (60 if options.command == "fit" and options.generations is None else None)
-    if seconds:
-        seconds = max(1, seconds - (time.monotonic() - started) - _WRITING_SECONDS)
+    seconds, reading = (
+        60 if options.command == "fit" and options.generations is None else None,
+        time.monotonic() - started,
+    )
+    if options.time and reading > max(options.time, 5):
+        raise ValueError(f"Reading {options.data.name} took {reading:.0f} s, which is all of --time. Allow more.")
+    if options.time:
+        seconds = max(1, options.time - reading - _WRITING_SECONDS)
     labels = {plain(label): label for label in data.y.drop_duplicates().tolist()[:3]}
     settings = {
         "max_time_mins": seconds and seconds / 60,
@@ -113,7 +118,7 @@ def _model(options: Any, data: TrainingTable, folder: Path, started: float) -> A
         "pos_label": options.positive and labels.get(plain(options.positive), options.positive),
         "task": options.task,
         "holdout": holdout,
-        "time_column": options.time_column and find(options.time_column, data.X, where),
+        "time_column": data.time_column,
         "column_kinds": {name: kind for name, kind in data.kinds.items() if name in data.X},
         "periodic_checkpoint_folder": folder,
         "warm_start": options.resume,
@@ -123,7 +128,7 @@ def _model(options: Any, data: TrainingTable, folder: Path, started: float) -> A
     }
     if options.command == "fit":
         return AutoPipe(**settings)
-    kept = [find(name, data.X, where) for name in options.keep or ()]
+    kept = list(map(Names(data.X, options.data.name).find, options.keep or ()))
     bounds = {
         "min_features": 1 if options.min_columns is None else options.min_columns,
         "max_features": options.max_columns,
@@ -135,6 +140,7 @@ def _write(model: Any, run: dict[str, Any], folder: Path) -> None:
     """The model first, so that trouble with the rest cannot lose it."""
     files.write_whole(folder / files.MODEL_FILE, lambda path: joblib.dump(model, path))
     files.write_run(folder, run)
+    files.write_whole(folder / files.CODE_FILE, model.export)
     board = model.leaderboard_.assign(predecessor=model.leaderboard_["predecessor"].map(" | ".join))
     files.write_whole(folder / files.BOARD_FILE, lambda path: path.write_bytes(files.as_csv(board)))
     files.write_whole(folder / files.REPORT_FILE, model.report)

@@ -12,7 +12,7 @@ import chardet
 import clevercsv
 import pandas as pd
 
-from autopipe.cli.cells import GAP_SPELLINGS, decimal_mark, is_plain_numbers
+from autopipe.cli.cells import GAP_SPELLINGS, Marks, decimal_mark, is_plain_numbers
 from autopipe.cli.names import plain
 
 MAX_FILE_BYTES = 20 * 2**30
@@ -29,13 +29,13 @@ class Sheet:
     """Columns that are plainly numbers are read as such. Others hold their text, or a workbook's own values."""
 
     table: pd.DataFrame
-    decimal: str | None  # None if nothing shows which it is
-    usual_decimal: str | None = "."  # for this kind of file, which settles "1.234" but not "1,234"
+    marks: Marks
     encoding: str | None = None
+    skipped: int = 0  # rows of empty cells, and repeats of the header
 
 
-def read_sheet(options: Any, wanted: Collection[str], as_text: Collection[str]) -> Sheet:
-    """The header is the row with most of the `wanted` names."""
+def read_sheet(options: Any, wanted: Collection[str], as_text: Collection[str], usual_mark: str | None) -> Sheet:
+    """The header is the row with most of the `wanted` names. `usual_mark` is taken for decimal if nothing shows one."""
     path: Path = options.data
     if not path.is_file():
         raise ValueError(f"{path} is {'a folder' if path.is_dir() else 'not there'}; DATA must be a file.")
@@ -48,11 +48,11 @@ def read_sheet(options: Any, wanted: Collection[str], as_text: Collection[str]) 
         if path.suffix.lower() in (".parquet", ".pq"):
             table = pd.read_parquet(path)
             table = table.reset_index(drop=not any(table.index.names))
-            sheet = Sheet(_named(table, list(table.columns)), options.decimal)
+            sheet = Sheet(_named(table, list(table.columns)), Marks(options.decimal))
         elif path.suffix.lower() in _WORKBOOKS:
             sheet = _read_workbook(options, keys)
         else:
-            sheet = _read_text(options, keys, set(map(plain, as_text)))
+            sheet = _read_text(options, keys, set(map(plain, as_text)), usual_mark)
     except (UnicodeError, LookupError) as error:
         raise ValueError(f"{path} cannot be read as text ({error}). --encoding can name its encoding.") from None
     except MemoryError:
@@ -64,7 +64,7 @@ def read_sheet(options: Any, wanted: Collection[str], as_text: Collection[str]) 
     return sheet
 
 
-def _read_text(options: Any, wanted: set[str], as_text: set[str]) -> Sheet:
+def _read_text(options: Any, wanted: set[str], as_text: set[str], usual_mark: str | None) -> Sheet:
     data = options.data.read_bytes()
     encoding = (
         options.encoding or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
@@ -79,31 +79,43 @@ def _read_text(options: Any, wanted: set[str], as_text: set[str]) -> Sheet:
     dialect = clevercsv.Detector().detect(sample, delimiters=list(",;\t|"))
     delimiter = options.delimiter or (dialect and dialect.delimiter) or ","
     csv.field_size_limit(2**30)
-    style: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": True, "quotechar": '"'}
+    style: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": True}
+    if dialect and dialect.delimiter == delimiter:
+        is_unquoted = not dialect.quotechar and '"' in sample
+        style |= {"quotechar": dialect.quotechar or '"', "escapechar": dialect.escapechar or None}
+        style |= {"quoting": csv.QUOTE_NONE if is_unquoted else csv.QUOTE_MINIMAL}
     rows = list(islice(csv.reader(text(""), **style), _SAMPLE_ROWS))
     position = _header_position(rows, wanted)
     header, width = rows[position], max(map(len, rows[position:]))
     first = pd.DataFrame(
         [row + [""] * (width - len(row)) for row in rows[position + 1 :]], columns=range(width), dtype=object
     )
-    decimal = options.decimal or decimal_mark(first)
-    usual = None if delimiter == ";" else "."
-    is_text = [plain(name) in as_text for name in header] + [False] * width
-    mark = decimal or usual
-    numbers = {i for i in range(width) if mark and not is_text[i] and is_plain_numbers(first[i], mark)}
-    list(islice(csv.reader(body := text(""), **style), position + 1))
-    table = pd.read_csv(
-        body,
-        header=None,
-        names=range(width),
-        dtype={i: object for i in range(width) if i not in numbers},
-        keep_default_na=False,
-        na_values={i: GAP_SPELLINGS if i in numbers else [""] for i in range(width)},
-        decimal=mark or ".",
-        low_memory=False,
-        **style,
+    marks = Marks(options.decimal or decimal_mark(first), None if delimiter == ";" else usual_mark)
+    is_text, mark = [plain(name) in as_text for name in header] + [False] * width, marks.shown or marks.usual
+
+    def read(numbers: set[int]) -> pd.DataFrame:
+        list(islice(csv.reader(body := text(""), **style), position + 1))
+        return pd.read_csv(
+            body,
+            header=None,
+            names=range(width),
+            dtype={i: object for i in range(width) if i not in numbers},
+            keep_default_na=False,
+            na_values={i: GAP_SPELLINGS if i in numbers else [""] for i in range(width)},
+            decimal=mark or ".",
+            low_memory=False,
+            **style,
+        )
+
+    table = _named(
+        read({i for i in range(width) if mark and not is_text[i] and is_plain_numbers(first[i], mark)}), header
     )
-    return Sheet(_named(table, header), decimal, usual, encoding)
+    if len(_filler_rows(table)):
+        table = _named(read(set()), header)  # only as text can a row of "NA" be told from an empty one
+    filler = _filler_rows(table)
+    return Sheet(
+        table.drop(index=filler).reset_index(drop=True) if len(filler) else table, marks, encoding, len(filler)
+    )
 
 
 def _read_workbook(options: Any, wanted: set[str]) -> Sheet:
@@ -128,8 +140,9 @@ def _read_workbook(options: Any, wanted: set[str]) -> Sheet:
         cells = read(max(names, key=lambda name: len(found.get(name, ()))))
     rows = cells[:_HEADER_ROWS].fillna("").to_numpy().tolist()
     position = _header_position(rows, wanted)
-    table = _named(cells[position + 1 :], rows[position]).infer_objects()
-    return Sheet(table, options.decimal or decimal_mark(table[:_SAMPLE_ROWS]))
+    filler = _filler_rows(table := _named(cells[position + 1 :], rows[position]))
+    table = table.drop(index=filler).reset_index(drop=True).infer_objects()
+    return Sheet(table, Marks(options.decimal or decimal_mark(table[:_SAMPLE_ROWS])), skipped=len(filler))
 
 
 def _header_position(rows: Sequence[Sequence[Any]], wanted: set[str]) -> int:
@@ -141,7 +154,7 @@ def _header_position(rows: Sequence[Sequence[Any]], wanted: set[str]) -> int:
 
 
 def _named(table: pd.DataFrame, header: Sequence[Any]) -> pd.DataFrame:
-    """With its names, and without empty rows, repeats of the header, and empty columns that have no name."""
+    """With its names, and without the empty columns that have none."""
     names = [" ".join(str(name).split()) for name in header]
     names += [""] * (table.shape[1] - len(names))
     table = table.set_axis(range(len(names)), axis=1).reset_index(drop=True)
@@ -149,20 +162,23 @@ def _named(table: pd.DataFrame, header: Sequence[Any]) -> pd.DataFrame:
     if kept and kept[-1] >= len(header):
         value = table[kept[-1]][~_is_blank(table[kept[-1]])].iloc[0]
         raise ValueError(f"a row has more cells than the header's {len(header)}; the extra one holds {value!r}.")
-    empty, repeats = table.index, table.index[: len(table) * (len(kept) > 1)]
-    for i in sorted(kept, key=lambda i: table[i].dtype.kind == "O"):
-        if not len(empty) + len(repeats):
-            break
-        empty = empty[_is_blank(table[i].iloc[empty]).to_numpy()]
-        repeats = (
-            repeats[table[i].iloc[repeats].eq(header[i]).to_numpy(bool, na_value=False)]
-            if table[i].dtype.kind == "O"
-            else repeats[:0]
-        )
     table = table[kept].set_axis([names[i] or f"Unnamed: {i - kept[0]}" for i in kept], axis=1)
     if table.columns.has_duplicates:
         raise ValueError(f"more than one column is named {table.columns[table.columns.duplicated()][0]!r}.")
-    return table.drop(index=empty.union(repeats)).reset_index(drop=True) if len(empty) + len(repeats) else table
+    return table
+
+
+def _filler_rows(table: pd.DataFrame) -> pd.Index:
+    """Those that are empty, or that repeat the header. In a table of one column, an empty cell is a gap."""
+    empty = repeats = table.index[: len(table) * (table.shape[1] > 1)]
+    for name, dtype in sorted(table.dtypes.items(), key=lambda item: item[1].kind == "O"):
+        if not len(empty) + len(repeats):
+            break
+        empty = empty[_is_blank(table[name].iloc[empty]).to_numpy()]
+        if not name.startswith("Unnamed: "):
+            repeats = repeats[: len(repeats) * (dtype.kind == "O")]
+            repeats = repeats[table[name].iloc[repeats].astype(str).str.strip().eq(name).to_numpy(bool)]
+    return empty.union(repeats)
 
 
 def _is_blank(column: pd.Series) -> pd.Series:

@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from autopipe.messages import warn
 from autopipe.search.checkpoint import CODE_FILE, STATE_FILE, refuse_if_in_use
 
 FORMAT = 1
@@ -21,50 +22,52 @@ _FORMULA = re.compile(r"[\t\r]|\s*[=+@-].", re.DOTALL)
 _NUMBER = re.compile(r"[+-]\d+\.?\d*")
 
 
-def choose_folder(options: Any) -> Path:
-    """One that holds no run, unless it may be resumed or replaced."""
-    if (folder := options.out) is None:
-        stem = f"{options.data.stem}-{options.command}"
-        folders = (Path(stem if number == 1 else f"{stem}-{number}") for number in count(1))
-        last = folder = next(folders)
-        while folder.exists():
-            last, folder = folder, next(folders)
-        folder = last if options.resume or options.overwrite else folder
-    if folder.exists() and not folder.is_dir():
-        raise ValueError(f"--out {folder} is a file, not a folder.")
-    present = [name for name in FILES if (folder / name).exists()]
+@contextmanager
+def run_folder(options: Any) -> Iterator[Path]:
+    """One with no run, unless that is resumed. A run that is replaced comes back if the new one gives no model."""
+    folder, is_new = _claim(options)
+    present = [name for name in (*FILES, f"{STATE_FILE}-journal") if (folder / name).exists()]
     if present and not options.overwrite and not (options.resume and STATE_FILE in present):
         resuming = "--resume to carry on, " * (STATE_FILE in present)
         raise ValueError(
             f"{folder} already has {present[0]}. Pass {resuming}--overwrite to replace it, or another --out."
         )
-    return folder
-
-
-@contextmanager
-def replacing(folder: Path, overwrite: bool) -> Iterator[None]:
-    """An earlier run is only set aside, and comes back if the new one is refused. Nor does that leave a new folder."""
-    was_there, aside = folder.exists(), folder / ".replaced"
-    old = [name for name in (*FILES, f"{STATE_FILE}-journal") if overwrite and (folder / name).exists()]
+    if options.resume and not present:
+        warn(f"{folder} has no run to resume, so this one starts afresh.")
+    old, aside = present if options.overwrite else [], folder / ".replaced"
     if STATE_FILE in old:
         refuse_if_in_use(folder)
     for name in old:
         aside.mkdir(exist_ok=True)
         (folder / name).replace(aside / name)
     try:
-        yield
-    except BaseException:
-        if not (folder / RUN_FILE).exists() and (old or not was_there):
-            for name in (STATE_FILE, CODE_FILE):
+        yield folder
+    finally:
+        if old and not (folder / MODEL_FILE).exists():
+            for name in FILES:
                 (folder / name).unlink(missing_ok=True)
             for name in old:
                 (aside / name).replace(folder / name)
-        raise
-    finally:
-        shutil.rmtree(aside, ignore_errors=True)
-        if not was_there:
+        if old:
+            shutil.rmtree(aside)
+        if is_new:
             with suppress(OSError):
-                folder.rmdir()
+                folder.rmdir()  # if it is still empty
+
+
+def _claim(options: Any) -> tuple[Path, bool]:
+    """The folder, and whether it was made now. Making it keeps a default name from another command."""
+    stem, last = f"{options.data.stem}-{options.command}", None
+    for folder in [options.out] if options.out else (Path(stem if n == 1 else f"{stem}-{n}") for n in count(1)):
+        if last and (options.resume or options.overwrite) and not folder.exists():
+            break
+        with suppress(FileExistsError):
+            folder.mkdir(parents=True)
+            return folder, True
+        last = folder
+    if last is None or not last.is_dir():
+        raise ValueError(f"--out {last} is a file, not a folder.")
+    return last, False
 
 
 def read_run(folder: Path) -> dict[str, Any]:

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from autopipe.cli import cells
 from autopipe.cli.files import Sheet, read_sheet
-from autopipe.cli.names import find
+from autopipe.cli.names import Names
 from autopipe.messages import warn
 
 _MAX_LEVELS = 10_000
@@ -17,6 +18,7 @@ _MAX_LEVELS = 10_000
 class Conventions:
     """How the training file wrote things. A later file falls back on them."""
 
+    decimal: str | None = None
     date_formats: dict[str, str] = field(default_factory=dict)
     levels: dict[str, list[str]] = field(default_factory=dict)
 
@@ -27,45 +29,42 @@ class TrainingTable:
     y: pd.Series
     weights: pd.Series | None
     groups: pd.Series | None
+    time_column: str | None
     kinds: dict[str, str]
     conventions: Conventions
 
 
 def training_table(options: Any) -> TrainingTable:
-    given_kinds, roles = dict(options.kind or ()), [options.target, options.weight, options.group]
+    given_kinds, roles = dict(options.kind or ()), [options.target, options.weight, options.group, options.time_column]
     as_text = [name for name, kind in given_kinds.items() if kind in ("category", "text", "date")]
-    sheet = _read(options, [name for name in (*roles, options.time_column, *given_kinds) if name], as_text)
-    table, where = sheet.table, options.data.name
-    target, weight, group = (name and find(name, table, where) for name in roles)
-    if target in (weight, group):
-        raise ValueError(f"{target!r} is the target, so it cannot also be the weight or the group.")
-    kinds = {find(name, table, where): kind for name, kind in given_kinds.items()}
-    y = _target(table[target], sheet)
-    if y.isna().all():
-        raise ValueError(f"The target {target!r} is empty in every row.")
-    if gaps := y.isna().sum():
-        warn(f"{gaps:,} of {len(y):,} rows have no {target!r}, and are left out.")
-        table, y = table[y.notna()], y.dropna()
-    if y.dtype.kind == "f" and y.eq(y.round()).all() and y.abs().max() < 2**53:
-        y = y.astype("int64")
-    conventions = Conventions()
-    columns = {
-        name: _column(table[name], kinds.get(name), sheet, options, conventions) for name in table if name != target
-    }
-    weights, groups = columns.pop(weight, None), columns.pop(group, None) if group != options.time_column else None
-    if not columns:
-        raise ValueError(f"{where} has no column besides the target. If it should, pass --delimiter.")
-    return TrainingTable(pd.DataFrame(columns), y, weights, groups, kinds, conventions)
+    sheet = _read(options, [name for name in (*roles, *given_kinds) if name], as_text)
+    names = Names(sheet.table, options.data.name)
+    target, weight, group, clock = (name and names.find(name) for name in roles)
+    if target in (weight, group, clock):
+        raise ValueError(f"{target!r} is the target, so it cannot also be the weight, the group or the time column.")
+    kinds = {names.find(name): kind for name, kind in given_kinds.items()}
+    y = _target(sheet.table[target], kinds.get(target), sheet)
+    table, conventions = (
+        sheet.table.loc[y.index] if len(y) < len(sheet.table) else sheet.table,
+        Conventions(sheet.marks.shown),
+    )
+    columns = {n: _column(table[n], kinds.get(n), sheet, options, conventions) for n in table if n != target}
+    X = pd.DataFrame({name: column for name, column in columns.items() if name == clock or name not in (weight, group)})
+    if X.empty:
+        raise ValueError(f"{names.where} has no column to learn from. If it should, pass --delimiter.")
+    return TrainingTable(X, y, columns.get(weight), columns.get(group), clock, kinds, conventions)
 
 
 def new_rows(options: Any, kinds: dict[str, str], conventions: Conventions) -> pd.DataFrame:
     """`kinds` has the columns that the model needs, and each keeps its kind."""
-    sheet = _read(options, list(kinds), [name for name, kind in kinds.items() if kind != "number"])
-    columns = {}
+    sheet = _read(options, list(kinds), [name for name, kind in kinds.items() if kind != "number"], conventions.decimal)
+    if sheet.skipped:
+        warn(f"{sheet.skipped:,} rows are empty or repeat the header, and get no prediction.")
+    names, columns = Names(sheet.table, options.data.name), {}
     for name, kind in kinds.items():
-        column = sheet.table[find(name, sheet.table, options.data.name)]
+        column = sheet.table[names.find(name)]
         if kind == "number":
-            read = cells.as_numbers(column, sheet.decimal, sheet.usual_decimal, forced=True)
+            read = cells.as_numbers(column, sheet.marks, forced=True)
         elif kind == "date":
             dates = cells.as_dates(column, [options.date_format, conventions.date_formats.get(name)])
             read = dates[0] if dates else None
@@ -76,17 +75,33 @@ def new_rows(options: Any, kinds: dict[str, str], conventions: Conventions) -> p
     return pd.DataFrame(columns)
 
 
-def _read(options: Any, wanted: list[str], as_text: list[str]) -> Sheet:
-    sheet = read_sheet(options, wanted, as_text)
+def _read(options: Any, wanted: list[str], as_text: list[str], earlier_mark: str | None = None) -> Sheet:
+    sheet = read_sheet(options, wanted, as_text, None if earlier_mark == "," else ".")
     if not options.encoding and not (sheet.encoding or "utf").lower().startswith(("utf", "ascii")):
         warn(f"{options.data.name} is not Unicode, and is read as {sheet.encoding}. --encoding overrides that.")
     return sheet
 
 
-def _target(column: pd.Series, sheet: Sheet) -> pd.Series:
-    numbers = cells.as_numbers(column, sheet.decimal, sheet.usual_decimal)
-    if numbers is not None:
-        return numbers
+def _target(column: pd.Series, kind: str | None, sheet: Sheet) -> pd.Series:
+    """Without the rows that lack it. As a "category", every cell that is not empty is a label."""
+    y = cells.as_texts(column, [""]) if kind == "category" else cells.as_numbers(column, sheet.marks, strict=True)
+    y = _labels(column) if y is None else y
+    if y.isna().all():
+        raise ValueError(f"The target {y.name!r} is empty in every row.")
+    if gaps := y.isna().sum():
+        words = [word for word in column[y.isna()].dropna().unique().tolist() if str(word).strip()]
+        hint = (
+            f" If {words[0]!r} is a class, give the target the kind category." if words and y.dtype.kind == "O" else ""
+        )
+        warn(f"{gaps:,} of {len(y):,} rows have no {y.name!r}, and are left out.{hint}")
+        y = y.dropna()
+    if y.dtype.kind in "iuf" and y.nunique() > 5 and y.iloc[-1] and np.isclose(y.iloc[:-1].sum(), y.iloc[-1], 1e-4, 0):
+        warn(f"The last row's {y.name!r} is the total of the others, so that row is left out.")
+        y = y.iloc[:-1]
+    return y.astype("int64") if y.dtype.kind == "f" and y.eq(y.round()).all() and y.abs().max() < 2**53 else y
+
+
+def _labels(column: pd.Series) -> pd.Series:
     labels = cells.as_labels(column)
     is_number = pd.to_numeric(labels.drop_duplicates().dropna().str.replace(",", "."), errors="coerce").notna()
     if is_number.sum() > 20 and 0.9 < is_number.mean() < 1:
@@ -98,7 +113,7 @@ def _column(column: pd.Series, kind: str | None, sheet: Sheet, options: Any, con
     if kind == "ignore":
         return column
     if kind in (None, "number") and not isinstance(column.dtype, pd.CategoricalDtype):
-        numbers = cells.as_numbers(column, sheet.decimal, sheet.usual_decimal, forced=kind is not None)
+        numbers = cells.as_numbers(column, sheet.marks, forced=kind is not None)
         if numbers is not None:
             return numbers
     if kind in (None, "date") and (found := cells.as_dates(column, [options.date_format])):

@@ -41,6 +41,7 @@ class GramFold:
         self, model: LeastSquares, train: np.ndarray, test: np.ndarray, Y: np.ndarray, weights: np.ndarray | None
     ) -> None:
         self.alpha = model.alpha
+        self.seconds = 0.0  # to make it
         self.n_rows = len(train)
         weights = np.ones(len(train)) if weights is None else weights
         shares, roots = weights / weights.sum(), np.sqrt(weights)
@@ -55,13 +56,18 @@ class GramFold:
         self.offset = shares @ Y if model.intercept else 0
         self.targets = (Y - self.offset) * roots[:, None]
         self.moments = self.train @ self.targets
-        self.is_gram = len(self.train) <= min(self.n_rows, _MAX_WHOLE_GRAM)
+        self.is_gram = _keeps_whole_gram(self.n_rows, len(self.train))
         if self.is_gram:
             self.train = self.train @ self.train.T
         self.n_bytes = self.train.nbytes + self.test.nbytes + self.targets.nbytes
 
-    def predict(self, columns: np.ndarray) -> np.ndarray | None:
+    @staticmethod
+    def size(train_rows: int, test_rows: int, width: int) -> int:
+        return 8 * (width * (test_rows + (width if _keeps_whole_gram(train_rows, width) else train_rows)) + train_rows)
+
+    def predict(self, columns: np.ndarray | None) -> np.ndarray | None:
         """For the validation rows. None if the system is too near singular to be solved this way."""
+        columns = np.arange(len(self.test)) if columns is None else columns
         part = self.train[columns]
         is_wide = len(columns) > self.n_rows
         gram = part[:, columns] if self.is_gram else part.T @ part if is_wide else part @ part.T
@@ -71,3 +77,7 @@ class GramFold:
         if failed or factor.diagonal().min() ** 2 <= least**2 * gram.diagonal().max():
             return None
         return self.test[columns].T @ (part @ solution if is_wide else solution) + self.offset
+
+
+def _keeps_whole_gram(rows: int, width: int) -> bool:
+    return width <= min(rows, _MAX_WHOLE_GRAM)

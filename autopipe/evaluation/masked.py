@@ -1,7 +1,6 @@
 """Score one model on subsets of the columns. Each fold is encoded once, for all of them."""
 
 import time
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +19,7 @@ from autopipe.steps.base import main_target_columns, take
 from autopipe.steps.encoding import encoded_sources
 from autopipe.steps.sampling import sample_rows
 
+_REAL_FIT = 3  # times the building of a Gram matrix: what the refit by scikit-learn will take
 _SCREENED_CELLS = 10_000_000
 
 
@@ -65,49 +65,67 @@ class MaskEvaluator(Evaluator):
         return values if is_plain and not np.isnan(values := X.to_numpy()).any() else None
 
     def _encoded(self, stage: Stage, rows: Rows) -> Prepared:
-        if self.encoder is None:
-            return self.prepare([], stage, rows)
+        """The whole fold."""
         if self._plain_numbers is not None and self.problem.metric.named:
             return Prepared(self._plain_numbers[rows.train], self._plain_numbers[rows.test])
-        fold = self.prepare([("encoder", clone(self.encoder))], stage, rows)
-        if stage not in self._sources:
+        fold = self.prepare([] if self.encoder is None else [("encoder", clone(self.encoder))], stage, rows)
+        if self.encoder is not None and stage not in self._sources:
             self._sources[stage] = encoded_sources(fold.steps[0][1])
         return fold
 
     def _encoded_columns(self, columns: np.ndarray, stage: Stage) -> np.ndarray:
         return np.flatnonzero(np.isin(self._sources[stage], columns)) if stage in self._sources else columns
 
+    def _masked(self, columns: np.ndarray, stage: Stage, rows: Rows) -> Prepared:
+        """Its seconds are the mask's share of the encoding, which a refit will have to do."""
+        if (numbers := self._plain_numbers) is not None and self.problem.metric.named:
+            return Prepared(numbers[np.ix_(rows.train, columns)], numbers[np.ix_(rows.test, columns)])
+        fold, width = self._encoded(stage, rows), self.problem.X.shape[1]
+        kept, is_table = self._encoded_columns(columns, stage), hasattr(fold.train, "iloc")
+        mask = ColumnMask(fold.train.columns[kept] if is_table else kept)
+        mask.n_features_in_ = fold.train.shape[1]
+        train, test = (part.iloc[:, kept] if is_table else part[:, kept] for part in (fold.train, fold.test))
+        share = max(len(kept) / fold.train.shape[1], len(columns) / width)
+        return Prepared(train, test, (*fold.steps, ("mask", mask)), share * fold.seconds)
+
     def _from_fit(self, model: Any, columns: np.ndarray, stage: Stage) -> Outcome:
         rows = self.rows(stage)
-        fold = self._encoded(stage, rows)
-        columns = self._encoded_columns(columns, stage)
-        mask = ColumnMask(fold.train.columns[columns] if hasattr(fold.train, "columns") else columns)
-        parts = (
-            part.iloc[:, columns] if hasattr(part, "iloc") else part[:, columns] for part in (fold.train, fold.test)
-        )
-        mask.n_features_in_ = fold.train.shape[1]
-        fold = replace(fold, train=next(parts), test=next(parts), steps=(*fold.steps, ("mask", mask)), seconds=0.0)
-        return self.fit_and_score(model, fold, stage, rows)
+        return self.fit_and_score(model, self._masked(columns, stage, rows), stage, rows)
 
     def _from_gram(self, columns: np.ndarray, stage: Stage) -> Outcome | None:
-        if self.least_squares is None or (fold := self._gram(stage, self.least_squares)) is None:
+        if self.least_squares is None:
             return None
+        if self._keeps_grams:
+            fold = self.cache.get(("gram", stage)) or self._gram(None, stage, self.least_squares)
+            kept = self._encoded_columns(columns, stage)
+        else:
+            fold, kept = self._gram(columns, stage, self.least_squares), None
         started = time.perf_counter()
-        if (outputs := fold.predict(self._encoded_columns(columns, stage))) is None:
+        if fold is None or (outputs := fold.predict(kept)) is None:
             return None
         outputs = outputs if self.problem.classes is None else chances_from(outputs)
-        score = self.score(outputs, stage)
-        return Outcome("ok", time.perf_counter() - started, score, outputs)
+        score, share = self.score(outputs, stage), 1 if kept is None else len(kept) / len(fold.test)
+        return Outcome("ok", time.perf_counter() - started + _REAL_FIT * share * fold.seconds, score, outputs)
 
-    def _gram(self, stage: Stage, model: LeastSquares) -> GramFold | None:
-        if (gram := self.cache.get(("gram", stage))) is None:
-            rows, classes = self.rows(stage), self.problem.classes
-            Y = rows.y[:, None]
-            if classes is not None:
-                is_of_class = self.problem.targets[rows.train, None] == np.arange(len(classes))
-                if not is_of_class.any(axis=0).all():
-                    return None
-                Y = 2.0 * is_of_class[:, int(len(classes) == 2) :] - 1
-            fold = self._encoded(stage, rows)
-            self.cache.put(("gram", stage), gram := GramFold(model, fold.train, fold.test, Y, rows.weights))
+    @cached_property
+    def _keeps_grams(self) -> bool:
+        """Whether all folds fit in the cache. If not, each would be gone before it was needed again."""
+        width = self.problem.profile.width
+        n_bytes = sum(GramFold.size(len(train), len(test), width) for train, test in self.problem.folds)
+        return n_bytes <= self.cache.max_bytes
+
+    def _gram(self, columns: np.ndarray | None, stage: Stage, model: LeastSquares) -> GramFold | None:
+        """Of some columns, or of all, and then it is cached. None if the training rows lack a class."""
+        started, rows, classes = time.perf_counter(), self.rows(stage), self.problem.classes
+        Y = rows.y[:, None]
+        if classes is not None:
+            is_of_class = self.problem.targets[rows.train, None] == np.arange(len(classes))
+            if not is_of_class.any(axis=0).all():
+                return None
+            Y = 2.0 * is_of_class[:, int(len(classes) == 2) :] - 1
+        fold = self._encoded(stage, rows) if columns is None else self._masked(columns, stage, rows)
+        gram = GramFold(model, fold.train, fold.test, Y, rows.weights)
+        gram.seconds = time.perf_counter() - started
+        if columns is None:
+            self.cache.put(("gram", stage), gram)
         return gram

@@ -25,6 +25,7 @@ class _Needs:
     finite: bool = False
     non_negative: bool = False
     literal: bool = False
+    own_gaps: bool = False  # the next step is the user's, and takes gaps
 
     def behind(self, operator: Operator) -> "_Needs":
         traits = operator.traits
@@ -33,6 +34,7 @@ class _Needs:
             self.finite or not traits.takes_gaps,
             traits.needs_non_negative or (self.non_negative and traits.signs == "kept"),
             operator.literal,
+            operator.own and traits.takes_gaps,
         )
 
 
@@ -102,8 +104,9 @@ class Builder:
     def _encoder(self, needs: _Needs, evolved: dict[str, Any]) -> TableEncoder:
         params: dict[str, Any] = {"categories": "one_hot" if needs.scaled else "codes", **evolved}
         if needs.literal:
-            params = {"numbers": "raw", **params}
-        elif needs.non_negative:
+            params = {"numbers": "raw", "keep_gaps": needs.own_gaps, "flag_gaps": False, **params}
+            return table_encoder(self.profile, self.seed, **params)
+        if needs.non_negative:
             params["numbers"] = "unit"
         elif not needs.scaled:
             params |= {"numbers": "raw", "knots": 0}

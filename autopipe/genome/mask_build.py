@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from autopipe.genome import masks
 from autopipe.genome.subsets import Subset
 from autopipe.records import FitPlan
+from autopipe.space.column_lists import for_columns, starts_with_columns
 from autopipe.steps import ColumnMask, RowSample, TableEncoder
 
 
@@ -42,23 +42,5 @@ class MaskBuilder:
         return pipeline if isinstance(self.given_columns, range) else pipeline[1:]
 
     def model_for(self, subset: Subset) -> Any:
-        """A leading ColumnTransformer is told only of the columns that are left."""
-        if not isinstance(self.model, Pipeline) or not isinstance(self.model[0], ColumnTransformer):
-            return self.model
-        model, kept = clone(self.model), {name: i for i, name in enumerate(self.columns(subset))}
-        model[0].transformers = [
-            (name, step, self._left(columns, kept)) for name, step, columns in model[0].transformers
-        ]
-        return model
-
-    def _left(self, columns: Any, kept: dict[Hashable, int]) -> Any:
-        if callable(columns):
-            return columns
-        given = np.fromiter(self.given_columns, object)
-        if isinstance(columns, slice) and any(isinstance(end, str) for end in (columns.start, columns.stop)):
-            first, last = (None if end is None else list(given).index(end) for end in (columns.start, columns.stop))
-            columns = slice(first, None if last is None else last + 1)
-        listed = given[columns].tolist() if isinstance(columns, slice) else np.ravel(columns).tolist()
-        names = listed if isinstance(columns, slice) or all(isinstance(c, str) for c in listed) else given[listed]
-        left = [name if isinstance(name, str) else kept[name] for name in names if name in kept]
-        return left[0] if left and isinstance(columns, str | int) else left
+        is_choosy = starts_with_columns(self.model)
+        return for_columns(self.model, self.given_columns, self.columns(subset)) if is_choosy else self.model

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.base import is_classifier
 
 from autopipe.output.parts import reader_of
 from autopipe.steps.reading import as_frame, column_index
@@ -14,45 +15,53 @@ from autopipe.steps.reading import as_frame, column_index
 _ROWS = 200
 _MAX_COLUMNS = 60
 _BATCH_CELLS = 2_000_000
-_SECONDS = 3.0
+_SECONDS = 1.5
 
 
 def column_importances(pipeline: Any, X: Any, columns: Sequence[Hashable]) -> pd.Series:
     """How far shuffling a column moves the predictions, as a share of what shuffling whole rows does. Largest first.
 
-    Of many columns it takes those most correlated with the predictions, and only as many as it has time for.
+    It takes the columns most correlated with the predictions first, and only as many as it has time for.
     """
-    rng, answer = np.random.default_rng(0), getattr(pipeline, "predict_proba", pipeline.predict)
+    rng, deadline = np.random.default_rng(0), time.monotonic() + _SECONDS
     table = sparse.csr_matrix(X) if sparse.issparse(X) else as_frame(X)
     rows = np.sort(rng.choice(table.shape[0], min(_ROWS, table.shape[0]), replace=False))
     table = table[rows] if sparse.issparse(table) else table.iloc[rows]
-    before, shuffle = np.reshape(answer(table), (len(rows), -1)), rng.permutation(len(rows))
-    if not sparse.issparse(table) and not set(columns) <= set(table.columns):
+    if not sparse.issparse(table) and not (hasattr(X, "columns") and set(columns) <= set(table.columns)):
         table = table.set_axis(reader_of(pipeline).names_, axis=1)
+    before, shuffle = _answers(pipeline, table), rng.permutation(len(rows))
     columns = _likeliest(table, before, columns or (range(table.shape[1]) if sparse.issparse(table) else ()))
-    size, moves, deadline = (
-        int(np.clip(_BATCH_CELLS // (len(rows) * table.shape[1]), 1, 10)),
-        list[float](),
-        time.monotonic() + _SECONDS,
-    )
-    while (batch := columns[len(moves) : len(moves) + size]) and time.monotonic() < deadline:
+    size, moves = int(np.clip(_BATCH_CELLS // (len(rows) * table.shape[1]), 1, 8)), list[float]()
+    while (batch := columns[len(moves) : len(moves) + size]) and (not moves or time.monotonic() < deadline):
         copies = [_shuffled(table, column, shuffle) for column in batch]
-        after = answer(sparse.vstack(copies) if sparse.issparse(table) else pd.concat(copies, ignore_index=True))
+        after = _answers(
+            pipeline, sparse.vstack(copies) if sparse.issparse(table) else pd.concat(copies, ignore_index=True)
+        )
         moves += np.abs(np.reshape(after, (len(batch), *before.shape)) - before).mean(axis=(1, 2)).tolist()
     shares = np.array(moves) / (np.abs(before[shuffle] - before).mean() or 1)
     return pd.Series(shares, column_index(columns[: len(moves)])).sort_values(ascending=False, kind="stable")
 
 
+def _answers(pipeline: Any, table: Any) -> np.ndarray:
+    if hasattr(pipeline, "predict_proba"):
+        return pipeline.predict_proba(table)
+    predictions = np.reshape(pipeline.predict(table), (-1, 1))
+    return (predictions == pipeline.classes_ if is_classifier(pipeline) else predictions).astype(float)
+
+
 def _likeliest(table: Any, answers: np.ndarray, columns: Sequence[Hashable]) -> list[Hashable]:
-    if len(columns) <= _MAX_COLUMNS:
-        return list(columns)
+    if not len(columns):
+        return []
     answers = answers - answers.mean(axis=0)
     if sparse.issparse(table):
         strengths = np.abs(table.T @ answers).max(axis=1)[np.asarray(columns)]
     else:
-        numbers = table.loc[:, column_index(columns)].select_dtypes("number").astype(float)
-        scaled = ((numbers - numbers.mean()) / numbers.std()).fillna(0)
-        strengths = (scaled.T @ answers).abs().max(axis=1).reindex(column_index(columns), fill_value=np.inf).to_numpy()
+        chosen, strongest = table.loc[:, column_index(columns)], pd.Series(answers[:, answers.std(axis=0).argmax()])
+        for i in [i for i, dtype in enumerate(chosen.dtypes) if dtype.kind not in "biuf"]:
+            codes = pd.factorize(chosen.iloc[:, i])[0]
+            chosen.isetitem(i, strongest.groupby(codes).transform("mean").to_numpy())
+        values = np.ma.masked_invalid(chosen.to_numpy(dtype=float, na_value=np.nan).clip(-1e30, 1e30))
+        strengths = np.abs(((values - values.mean(axis=0)) / values.std(axis=0)).filled(0).T @ answers).max(axis=1)
     return [columns[i] for i in np.argsort(-strengths, kind="stable")[:_MAX_COLUMNS]]
 
 

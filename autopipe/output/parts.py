@@ -15,4 +15,4 @@ def inner_pipeline(pipeline: Pipeline, *, fitted: bool = False) -> Pipeline:
 
 
 def reader_of(pipeline: Pipeline) -> Any:
-    return inner_pipeline(pipeline)[0]
+    return inner_pipeline(pipeline, fitted=True)[0]

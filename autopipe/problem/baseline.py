@@ -1,5 +1,6 @@
 """Score a constant predictor, which also shows that the metric suits the target."""
 
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,7 @@ def with_constant_score(problem: Problem, may_drop_folds: bool) -> Problem:
     if problem.pooled:
         splits = [(problem.search_rows, np.concatenate([test for _, test in splits]))]
     metric, scores, cause = problem.metric, [], "it gave NaN or infinity"
+    started = time.perf_counter()
     reads_probabilities = metric.name in ("neg_log_loss", "roc_auc")
     for train, test in [*splits, problem.holdout] if problem.holdout else splits:
         replay = Replay(problem.constant_outputs(train, test), problem.classes, take(problem.given_X, test))
@@ -44,5 +46,6 @@ def with_constant_score(problem: Problem, may_drop_folds: bool) -> Problem:
         problem,
         folds=problem.folds if problem.pooled else [fold for fold, keep in zip(splits, usable, strict=True) if keep],
         constant_score=float(np.mean(scores, where=usable)),
+        scoring_seconds=(time.perf_counter() - started) / len(splits),
         metric_reads_probabilities=reads_probabilities,
     )

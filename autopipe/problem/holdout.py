@@ -1,5 +1,6 @@
 """Keep rows away from the search, and put an interval on the winner's score there."""
 
+import time
 from collections.abc import Callable
 
 import numpy as np
@@ -38,16 +39,18 @@ def hold_out(
 
 
 def interval(
-    score: float, score_some: Callable[[np.ndarray], float], units: np.ndarray, metric: Metric
+    score: float, score_some: Callable[[np.ndarray], float], units: np.ndarray, metric: Metric, seconds: float
 ) -> tuple[float, float]:
     """95%, from the spread of the score as units are drawn again. `units` has each row's."""
     rng, n_units = np.random.default_rng(0), units.max() + 1
-    scores = []
+    scores, deadline = [], time.monotonic() + seconds
     for _ in range(np.clip((1_000_000 if metric.formula else 100_000) // len(units), 20, 200)):
+        if time.monotonic() > deadline:
+            break
         draws = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)
         scores.append(score_some(np.repeat(np.arange(len(units)), draws[units])))
     with quietly():
-        reach = 1.96 * np.nanstd(scores, ddof=1) if n_units > 1 else np.nan
+        reach = 1.96 * np.nanstd(scores, ddof=1) if n_units > 1 and len(scores) >= 10 else np.nan
     highest = np.inf if not metric.named or "likelihood" in metric.name else float(not metric.name.startswith("neg_"))
     return float(score - reach), float(min(score + reach, highest))
 

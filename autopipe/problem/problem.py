@@ -44,6 +44,7 @@ class Problem:
     holdout: Split | None = None
     pooled: bool = False  # the metric is computed once, on all folds' outputs
     constant_score: float = np.nan
+    scoring_seconds: float = 0.0  # for one fold
     metric_reads_probabilities: bool = False
     scores_outputs: bool = True  # the metric needs no more than stored outputs
 
@@ -89,6 +90,7 @@ class Problem:
             width=encoded_width(self.shaped),
             outputs=count_outputs(self.classes),
             columns=() if is_sparse or self.preprocessor is not None else tuple(self.shaped.columns.tolist()),
+            given_columns=tuple(self.kinds),
             facts=frozenset(fact for fact, holds in facts.items() if holds),
         )
 
@@ -104,6 +106,9 @@ class Problem:
         metric = [self.metric.name, self.metric.pos_label] if self.metric.named else self.metric.scorer
         data = self.X, self.targets, self.weights, self.groups
         return fingerprint(*data, self.folds, self.holdout, metric, self.pooled, self.preprocessor)
+
+    def holdout_fingerprint(self) -> str | None:
+        return self.holdout and fingerprint(take(self.X, self.holdout[1]), self.targets[self.holdout[1]])
 
     def summary(self) -> Summary:
         metric, sizes = self.metric, (len(self.y), len(self.folds))
@@ -149,13 +154,13 @@ class Problem:
         """Some splits' outputs, pooled. NaN if the metric cannot score them."""
         return self._try_score(np.concatenate(outputs), np.concatenate([self.split(i)[1] for i in splits]))
 
-    def estimate(self, score: float, outputs: np.ndarray) -> Estimate:
-        """From the winner's score and outputs on the holdout."""
+    def estimate(self, score: float, outputs: np.ndarray, seconds: float) -> Estimate:
+        """From the winner's score and outputs on the holdout, within `seconds`."""
         train, test = self.split(HOLDOUT)
         if not self.scores_outputs:
             return Estimate(score, (np.nan, np.nan), np.nan, len(test))
         units = independent_units(test, self.groups, "ordered" in self.profile.facts)
-        ends = interval(score, lambda some: self._try_score(outputs[some], test[some]), units, self.metric)
+        ends = interval(score, lambda some: self._try_score(outputs[some], test[some]), units, self.metric, seconds)
         return Estimate(score, ends, self._try_score(self.constant_outputs(train, test), test), len(test))
 
     def _try_score(self, outputs: np.ndarray, rows: np.ndarray) -> float:

@@ -24,8 +24,6 @@ def fit(
         earlier = (checkpoint.saved if checkpoint else None) or last_fit
         optimizer.settings = with_earlier_seed(settings, earlier)
         optimizer.define(training, seconds := core_seconds(settings, earlier))
-        beginning = begin(optimizer, seconds, earlier, is_refit=last_fit is not None)
-        if checkpoint and beginning.candidates is None:
-            checkpoint.start_new_run()
+        beginning = begin(optimizer, seconds, earlier, checkpoint, is_refit=last_fit is not None)
         with optimizer.pool() as pool:
             return Run(optimizer, beginning, Saver(checkpoint)).result(pool)

@@ -5,6 +5,8 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from autopipe.genome.masks import CROSSOVERS, Bounds, mask_of
 from autopipe.genome.subsets import MaskSpecies
 from autopipe.messages import did_you_mean
@@ -44,7 +46,7 @@ def kept_columns(given: Any, columns: Sequence[Hashable]) -> list[Hashable]:
     known, kept = set(columns) if len(listed) else set(), []
     for name in listed:
         is_position = isinstance(name, Integral) and 0 <= int(name) < len(columns)
-        if not isinstance(name, Hashable) or isinstance(name, bool) or not (name in known or is_position):
+        if not isinstance(name, Hashable) or isinstance(name, bool | np.bool_) or not (name in known or is_position):
             raise ValueError(f"always_keep names {name!r}, which is not a column of X.{did_you_mean(name, columns)}")
         kept.append(name if name in known else columns[name])
     return list(dict.fromkeys(kept))

@@ -39,6 +39,7 @@ class Optimizer(ABC):
         self.settings = settings
         self.budget = budget
         self.left_out: dict[str, str] = {}
+        self.operator_names: list[str] = []
         self.needs_fallback = True
         self._used = 0
 
@@ -68,14 +69,10 @@ class Optimizer(ABC):
         """A genome's pipeline as it follows the reader, and the columns that it uses."""
 
     def pool(self) -> AbstractContextManager[AnyPool]:
-        settings = self.settings
-        return open_pool(
-            self.evaluators,
-            self.modules,
-            size=settings.workers,
-            memory_limit=settings.memory_limit,
-            use_dask=settings.use_dask,
-        )
+        return self._open_pool(self.settings.use_dask)
+
+    def local_pool(self) -> AbstractContextManager[AnyPool]:
+        return self._open_pool(use_dask=False)
 
     @abstractmethod
     def new_search(self, pool: AnyPool, observer: Observer, carried: list[Any], tick: Callable[[], None]) -> Search:
@@ -100,6 +97,10 @@ class Optimizer(ABC):
         given = {name: self.params[name] for name in names} | {"holdout": self.settings.holdout}
         return define_problem(training, core_seconds=core_seconds, seed=self.settings.seed, **given | own)
 
+    def _open_pool(self, use_dask: bool) -> AbstractContextManager[AnyPool]:
+        size, memory_limit = self.settings.workers, self.settings.memory_limit
+        return open_pool(self.evaluators, self.modules, size=size, memory_limit=memory_limit, use_dask=use_dask)
+
     def _truth(self) -> Truth:
         problem = self.problem
         return Truth(
@@ -116,7 +117,9 @@ class Optimizer(ABC):
             total_rows=len(problem.y),
             workers=pool,
         )
-        schedule.refits.passes += problem.holdout is not None
+        if problem.holdout:
+            schedule.refits.passes = 2
+            schedule.refits.interval_seconds = min(0.1 + 20 * problem.scoring_seconds, 0.1 * self.budget.seconds)
         return schedule
 
     def _work(self, method: Callable[..., Any], *arguments: Any) -> Work:

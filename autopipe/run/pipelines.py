@@ -61,6 +61,7 @@ class PipelineOptimizer(Optimizer):
         self.species, self.builder = _parts(**self._recipe)
         space = self.species.grammar.space
         self.evaluators, self.modules, self.left_out = [Evaluator(problem)], space.modules, space.left_out
+        self.operator_names = [operator.name for operator in space.operators]
         self._own_starts = self.species.own_starts()
 
     def recipe(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from autopipe.messages import counted, warn
-from autopipe.records import FAILURES, HOLDOUT, FitPlan, Member, Outcome, Stage, Summary
+from autopipe.records import FAILURES, HOLDOUT, OUT_OF_TIME, FitPlan, Member, Outcome, Stage, Summary
 from autopipe.run.assembly import assemble
 from autopipe.run.optimizer import Optimizer
 from autopipe.search.candidate import Candidate
@@ -19,6 +19,7 @@ from autopipe.steps.base import fit_rows
 from autopipe.workers import AnyPool, Finished
 
 _FALLBACK_ATTEMPTS = 3
+_FEW = 5
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Refit:
         self._fitted: dict[Candidate, _Fit] = {}
         self._held_out: dict[Candidate, Outcome] = {}
         self._fallback: _Fit | None = None
+        self.settled_for_less = False
         self._fallbacks_tried: list[Candidate] = []
 
     @property
@@ -65,6 +67,9 @@ class Refit:
     @property
     def _awaited(self) -> list[_Fit]:
         return [ticket for ticket in self.pool.running if isinstance(ticket, _Fit)]
+
+    def move_to(self, pool: AnyPool) -> None:
+        self.pool = self.planner.workers = pool
 
     def start_fallback(self) -> bool:
         """Refit the first candidate that finishes a fold, on as many rows as is cheap."""
@@ -108,7 +113,7 @@ class Refit:
                 self._plans |= (plans := self.planner.plans(missing))
                 self._run([_Fit(member, plan) for member, plan in plans.items()])
             if all(member in self._fitted for member in choice.weights):
-                self._warn_if_better_was_too_slow(score)
+                self._warn_if_short_of_time(score)
                 outputs = dict(enumerate(choice.fold_outputs(self.problem.classes is not None)))
                 winner = replace(self._winner(choice, self._fitted, score), outputs=outputs)
                 return self._with_estimate(winner, choice) if self.problem.holdout else winner
@@ -167,7 +172,10 @@ class Refit:
         outputs = choice.outputs(answers, self.problem.classes is not None)
         is_plain = choice.is_single and choice.threshold is None
         score = outcomes[0].score if is_plain else self.problem.score_outputs([outputs], [HOLDOUT])
-        summary = replace(winner.summary, holdout=self.problem.estimate(score, outputs))
+        summary = replace(
+            winner.summary,
+            holdout=self.problem.estimate(score, outputs, max(0.05, self.budget.left_with_overtime - 0.2)),
+        )
         return replace(winner, summary=summary, outputs={HOLDOUT: outputs})
 
     def _give_up_on(self, candidate: Candidate, outcome: Outcome) -> None:
@@ -175,14 +183,19 @@ class Refit:
         candidate.finish(outcome.status, f"In the refit: {outcome.error}")
         warn(f"{candidate.label} could not be refitted, so the next best takes over. {outcome.error}")
 
-    def _warn_if_better_was_too_slow(self, score: float) -> None:
+    def _warn_if_short_of_time(self, score: float) -> None:
+        tried = sum(candidate.status != "unfinished" for candidate in self.search.candidates)
+        if self.search.stop_reason == OUT_OF_TIME and tried < _FEW:
+            warn(f"The search was cut short after {tried} {self.optimizer.noun}(s). Try a larger max_time_mins.")
         if (best := self.search.standings.best) and best.score > score and not self._is_affordable([best]):
+            self.settled_for_less = True
             warn(f"There was no time to refit {best.label}, so the next best takes over.")
 
     def _last_resort(self) -> Winner:
         while self._next_fallback() and self._wait_while(lambda: not self.pool.idle):
             self.start_fallback()
             self._wait_while(lambda: self._awaited)
+        self.settled_for_less = self.search.standings.best is not None
         noun, problem = self.optimizer.noun, self.problem
         failed = [candidate for candidate in self.search.candidates if candidate.status in FAILURES]
         causes = counted(f"{candidate.genome.shape[0]}: {candidate.status}: {candidate.error}" for candidate in failed)

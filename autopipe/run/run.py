@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from autopipe.messages import warn
 from autopipe.output.progress import Progress
 from autopipe.records import FitPlan, Member, Recipes, Record
+from autopipe.run.interrupts import deferred_interrupt
 from autopipe.run.optimizer import Optimizer
 from autopipe.run.refit import Refit, Winner, stopped
 from autopipe.run.resuming import Beginning
@@ -19,7 +20,7 @@ from autopipe.search.candidate import Candidate
 from autopipe.search.loop import Job, Search
 from autopipe.search.snapshot import Snapshot, take_snapshot
 from autopipe.search.ties import Ties
-from autopipe.workers import AnyPool
+from autopipe.workers import AnyPool, WorkersLost
 
 _SECONDS_AFTER_INTERRUPT = 3.0
 
@@ -60,7 +61,8 @@ class Run:
             beginning.restore(search)
             progress.resume(search.standings.best and search.standings.best.score, len(search.candidates))
             winner = self._search_and_refit(pool)
-        self.saver.save_code(winner, partial(_code, winner.pipeline, winner.summary))
+        if not self.refit.settled_for_less:
+            self.saver.save_code(winner, partial(_code, winner.pipeline, winner.summary))
         records = [candidate.record() for candidate in search.candidates]
         progress.conclude(winner.summary, records)
         front = {candidate: partial(self.refit.unfitted, candidate) for candidate in search.standings.front()}
@@ -79,7 +81,8 @@ class Run:
 
     def _search_and_refit(self, pool: AnyPool) -> Winner:
         try:
-            self._drive(pool)
+            with deferred_interrupt() as interrupts:
+                self._drive(pool, interrupts)
             self._close()
             return self.refit.finish()
         except KeyboardInterrupt:
@@ -91,14 +94,23 @@ class Run:
             self.search.hurry(_SECONDS_AFTER_INTERRUPT)
             pool.hurry(pool.running, _SECONDS_AFTER_INTERRUPT / 4)
             return self.refit.finish()
+        except WorkersLost as error:
+            self.search.halt("the cluster was lost")
+            self._close()
+            if not self.search.standings.best and not self.refit.has_fallback:
+                raise
+            warn(f"{error} The best so far is refitted on this machine.")
+            with self.optimizer.local_pool() as local:
+                self.refit.move_to(local)
+                return self.refit.finish()
         except Exception:
             if self._last_snapshot is None:
                 self._save()
             raise
 
-    def _drive(self, pool: AnyPool) -> None:
+    def _drive(self, pool: AnyPool, interrupts: list[int]) -> None:
         search, refit, optimizer, no_plan = self.search, self.refit, self.optimizer, FitPlan()
-        while not search.finished:
+        while not search.finished and not interrupts:
             while pool.idle and not (optimizer.needs_fallback and refit.start_fallback()) and (job := search.ask()):
                 work = optimizer.evaluation(job.candidate.genome, job.stage, no_plan, job.training_seconds)
                 pool.submit(job, *work, job.seconds)
@@ -131,7 +143,9 @@ class Run:
         return take_snapshot(self.search, self.optimizer.species, self.beginning.header, since)
 
     def _save(self) -> None:
-        best = self.search.standings.best
+        # Without a budget, those that end early in a batch are not yet in the standings.
+        ended = [c for c in (self.search.standings.best, *self.search.open) if c and c.status == "ok"]
+        best = max(ended, key=lambda candidate: candidate.rank, default=None)
         self.saver.save(self._snapshot, best, lambda: self._code_so_far(best))
 
     def _code_so_far(self, best: Any) -> str:

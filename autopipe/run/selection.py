@@ -161,16 +161,14 @@ class MaskOptimizer(Optimizer):
         """A pipeline gets the user's own columns if it can fit them. Some models need more rows, or fewer columns."""
         bounds, causes = self.species.bounds, []
         every, few = self.species.subset(bounds.everything), self.species.subset(bounds.random(bounds.low, Random(0)))
-        trials = [
-            (used, every, stage) for used in reversed(range(len(self.evaluators))) for stage in (_TRIAL, Stage(0))
-        ]
+        trials = [(1, every, Stage(0))] * (len(self.evaluators) > 1) + [(0, every, _TRIAL), (0, every, Stage(0))]
         for self._used, subset, stage in [*trials, (0, few, Stage(0))]:
             finished = call(self.evaluation(subset, stage, FitPlan(), None))
             outcome: Outcome | Finished | None = finished and (finished.value or finished)
             if outcome is None or outcome.status in ("ok", "timed_out"):
                 return
             causes.append(outcome.error)
-        on_whole_folds = " With the table encoded: ".join(map(str, dict.fromkeys(causes[1::2])))
+        on_whole_folds = " With the table encoded: ".join(map(str, dict.fromkeys(causes[:-3] + causes[-2:-1])))
         raise ValueError(f"The estimator cannot fit this data: {on_whole_folds}")
 
     def _screen(self, call: Callable[[Work], Finished | None]) -> Screening | None:
@@ -200,5 +198,7 @@ def _call(pool: AnyPool, work: Work, seconds: float, budget: Budget, tick: Calla
         tick()
     pool.submit("preparing", *work, max(0.01, min(seconds, budget.left_with_overtime / 3)))
     while not (finished := pool.wait()):
+        if budget.left_with_overtime < 1:
+            pool.hurry(pool.running, 0)
         tick()
     return finished[0]

@@ -33,6 +33,7 @@ class Candidate:
     number: int = 0  # in order of birth
     label: str = ""
     outcomes: dict[Stage, Outcome] = field(default_factory=dict)
+    folds: dict[Stage, Outcome] = field(default_factory=dict)  # those that worked, at the size that it has reached
     rows: int | None = None  # the sample size that it has reached; None is whole folds
     next_stage: Stage | None = None
     status: Status | None = None  # None while it runs
@@ -48,10 +49,11 @@ class Candidate:
         crossovers = sum(parent.crossover_count for parent in parents) + len(parents) - 1
         return cls(genome, generation, parents, False, mutations, crossovers)
 
-    @property
-    def folds(self) -> dict[Stage, Outcome]:
-        """Its finished folds at the sample size that it has reached."""
-        return {stage: o for stage, o in self.outcomes.items() if stage.rows == self.rows and o.status == "ok"}
+    def add(self, stage: Stage, outcome: Outcome) -> None:
+        self.outcomes[stage] = outcome
+        if outcome.status == "ok" and stage.rows == self.rows:
+            self.folds = {stage: outcome} if stage.split == 0 else self.folds
+            self.folds[stage] = outcome
 
     @property
     def outputs(self) -> list[np.ndarray]:
@@ -68,6 +70,7 @@ class Candidate:
 
     def forget_outputs(self) -> None:
         self.outcomes = {stage: replace(outcome, outputs=None) for stage, outcome in self.outcomes.items()}
+        self.folds = {stage: self.outcomes[stage] for stage in self.folds}
 
     def record(self) -> Record:
         return Record(

@@ -45,6 +45,7 @@ class Checkpoint:
         self._run = 0
         self._outputs: set[OutputKey] = set()
         self._resume = resume
+        self._has_runs = False
 
     def __enter__(self) -> Self:
         path, where = self.folder / STATE_FILE, f"periodic_checkpoint_folder={str(self.folder)!r}"
@@ -64,9 +65,19 @@ class Checkpoint:
 
     def __exit__(self, *exception: object) -> None:
         self._database.close()
+        if not self._has_runs:
+            (self.folder / STATE_FILE).unlink(missing_ok=True)
+
+    def find(self, identity: dict[str, Any]) -> Snapshot | None:
+        """The latest run with this in its header. Saves then go to it."""
+        for run, header, state in self._database.execute("SELECT * FROM runs ORDER BY id DESC").fetchall():
+            if identity.items() <= json.loads(header).items():
+                return self.saved if run == self._run else self._read(run, header, state)
+        return None
 
     def start_new_run(self) -> None:
-        self._run, self.sealed, self._outputs = self._run + 1, 0, set()
+        [[latest]] = self._database.execute("SELECT coalesce(max(id), 0) FROM runs")
+        self._run, self.sealed, self._outputs = latest + 1, 0, set()
 
     def save(self, snapshot: Snapshot) -> None:
         """All of it or none. It must hold the candidates from `sealed` on."""
@@ -79,7 +90,7 @@ class Checkpoint:
             database.executemany("DELETE FROM outputs WHERE run = ? AND number = ? AND split = ? AND size = ?", gone)
             new = ((run, *key, _npy(snapshot.outputs[key])) for key in snapshot.outputs.keys() - self._outputs)
             database.executemany("REPLACE INTO outputs VALUES (?, ?, ?, ?, ?)", new)
-        self._outputs = set(snapshot.outputs)
+        self._outputs, self._has_runs = set(snapshot.outputs), True
         self.sealed = min([*snapshot.state["open"], max(snapshot.candidates, default=self.sealed - 1) + 1])
 
     def save_code(self, code: str) -> None:
@@ -115,7 +126,7 @@ class Checkpoint:
         arrays = self._database.execute("SELECT number, split, size, npy FROM outputs WHERE run = ?", [run])
         outputs = {(number, split, size): np.load(io.BytesIO(npy)) for number, split, size, npy in arrays}
         snapshot = Snapshot(json.loads(header), json.loads(state), {n: json.loads(c) for n, c in candidates}, outputs)
-        self._run, self._outputs = run, set(outputs)
+        self._run, self._outputs, self._has_runs = run, set(outputs), True
         self.sealed = min([*snapshot.state["open"], len(snapshot.candidates)])
         return snapshot
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from math import isfinite
 from typing import Any, Protocol
 
-from autopipe.records import Outcome, Record, Stage, Status
+from autopipe.records import OUT_OF_TIME, Outcome, Record, Stage, Status
 from autopipe.search.breeder import Birth, Breeder
 from autopipe.search.candidate import Candidate
 from autopipe.search.racing import PRETEST, Race
@@ -80,9 +80,9 @@ class Search:
     def tell(self, job: Job, outcome: Outcome, seconds_spent: float) -> None:
         candidate = job.candidate
         candidate.spent += seconds_spent
-        candidate.outcomes[job.stage] = outcome
         if outcome.status == "ok" and job.stage != PRETEST:
             candidate.rows = job.stage.rows
+        candidate.add(job.stage, outcome)
         if self.budget.is_timed and job.stage != PRETEST:
             self.schedule.costs.learn(candidate, job.stage.rows, outcome)
         if outcome.status == "ok":
@@ -105,7 +105,7 @@ class Search:
 
     def close(self) -> None:
         """End the search. Whatever is still running is left unfinished."""
-        self.halt("the time budget was used")
+        self.halt(OUT_OF_TIME)
         for candidate in self.open:
             if candidate.status is None:
                 self._end(candidate, "unfinished")
@@ -153,7 +153,7 @@ class Search:
     def _breed(self) -> None:
         if self.open and not self.budget.is_timed:
             return
-        while self.stop_reason is None:
+        while self.stop_reason is None and self.schedule.search_left > 0:
             if self._ready and (self.budget.is_timed or self.breeder.starts_batch):
                 return
             self._close_generations()
@@ -180,7 +180,7 @@ class Search:
         if isinstance(candidate, Birth) or self._is_troubled(candidate):
             self._barren.append("the search space was used up")
         elif self.standings.best and not self.schedule.can_afford(candidate, Stage(0, self.race.sizes[0])):
-            self._barren.append("the time budget was used")
+            self._barren.append(OUT_OF_TIME)
         else:
             self._barren.clear()
             self._admit(candidate)

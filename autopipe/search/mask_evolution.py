@@ -7,6 +7,7 @@ from math import isfinite
 from typing import Any
 
 from autopipe.genome.subsets import MaskSpecies, Subset
+from autopipe.records import OUT_OF_TIME
 from autopipe.search.breeder import Birth, Breeder
 from autopipe.search.candidate import Candidate
 from autopipe.search.pruning import Pruning
@@ -83,7 +84,9 @@ class MaskEvolution(Breeder):
         if self._end_reason and (base := self._pruning.base):
             return self._child(self.species.subset(self._pruning.queue.pop(0)), (base,), mutated=True)
         self._pruning.reset()
-        candidate = self._first_born() if self.generation == 0 or not self.population else self._offspring()
+        candidate = (
+            self._first_born() if self._starts or self.generation == 0 or not self.population else self._offspring()
+        )
         if (earlier := self._known.get(candidate.genome.key)) is None:
             return candidate
         self._join(earlier)
@@ -138,7 +141,8 @@ class MaskEvolution(Breeder):
         self.history = [[candidates[number] for number in population] for population in state["history"]]
         self._cohorts.update({g: [candidates[number] for number in cohort] for g, cohort in state["cohorts"]})
         self._starts = deque(self.species.revive(start, None) for start in state["starts"])
-        self._known.update({candidate.genome.key: candidate for candidate in candidates})
+        self._known.update({c.genome.key: c for c in candidates if c.status != "unfinished"})
+        self._starts.extend(c.genome for c in candidates if c.hand_set and c.genome.key not in self._known)
         self._copies_in_a_row, self._score_to_beat = state["copies_in_a_row"], state["score_to_beat"]
         self._pruning.restore(state["pruning"], candidates)
 
@@ -155,7 +159,7 @@ class MaskEvolution(Breeder):
         elif self._copies_in_a_row >= _MAX_BIRTHS_WITHOUT_NEWS and breeding.generations is None:
             self._ended = "no new masks were found"
         elif breeding.guided and self.population and self.schedule.search_left < self._pruning_seconds:
-            self._ended = "the time budget was used"
+            self._ended = OUT_OF_TIME
         return self._ended
 
     def _join(self, candidate: Candidate) -> None:

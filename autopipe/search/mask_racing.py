@@ -9,8 +9,6 @@ from autopipe.search.schedule import Schedule
 from autopipe.search.ties import Ties
 
 _CLEAR = 2.0  # standard errors behind the best
-_CHECKS = 10  # at most, however many folds there are
-_MIN_ROWS = 20  # fewer say too little to drop a mask on
 
 
 class MaskRace(Race):
@@ -32,8 +30,7 @@ class MaskRace(Race):
         done, best = last.split + 1, self.standings.best if self.guided else None
         if done == self.n_splits:
             return "dropped" if best and self._leads_by_luck(candidate, best) else "ok"
-        is_check = best and done % (1 + self.n_splits // _CHECKS) == 0 and sum(map(len, candidate.outputs)) >= _MIN_ROWS
-        return "dropped" if best and is_check and self._is_losing(candidate, best) else Stage(done)
+        return "dropped" if best and self._is_checked(candidate) and self._is_losing(candidate, best) else Stage(done)
 
     def _is_losing(self, candidate: Candidate, best: Candidate) -> bool:
         if candidate.hand_set:

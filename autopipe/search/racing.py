@@ -4,6 +4,7 @@ On a large table it first climbs through growing samples of the first split. The
 the other splits at the size that it reached.
 """
 
+from math import ceil
 from statistics import fmean
 
 import numpy as np
@@ -15,6 +16,8 @@ from autopipe.search.standings import Standings
 from autopipe.search.vote import mixed
 
 PRETEST = Stage(0, 200)
+_CHECKS = 10
+_MIN_ROWS = 20
 _GROWTH = 4
 _SMALLEST_SAMPLE = 2000
 _TRAILING = 0.7  # standard errors behind its rival, at the start of the race
@@ -46,7 +49,7 @@ class Race:
         following = Stage(last.split + 1, last.rows)
         can_climb = last.split == 0 and last.rows is not None
         is_last_split = following.split == self.n_splits
-        if can_climb or not is_last_split:
+        if can_climb or (not is_last_split and self._is_checked(candidate)):
             is_losing = self._trails_family(candidate) or (not can_climb and self._is_hopeless(candidate, following))
             if is_losing and not self._helps_vote(candidate):
                 return "dropped"
@@ -60,6 +63,11 @@ class Race:
             ):
                 return larger
         return "ok" if is_last_split else following
+
+    def _is_checked(self, candidate: Candidate) -> bool:
+        """After each of a few folds, or now and then among many, once there are rows enough to tell by."""
+        is_due = len(candidate.folds) % ceil(self.n_splits / _CHECKS) == 0
+        return is_due and sum(map(len, candidate.outputs)) >= _MIN_ROWS
 
     def _trails_family(self, candidate: Candidate) -> bool:
         if candidate.hand_set and candidate.rows is not None:

@@ -12,7 +12,6 @@ from autopipe.steps.splitting import stopping_parts
 
 _HUNGER = 3  # times its search fit
 _SAFETY = 1.15
-_INTERVAL_SECONDS = 0.2
 
 
 @dataclass
@@ -23,10 +22,13 @@ class RefitPlanner:
     workers: Workers
     pipeline_limit: float  # bounds a refit when there is no budget
     passes: int = 1  # 2 if the winner is also fitted without the holdout
+    interval_seconds: float = 0.0  # to put an interval on its score there
 
     def is_hungry(self, candidate: Candidate) -> bool:
         """Whether the budget, and not the data, ended its training."""
-        return candidate.rows is not None or fmean(outcome.cut_short for outcome in candidate.folds.values()) >= 0.5
+        if candidate.rows is not None or not self.costs.species.stops_itself(candidate.genome):
+            return candidate.rows is not None
+        return fmean(outcome.cut_short for outcome in candidate.folds.values()) >= 0.5
 
     def seconds(self, candidate: Candidate) -> float:
         """The least that its refit needs."""
@@ -37,7 +39,7 @@ class RefitPlanner:
         loads = [0.0] * self.workers.size
         for member in members:
             loads[loads.index(min(loads))] += self.seconds(member)
-        return self.passes * max(loads) + (self.passes - 1) * _INTERVAL_SECONDS
+        return self.passes * max(loads) + self.interval_seconds
 
     def reserve(self, finalists: list[Candidate]) -> float:
         """What the search must leave. A leader that the budget held back gets more."""

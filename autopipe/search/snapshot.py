@@ -52,7 +52,7 @@ def revived(snapshot: Snapshot, species: Species) -> list[Candidate] | None:
         for split, rows, *values in plain["outcomes"]:
             outcome = Outcome(**dict(zip(_OUTCOME_FIELDS, values, strict=True)))
             outputs = snapshot.outputs.get((number, split, rows or 0))
-            candidate.outcomes[Stage(split, rows)] = replace(outcome, outputs=outputs)
+            candidate.add(Stage(split, rows), replace(outcome, outputs=outputs))
         candidates.append(candidate)
     return candidates
 

@@ -8,6 +8,9 @@ from typing import Any
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
+from autopipe.fingerprints import describe
+from autopipe.records import Profile
+from autopipe.space.column_lists import for_columns, starts_with_columns
 from autopipe.space.operator import Operator, parse_operator
 from autopipe.space.ranges import Choice, Range
 from autopipe.steps import InTimeOrder, OwnPipeline
@@ -16,16 +19,18 @@ from autopipe.steps.reading import Reader
 _WEIGHT = 0.02  # they are seldom picked at random, since the space has their like already
 
 
-def own_operators(pipeline: Any, known: Mapping[str, Operator], facts: frozenset[str], where: str) -> list[Operator]:
+def own_operators(pipeline: Any, known: Mapping[str, Operator], profile: Profile, where: str) -> list[Operator]:
     """First step first. Each starts at the user's values, and varies what the space's operator of that class does."""
     if isinstance(pipeline, type) or not hasattr(pipeline, "get_params") or not hasattr(pipeline, "predict"):
         raise TypeError(f"{where} must be a scikit-learn model, or a Pipeline that ends in one; got {pipeline!r}.")
     steps = _flat(pipeline)
     if isinstance(steps[0], InTimeOrder):
         steps = _flat(pipeline := steps[0].estimator)
+    if starts_with_columns(pipeline) and profile.columns:
+        pipeline = for_columns(pipeline, profile.given_columns, profile.columns)
     if isinstance(steps[0], ColumnTransformer | Reader):
         steps = [OwnPipeline(pipeline)]
-    return [_operator(step, known, facts, where) for step in steps]
+    return [_operator(step, known, profile.facts, where) for step in steps]
 
 
 def _flat(step: Any) -> list[Any]:
@@ -40,7 +45,9 @@ def _operator(step: Any, known: Mapping[str, Operator], facts: frozenset[str], w
     params = step.get_params(deep=False)
     ranges = {} if like is None else {name: r for name, r in like.core.ranges.items() if name not in like.pinned}
     ranges = {name: _starting_at(values, params[name]) for name, values in ranges.items() if name in params}
-    fixed = {name: v for name, v in params.items() if name not in ranges and v is not defaults.get(name, ...)}
+    fixed = {
+        name: v for name, v in params.items() if name not in ranges and describe(v) != describe(defaults.get(name, ...))
+    }
     bare = parse_operator(type(step), {}, facts, where, fixed=fixed, ranges=ranges)
     notes = {} if like is None else {"family": like.family, "cost": like.cost}
     return replace(bare, literal=True, own=True, weight=_WEIGHT, **notes)

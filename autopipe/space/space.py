@@ -100,7 +100,7 @@ def _own_starts(pipelines: Any, operators: dict[str, Operator], profile: Profile
         raise TypeError(f"initial_pipelines must be a list of models or pipelines, got {pipelines!r}.")
     for number, pipeline in enumerate(pipelines):
         where = f"initial_pipelines[{number}]"
-        own = own_operators(pipeline, operators, profile.facts, where)
+        own = own_operators(pipeline, operators, profile, where)
         if len(own) > most:
             raise ValueError(f"{where} has {len(own)} steps, and the limit on operators is {most}.")
         for operator in own:

@@ -21,7 +21,6 @@ _MAKE_SIGNED = {
     "RobustScaler",
     "PowerTransformer",
     "ArithmeticFeatures",
-    "GroupFeatures",
     "KernelMetric",
 }
 _PAIR_ROWS = ("KernelRidge", "GaussianProcess", "KernelPCA", "Isomap")

@@ -4,7 +4,7 @@ Saved models refer to these classes by module and name, so both last. The export
 their source, so they import nothing of autopipe outside this package.
 """
 
-from autopipe.steps.arithmetic import ArithmeticFeatures, GroupFeatures
+from autopipe.steps.arithmetic import ArithmeticFeatures
 from autopipe.steps.calibration import Calibrated
 from autopipe.steps.classic import CategoricalSelector, ContinuousSelector, FeatureSetSelector, OneHotEncoder, ZeroCount
 from autopipe.steps.combining import CombineDFs, Stacked
@@ -30,7 +30,6 @@ __all__ = [
     "ContinuousSelector",
     "EarlyStopped",
     "FeatureSetSelector",
-    "GroupFeatures",
     "ImportanceWeights",
     "InTimeOrder",
     "KernelMetric",

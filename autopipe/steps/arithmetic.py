@@ -1,10 +1,9 @@
 """New columns from pairs of the important ones."""
 
-from itertools import combinations, permutations
+from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -30,7 +29,8 @@ class ArithmeticFeatures(TransformerMixin, BaseEstimator):
         X = validate_data(self, X, dtype=float, ensure_all_finite="allow-nan")[rows]
         Y, weights = main_target_columns(np.asarray(y)[rows], self.classify), take(sample_weight, rows)
         columns = np.argsort(-booster_gains(X, Y, weights), kind="stable")[: self.n_columns]
-        self.formulas_ = self._candidates(X, columns.tolist())
+        self.formulas_ = [(i, sign, j) for i, j in combinations(columns.tolist(), 2) for sign in "+-*/"]
+        self.formulas_ = [(i, sign, j) for i, sign, j in self.formulas_ if sign != "/" or not (X[:, j] < 0).any()]
         gains = booster_gains(np.hstack([X[:, columns], self._computed(X)]), Y, weights)[len(columns) :]
         self.formulas_ = [self.formulas_[i] for i in np.argsort(-gains, kind="stable")[: self.n_features]]
         values = np.ma.masked_invalid(self._computed(X))
@@ -42,10 +42,6 @@ class ArithmeticFeatures(TransformerMixin, BaseEstimator):
         X = validate_data(self, X, dtype=float, ensure_all_finite="allow-nan", reset=False)
         return np.hstack([X, np.clip(np.nan_to_num((self._computed(X) - self.centre_) / self.spread_), -20, 20)])
 
-    def _candidates(self, X: np.ndarray, columns: list[int]) -> list[tuple]:
-        formulas = [(i, sign, j) for i, j in combinations(columns, 2) for sign in "+-*/"]
-        return [(i, sign, j) for i, sign, j in formulas if sign != "/" or not (X[:, j] < 0).any()]
-
     def _computed(self, X: np.ndarray) -> np.ndarray:
         operations = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
         with np.errstate(all="ignore"):
@@ -56,21 +52,3 @@ class ArithmeticFeatures(TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-class GroupFeatures(ArithmeticFeatures):
-    """The same for a column's mean among the rows that share another's value, and its distance from that mean."""
-
-    def _candidates(self, X: np.ndarray, columns: list[int]) -> list[tuple]:
-        table = pd.DataFrame(X[:, columns], columns=columns)
-        is_key = table.nunique() <= min(100, len(X) / 10)
-        means = {key: table.groupby(key).mean() for key in columns if is_key[key]}
-        pairs = [(i, key) for i, key in permutations(columns, 2) if key in means and table[i].nunique() > 10]
-        return [(i, key, means[key][i], relative) for i, key in pairs for relative in (False, True)]
-
-    def _computed(self, X: np.ndarray) -> np.ndarray:
-        values = [
-            means.reindex(X[:, key]).to_numpy() - (X[:, i] if relative else 0)
-            for i, key, means, relative in self.formulas_
-        ]
-        return np.reshape(values, (-1, len(X))).T

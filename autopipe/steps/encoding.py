@@ -23,6 +23,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     that had no gaps in training it always becomes the median. A new category matches no level.
     """
 
+    flag_gaps = True
+
     def __init__(
         self,
         numbers: str = "standard",
@@ -32,6 +34,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         text_encoder: Any = None,
         classify: bool = False,
         ordered: bool = False,
+        flag_gaps: bool = True,
     ) -> None:
         self.numbers = numbers
         self.categories = categories
@@ -40,6 +43,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.text_encoder = text_encoder
         self.classify = classify
         self.ordered = ordered
+        self.flag_gaps = flag_gaps
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         self.fit_transform(X, y, sample_weight, groups)
@@ -126,7 +130,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _assemble(self, values: np.ndarray, codes: dict[int, np.ndarray]) -> np.ndarray:
         gaps = np.isnan(values)
         np.copyto(values, self.percentiles_[50], where=gaps & ~(self.gappy_ & self.keep_gaps))
-        blocks = [values] if self.keep_gaps else [values, gaps[:, self.gappy_]]
+        blocks = [values] if self.keep_gaps or not self.flag_gaps else [values, gaps[:, self.gappy_]]
         for column, percentiles in zip(values.T, self.percentiles_.T, strict=True) if self.knots else ():
             knots = np.unique(percentiles[np.linspace(1, 99, self.knots + 2).astype(int)])
             if len(knots) > 2:

@@ -128,14 +128,18 @@ class _TPOT(_AutoPipe):
 
     def _params(self, training: Any) -> dict[str, Any]:
         from autopipe.steps.reading import as_frame
-        from autopipe.tpot.config import translate
+        from autopipe.tpot.config import for_template, translate
 
         types = {} if sparse.issparse(training.X) else as_frame(training.X).dtypes.to_dict()
-        config = translate(self.config_dict, list(types), strict=self.verbosity == 3)
+        verbosity = min(3, int(self.verbosity)) if isinstance(self.verbosity, int) else self.verbosity
+        config = translate(self.config_dict, list(types), strict=verbosity == 3)
+        if self.template is not None and isinstance(config, str | None):
+            config = for_template(config or ("default" if types else "sparse"), self.template, str(self._given_task()))
         minutes, limit = self.max_time_mins, self.max_eval_time_mins
         return super()._params(training) | {
             "config_dict": config,
-            "literal": config is not None or self.template is not None,
+            "literal": config is not None,
+            "verbosity": verbosity,
             # As in TPOT, no column is left out, so a model's importances line up with the user's columns.
             "column_kinds": {name: "number" for name, dtype in types.items() if dtype.kind in "biuf"},
             "ensemble_size": 1,

@@ -14,6 +14,7 @@ from autopipe import steps
 from autopipe.messages import did_you_mean, quietly, warn
 from autopipe.space.component import Fixed, resolve
 from operator_configs import PRESETS
+from operator_configs.classic import CLASSIC, SCALING
 
 _OTHER_LIBRARIES = {
     "TPOT MDR": '{"mdr.MDR": {"tie_break": [0, 1]}, "skrebate.ReliefF": {"n_neighbors": [2, 10]}, '
@@ -28,7 +29,9 @@ _CHOSEN_BY_US = {steps.OneHotEncoder: ("sparse", "categorical_features", "dtype"
 
 def translate(config: Any, columns: Sequence[Any], *, strict: bool) -> Any:
     """If `strict`, an operator that cannot be imported is an error."""
-    if config is None or (isinstance(config, str) and config in (*PRESETS, "TPOT NN")):
+    if config is None or (isinstance(config, Mapping) and not config):
+        return None
+    if isinstance(config, str) and config in (*PRESETS, "TPOT NN"):
         return None if config == "TPOT NN" else config
     if isinstance(config, str) and config in _OTHER_LIBRARIES:
         raise ValueError(
@@ -52,6 +55,13 @@ def translate(config: Any, columns: Sequence[Any], *, strict: bool) -> Any:
     return translated
 
 
+def for_template(preset: str, template: Any, task: str) -> dict[Any, Any]:
+    """The preset, with scalers since none is added by itself, and with the classes that the template names."""
+    named = {step.strip() for step in str(template).split("-")}
+    pool = CLASSIC[task] | PRESETS["default"][task]
+    return SCALING | {path: pool[path] for path in pool if path.rpartition(".")[2] in named} | PRESETS[preset][task]
+
+
 def _read_file(path: Any) -> Any:
     if not Path(path).is_file():
         presets = [*PRESETS, "TPOT NN", *_OTHER_LIBRARIES]
@@ -66,8 +76,8 @@ def _read_file(path: Any) -> Any:
 
 def _entry(path: Any, params: Any, columns: Sequence[Any], left_out: list[str]) -> dict[Any, Any]:
     factory = _load(path)
-    if not isinstance(params, Mapping):
-        return {factory: params}
+    if not isinstance(params, Mapping) or not isinstance(factory, type):
+        return {factory: params or None}
     params = {name: values for name, values in params.items() if name not in _CHOSEN_BY_US.get(factory, ())}
     if factory is steps.FeatureSetSelector:
         return {factory: _feature_sets(params, columns)}

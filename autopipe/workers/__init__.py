@@ -7,10 +7,10 @@ from typing import Any
 
 from autopipe.workers.inline import InlinePool
 from autopipe.workers.local import LocalPool
-from autopipe.workers.pool import Finished, Pool
+from autopipe.workers.pool import Finished, Pool, WorkersLost
 from autopipe.workers.shared import shared_file
 
-__all__ = ["AnyPool", "Finished", "InlinePool", "open_pool"]
+__all__ = ["AnyPool", "Finished", "InlinePool", "WorkersLost", "open_pool"]
 
 AnyPool = Pool | InlinePool
 

@@ -11,8 +11,8 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from math import inf
 from typing import Any, Self
 
@@ -22,10 +22,10 @@ from distributed import Client, LocalCluster, default_client
 
 from autopipe.messages import describe_error, warn
 from autopipe.workers import host
-from autopipe.workers.pool import KILL_GRACE_SECONDS, Call, Finished, Pool, Slot
+from autopipe.workers.pool import Call, Finished, Pool, Slot, WorkersLost
 
 _ROLL_CALL_SECONDS = 0.2
-_NETWORK_SECONDS = 0.1  # the worker's own kill comes first, if it can
+_MAX_START_SECONDS = 3.0  # any more was spent on the data or in a queue, which a restart does not repeat
 _ATTEMPTS_PER_WORKER = 3
 _LONELY_SECONDS = 20
 
@@ -94,7 +94,7 @@ class DaskPool(Pool[_Thread]):
 
     def _tend(self) -> None:
         if self._roll_call.done():
-            raise RuntimeError(f"The Dask scheduler was lost: {self._roll_call.exception()!r}")
+            raise WorkersLost("The Dask scheduler was lost.")
         threads = {address: n for address, n in self._threads.items() if self._failures[address] < _ATTEMPTS_PER_WORKER}
         if self._threads and not threads:
             raise RuntimeError(f"No Dask worker can run autopipe. Is the same version installed on each? {self._cause}")
@@ -116,13 +116,14 @@ class DaskPool(Pool[_Thread]):
             warn("The Dask cluster has no workers. The search waits for one to join.")
 
     def _start(self, slot: _Thread, call: Call) -> Future:
-        call.kill_at = (
-            max(call.kill_at, call.deadline + KILL_GRACE_SECONDS + _NETWORK_SECONDS)
-            if call.attempts == 1
-            else call.kill_at
-        )
-        pickled = cloudpickle.dumps((call.function, call.arguments))
-        return self._on_loop(self._in_child(slot.machine, slot.index, pickled, call.seconds_left))
+        """The worker keeps the time limit, since the call may first wait behind other users' tasks."""
+        try:
+            pickled = cloudpickle.dumps((call.function, call.arguments))
+        except Exception as error:
+            future: Future = Future()
+            future.set_result((call.ended("failed", error=describe_error(error)), True))
+            return future
+        return self._on_loop(self._in_child(slot.machine, slot.index, pickled, call.seconds))
 
     def _check(self, slot: _Thread) -> Finished | None:
         future, call = slot.future, slot.call
@@ -143,16 +144,19 @@ class DaskPool(Pool[_Thread]):
             return None
         (finished, has_child), slot.future, slot.call = future.result(), None, None
         if not slot.is_ready:
-            slot.is_ready, self.start_seconds = True, time.monotonic() - slot.since
+            slot.is_ready, self.start_seconds = True, min(time.monotonic() - slot.since, _MAX_START_SECONDS)
             self.memory_limit = min(self.memory_limit, slot.machine.opening.result()[1])
         if not has_child:
             self._rewarm(slot)
-        if call is None:
+        if call is not None and finished is None:
+            self._repeat(call, "Its Dask worker closed.")
+        if call is None or finished is None:
             return None
-        if finished is None:
-            return self._repeat(call, "Its Dask worker closed.")
         self._failures[slot.machine.address] = 0
-        return call.ended(finished.status, finished.value and cloudpickle.loads(finished.value), finished.error)
+        try:
+            return replace(finished, ticket=call.ticket, value=finished.value and cloudpickle.loads(finished.value))
+        except Exception as error:
+            return call.ended("failed", error=describe_error(error))
 
     def _rewarm(self, slot: _Thread) -> None:
         slot.future, slot.call = self._warm(slot.machine, slot.index), None
@@ -164,9 +168,8 @@ class DaskPool(Pool[_Thread]):
             self._slots.remove(slot)
             if slot.future:
                 slot.future.cancel()
-            if slot.call and self._repeat(slot.call, ""):
-                slot.call.kill_at = 0  # it has lost several workers, so it may be the cause
-                self._waiting.append(slot.call)
+            if slot.call:
+                self._repeat(slot.call, "Each Dask worker that ran it was lost.")
         if not machine.opening.cancel() and not machine.opening.exception():
             machine.opening.result()[0].release()
 
@@ -178,9 +181,9 @@ class DaskPool(Pool[_Thread]):
 
     async def _call_the_roll(self) -> None:
         while self.client.status in ("running", "connecting"):
-            self._threads = await self.client.nthreads()
+            with suppress(OSError, AttributeError, TimeoutError):  # while the client reconnects
+                self._threads = await asyncio.wait_for(self.client.nthreads(), 10)
             await asyncio.sleep(_ROLL_CALL_SECONDS)
-        raise ConnectionError(f"its client is {self.client.status}")
 
     async def _open(self, address: str, name: str, slots: int) -> tuple[Any, float]:
         async with self._scattering:
@@ -188,7 +191,7 @@ class DaskPool(Pool[_Thread]):
                 [self._scattered] = await self.client.scatter([self._shared], workers=[address], hash=False)
         lease = self._task(address, host.open_host, name, self._scattered, slots, *self._settings)
         try:
-            return lease, (await lease).memory_limit
+            return lease, await lease
         except BaseException:
             lease.release()
             raise

@@ -1,9 +1,8 @@
 """What runs on a Dask worker. Dask cannot stop a task, so each thread drives a child that can be killed."""
 
 import threading
-import weakref
+import time
 from contextlib import ExitStack
-from dataclasses import dataclass
 from typing import Any
 
 import cloudpickle
@@ -14,14 +13,8 @@ from autopipe.workers.memory import default_limit
 from autopipe.workers.pool import Finished
 from autopipe.workers.shared import shared_file
 
+_LEASE_SECONDS = 0.05
 _hosts: dict[str, "_Host"] = {}
-
-
-@dataclass
-class Lease:
-    """The children last as long as Dask keeps this result: until the client lets it go, or dies."""
-
-    memory_limit: float
 
 
 class _Host:
@@ -38,11 +31,18 @@ class _Host:
                     pool.__exit__()
 
 
-def open_host(name: str, shared: bytes, slots: int, modules: list[str], memory_limit: float | None) -> Lease:
-    lease = Lease(memory_limit or default_limit(slots))
-    _hosts[name] = _Host(shared, slots, modules, lease.memory_limit)
-    weakref.finalize(lease, lambda: _hosts.pop(name).close())
-    return lease
+def open_host(name: str, shared: bytes, slots: int, modules: list[str], memory_limit: float | None) -> float:
+    """It gives the memory limit. The children last as long as Dask keeps that: until the client lets go, or dies."""
+    worker, memory_limit = get_worker(), memory_limit or default_limit(slots)
+    task, _hosts[name] = worker.state.tasks[worker.get_current_task()], _Host(shared, slots, modules, memory_limit)
+
+    def close_when_released() -> None:
+        while task.state in ("executing", "memory") and worker.status.name not in ("closed", "failed"):
+            time.sleep(_LEASE_SECONDS)
+        _hosts.pop(name).close()
+
+    threading.Thread(target=close_when_released, daemon=True).start()
+    return memory_limit
 
 
 def run_in_child(name: str, slot: int, call: bytes | None, seconds: float | None) -> tuple[Finished | None, bool]:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
+from math import inf
 from typing import Any, Self
 
 import psutil
@@ -18,7 +19,7 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 from autopipe.messages import describe_error
 from autopipe.workers import child
 from autopipe.workers.memory import default_limit, private_bytes
-from autopipe.workers.pool import WATCH_SECONDS, Call, Finished, Pool, Slot
+from autopipe.workers.pool import KILL_GRACE_SECONDS, WATCH_SECONDS, Call, Finished, Pool, Slot
 
 _THREAD_VARIABLES = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"]
 _ENVIRONMENT = dict.fromkeys(_THREAD_VARIABLES, "1") | {"PYTHONFAULTHANDLER": ""}
@@ -73,7 +74,7 @@ class LocalPool(Pool[_Worker]):
 
     def _start(self, worker: _Worker, call: Call) -> Future:
         try:
-            return worker.executor.submit(child.run, call.function, call.arguments, call.seconds_left)
+            return worker.executor.submit(child.run, call.function, call.arguments, call.seconds)
         except BrokenProcessPool as error:  # it was killed from outside while idle
             future: Future = Future()
             future.set_exception(error)
@@ -88,7 +89,7 @@ class LocalPool(Pool[_Worker]):
         if future.done():
             return self._read(worker, future, call)
         finished = None
-        if now > call.kill_at:
+        if now > min(call.kill_at, call.started + (call.seconds or inf) + KILL_GRACE_SECONDS):
             finished = call.ended("timed_out", error="Killed at the time limit.")
         elif now > worker.watched_at + WATCH_SECONDS:
             held, worker.watched_at = private_bytes(worker.pid), now
@@ -97,7 +98,7 @@ class LocalPool(Pool[_Worker]):
                 finished = call.ended("out_of_memory", error=f"Killed above {self.memory_limit / 2**20:.0f} MiB.")
             elif worker.times_gone > _GONE_WATCHES:
                 self._kill(worker)
-                return self._repeat(call, "The worker died while it sent its result.")
+                self._repeat(call, "The worker died while it sent its result.")
         if finished:
             self._kill(worker)
         return finished
@@ -109,8 +110,10 @@ class LocalPool(Pool[_Worker]):
         if isinstance(error, TerminatedWorkerError):
             exit_code = str(error).partition("exit codes of the workers are ")[2].partition("\n")[0].strip("{} ")
             cause = f"The worker died: {exit_code or 'no exit code'}."
-            from_outside = not exit_code or exit_code.startswith(("SIGKILL", "SIGTERM"))
-            return self._repeat(call, cause) if from_outside else call.ended("crashed", error=cause)
+            if exit_code and not exit_code.startswith(("SIGKILL", "SIGTERM")):
+                return call.ended("crashed", error=cause)
+            self._repeat(call, cause)
+            return None
         if error is not None:
             return call.ended("failed", error=describe_error(error))
         in_time, value = future.result()

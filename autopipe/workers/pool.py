@@ -16,6 +16,10 @@ WATCH_SECONDS = 0.05
 _ATTEMPTS = 3
 
 
+class WorkersLost(RuntimeError):
+    """The cluster is gone for good."""
+
+
 @dataclass(frozen=True, slots=True)
 class Finished:
     ticket: Any
@@ -30,14 +34,10 @@ class Call:
     ticket: Any
     function: Callable[..., Any]
     arguments: tuple
-    deadline: float
-    kill_at: float
-    started: float
+    seconds: float | None  # for each attempt
+    started: float = 0.0
+    kill_at: float = inf  # if it was hurried
     attempts: int = 0
-
-    @property
-    def seconds_left(self) -> float | None:
-        return None if self.deadline == inf else max(0.001, self.deadline - time.monotonic())
 
     def ended(self, status: Status, value: Any = None, error: str | None = None) -> Finished:
         return Finished(self.ticket, status, time.monotonic() - self.started, value, error)
@@ -67,6 +67,7 @@ class Pool(ABC, Generic[AnySlot]):
         self.start_seconds = 0.0
         self._slots: list[AnySlot] = []
         self._waiting: deque[Call] = deque()
+        self._ended: list[Finished] = []
 
     def __enter__(self) -> Self:
         return self
@@ -94,9 +95,7 @@ class Pool(ABC, Generic[AnySlot]):
 
     def submit(self, ticket: Any, function: Callable[..., Any], arguments: tuple, seconds: float | None) -> None:
         """After `seconds` the call is interrupted, and soon after that killed."""
-        now = time.monotonic()
-        deadline = inf if seconds is None else now + seconds
-        self._waiting.append(Call(ticket, function, arguments, deadline, deadline + KILL_GRACE_SECONDS, now))
+        self._waiting.append(Call(ticket, function, arguments, seconds, time.monotonic()))
         self._dispatch()
 
     def wait(self) -> list[Finished]:
@@ -107,11 +106,14 @@ class Pool(ABC, Generic[AnySlot]):
             wait(futures, WATCH_SECONDS, FIRST_COMPLETED)
         else:
             time.sleep(WATCH_SECONDS)
-        ended = [self._check(slot) for slot in list(self._slots) if slot in self._slots]
+        for slot in list(self._slots):
+            if slot in self._slots and (finished := self._check(slot)):
+                self._ended.append(finished)
         for call in [call for call in self._waiting if time.monotonic() > call.kill_at]:
             self._waiting.remove(call)
-            ended.append(call.ended("timed_out", error="Its worker was lost, and no other was free in time."))
-        return [finished for finished in ended if finished]
+            self._ended.append(call.ended("timed_out", error="Its worker was lost, and no other was free in time."))
+        ended, self._ended = self._ended, []
+        return ended
 
     def hurry(self, tickets: list[Any], seconds: float = KILL_GRACE_SECONDS) -> None:
         """Kill these calls unless they end within `seconds`."""
@@ -127,15 +129,15 @@ class Pool(ABC, Generic[AnySlot]):
         for slot in self._slots:
             if self._waiting and slot.future is None:
                 slot.call = self._waiting.popleft()
-                slot.call.attempts += 1
+                slot.call.attempts, slot.call.started = slot.call.attempts + 1, time.monotonic()
                 slot.future = self._start(slot, slot.call)
 
-    def _repeat(self, call: Call, cause: str) -> Finished | None:
+    def _repeat(self, call: Call, cause: str) -> None:
         """A call whose worker was killed from outside is probably not to blame."""
         if call.attempts >= _ATTEMPTS:
-            return call.ended("crashed", error=cause)
-        self._waiting.append(call)
-        return None
+            self._ended.append(call.ended("crashed", error=cause))
+        else:
+            self._waiting.append(call)
 
     @abstractmethod
     def _tend(self) -> None:
