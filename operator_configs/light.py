@@ -6,13 +6,13 @@ from operator_configs.transformers import FOR_CLASSES, FOR_REGRESSION, SCALERS
 _PREPROCESSING = ("ColumnMask", "TableEncoder", "PCA", "Normalizer", "Select")
 
 CLASSIFIER = (
-    only(CLASSIFIERS, "LogisticRegression", "KNeighbors", "LinearDiscriminant", "GaussianNB")
+    only(CLASSIFIERS, "LogisticRegression", "KNeighbors", "LinearDiscriminant", "GaussianNB", "SVC")
     | SIMPLE_CLASSIFIERS
     | only(FOR_CLASSES, *_PREPROCESSING)
     | SCALERS
 )
 REGRESSOR = (
-    only(REGRESSORS, "Ridge", "BayesianRidge", "ElasticNet", "KNeighbors")
+    only(REGRESSORS, "Ridge", "BayesianRidge", "ElasticNet", "KNeighbors", "SVR")
     | SIMPLE_REGRESSORS
     | only(FOR_REGRESSION, *_PREPROCESSING)
     | SCALERS

@@ -67,6 +67,17 @@ def test_twelve_columns_are_found_among_five_thousand_however_long_it_looks():
     assert select(data=(wide, target), generations=40).selected_columns_ == list(range(12))
 
 
+def test_among_many_weak_columns_it_keeps_enough_to_serve_new_rows():
+    rng = np.random.default_rng(0)
+    cause = rng.normal(size=1080)
+    table, target = cause[:, None] + rng.normal(0, 4, (1080, 600)), cause + rng.normal(0, 0.3, 1080)
+    selector = select(Ridge(1000), (table[:80], target[:80]))
+    assert (
+        selector.score(table[80:], target[80:])
+        > Ridge(1000).fit(table[:80], target[:80]).score(table[80:], target[80:]) - 0.08
+    )
+
+
 def test_noise_and_copies_are_left_out_with_real_workers_and_for_any_n_jobs():
     data = make_classification(1000, 15, n_informative=4, n_redundant=1, n_repeated=2, random_state=1, shuffle=False)
     one, two = (select(LogisticRegression(), data, scoring="f1", pooled=True, cv=5, n_jobs=n) for n in (1, 2))

@@ -38,13 +38,9 @@ class MaskEvaluator(Evaluator):
     def evaluate_mask(self, model: Any, columns: np.ndarray, stage: Stage) -> Outcome:
         return guarded(lambda: self._from_gram(columns, stage) or self._from_fit(clone(model), columns, stage))
 
-    def screen(self, encoder: TableEncoder) -> Screening:
+    def screen(self, encoder: TableEncoder, rows: np.ndarray) -> Screening:
         problem, classify = self.problem, self.problem.classes is not None
-        rows = (
-            problem.search_rows
-            if problem.weights is None
-            else problem.search_rows[problem.weights[problem.search_rows] > 0]
-        )
+        rows = rows if problem.weights is None else rows[problem.weights[rows] > 0]
         size = int(np.clip(_SCREENED_CELLS // problem.profile.width, 500, 10_000))
         rows = rows[sample_rows(problem.targets[rows], size, ordered=self.ordered, classify=classify)]
         y, sources = problem.targets[rows], np.arange(width := problem.X.shape[1])

@@ -37,7 +37,7 @@ def screen(X: Any, Y: np.ndarray, sources: np.ndarray, n_sources: int, *, linear
     shortlists = [_distinct(sources[columns]) for columns in lists]
     leaders = sorted((place, column) for shortlist in shortlists for place, column in enumerate(shortlist))
     order = _distinct([*(column for _, column in leaders), *sources[by_correlation].tolist(), *range(n_sources)])
-    return Screening(order, [shortlist for shortlist in shortlists if shortlist])
+    return Screening(order, shortlists)
 
 
 def _distinct(columns: Any) -> list[int]:

@@ -1,9 +1,9 @@
 """Masks as the search sees them, when a mask is the whole genome."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -35,6 +35,13 @@ class Subset:
         return f"{self.size} columns" if self.size > _MAX_NAMES_SHOWN else ", ".join(map(str, self.columns))
 
 
+class Rung(NamedTuple):
+    """A seed, as a way to choose it: so many of the first columns, of a shortlist or of the whole order."""
+
+    size: int
+    shortlist: int | None
+
+
 @dataclass(frozen=True)
 class MaskSpecies:
     names: Sequence[Hashable]
@@ -46,16 +53,27 @@ class MaskSpecies:
     def subset(self, mask: int) -> Subset:
         return Subset(mask, self.names)
 
-    def seeds(self, screening: Screening) -> list[Subset]:
+    def rungs(self, screening: Screening) -> list[Rung]:
         """Each shortlist and its first part, their union, and a ladder of sizes from there to all; smallest first."""
-        bounds, order = self.first_bounds, screening.order
+        bounds, rungs = self.first_bounds, []
+        for number, shortlist in enumerate(screening.shortlists):
+            size = (masks.mask_of(shortlist) | bounds.required).bit_count()
+            rungs += [Rung(size, number), Rung(2 * size // 3, number)] if shortlist else []
         united = len({column for shortlist in screening.shortlists for column in shortlist})
-        sizes = [united, *np.geomspace(max(united, 1), bounds.high, _RUNGS + 1).round().astype(int).tolist()]
-        seeds = {bounds.first_of(order, size) for size in sizes}
-        for shortlist in screening.shortlists:
-            with_required = (masks.mask_of(shortlist) | bounds.required).bit_count()
-            seeds |= {bounds.first_of([*shortlist, *order], size) for size in (with_required, 2 * with_required // 3)}
-        return [self.subset(mask) for mask in sorted(seeds, key=lambda mask: (mask.bit_count(), mask))]
+        rungs += [Rung(round(size), None) for size in np.geomspace(max(united, 1), bounds.high, _RUNGS + 1).tolist()]
+        distinct = {self.on_rung(rung, screening): rung for rung in reversed(rungs)}
+        return [distinct[mask] for mask in sorted(distinct, key=lambda mask: (mask.bit_count(), mask))]
+
+    def on_rung(self, rung: Rung, screening: Screening) -> int:
+        shortlist = [] if rung.shortlist is None else screening.shortlists[rung.shortlist]
+        return self.first_bounds.first_of([*shortlist, *screening.order], rung.size)
+
+    def seeds(self, screening: Screening) -> list[Subset]:
+        return [self.subset(self.on_rung(rung, screening)) for rung in self.rungs(screening)]
+
+    def with_at_least(self, size: int) -> Self:
+        raised = (replace(b, low=min(max(b.low, size), b.high)) for b in (self.bounds, self.first_bounds))
+        return replace(self, bounds=next(raised), first_bounds=next(raised))
 
     def grow(self, rng: Random) -> Subset:
         bounds = self.first_bounds

@@ -1,7 +1,7 @@
 """What a run asks of an optimizer: the parts that differ between pipelines and masks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, ClassVar
@@ -41,11 +41,11 @@ class Optimizer(ABC):
         self.left_out: dict[str, str] = {}
         self.operator_names: list[str] = []
         self.needs_fallback = True
-        self._used = 0
+        self.used = 0
 
     @property
     def problem(self) -> Problem:
-        return self.evaluators[self._used].problem
+        return self.evaluators[self.used].problem
 
     @abstractmethod
     def define(self, training: Training, core_seconds: float) -> None:
@@ -75,8 +75,15 @@ class Optimizer(ABC):
         return self._open_pool(use_dask=False)
 
     @abstractmethod
-    def new_search(self, pool: AnyPool, observer: Observer, carried: list[Any], tick: Callable[[], None]) -> Search:
-        """`carried` are genomes from a search of another problem."""
+    def new_search(
+        self,
+        pool: AnyPool,
+        observer: Observer,
+        carried: list[Any],
+        saved: dict[str, Any] | None,
+        tick: Callable[[], None],
+    ) -> Search:
+        """`carried` are genomes from a search of another problem. `saved` is the breeder's state, if it resumes."""
 
     @abstractmethod
     def evaluation(self, genome: Any, stage: Stage, plan: FitPlan, seconds: float | None) -> Work: ...
@@ -86,7 +93,7 @@ class Optimizer(ABC):
         """The winner and its score, of those that there is time to refit."""
 
     def refitting(self, genome: Any, plan: FitPlan, seconds: float | None) -> Work:
-        return self._work(Evaluator.refit, self.builder.build(genome, plan), seconds, plan.threads)
+        return self.work(Evaluator.refit, self.builder.build(genome, plan), seconds, plan.threads)
 
     def for_users(self, pipeline: Pipeline) -> Pipeline:
         """A built pipeline, as it follows a reader of just the columns that it uses."""
@@ -101,11 +108,10 @@ class Optimizer(ABC):
         size, memory_limit = self.settings.workers, self.settings.memory_limit
         return open_pool(self.evaluators, self.modules, size=size, memory_limit=memory_limit, use_dask=use_dask)
 
-    def _truth(self) -> Truth:
+    def _truth(self, splits: Iterable[int]) -> Truth:
         problem = self.problem
-        return Truth(
-            [problem.truth(test) for _, test in problem.folds], problem.profile.outputs, problem.classes is not None
-        )
+        truths = [problem.truth(problem.folds[split][1]) for split in splits]
+        return Truth(truths, problem.profile.outputs, problem.classes is not None)
 
     def _schedule(self, pool: AnyPool) -> Schedule:
         problem = self.problem
@@ -122,5 +128,6 @@ class Optimizer(ABC):
             schedule.refits.interval_seconds = min(0.1 + 20 * problem.scoring_seconds, 0.1 * self.budget.seconds)
         return schedule
 
-    def _work(self, method: Callable[..., Any], *arguments: Any) -> Work:
-        return partial(on_evaluator, self._used, method), arguments
+    def work(self, method: Callable[..., Any], *arguments: Any, on: int | None = None) -> Work:
+        """A call of the evaluator in use, or of the one at `on`."""
+        return partial(on_evaluator, self.used if on is None else on, method), arguments

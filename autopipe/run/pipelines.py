@@ -80,8 +80,18 @@ class PipelineOptimizer(Optimizer):
     def columns(self) -> tuple[Hashable, ...]:
         return self.problem.profile.columns
 
-    def new_search(self, pool: AnyPool, observer: Observer, carried: list[Any], tick: Callable[[], None]) -> Search:
-        standings, schedule = Standings(self._truth(), self.vote_size, self._can_vote), self._schedule(pool)
+    def new_search(
+        self,
+        pool: AnyPool,
+        observer: Observer,
+        carried: list[Any],
+        saved: dict[str, Any] | None,
+        tick: Callable[[], None],
+    ) -> Search:
+        standings, schedule = (
+            Standings(self._truth(range(len(self.problem.folds))), self.vote_size, self._can_vote),
+            self._schedule(pool),
+        )
         evolution = Evolution(
             self.species,
             standings,
@@ -94,7 +104,7 @@ class PipelineOptimizer(Optimizer):
         return Search(evolution, Race(standings, schedule), schedule, observer)
 
     def evaluation(self, genome: Any, stage: Stage, plan: FitPlan, seconds: float | None) -> Work:
-        return self._work(Evaluator.evaluate, self.builder.build(genome, plan), stage, seconds, plan.threads)
+        return self.work(Evaluator.evaluate, self.builder.build(genome, plan), stage, seconds, plan.threads)
 
     def choose(self, search: Search, affordable: Affordable) -> tuple[Choice, float] | None:
         problem = self.problem

@@ -56,7 +56,9 @@ class Run:
         optimizer, beginning, progress = self.optimizer, self.beginning, self.progress
         with progress:
             progress.announce(optimizer.problem.kinds, optimizer.left_out)
-            self.search = search = optimizer.new_search(pool, self, beginning.carried, progress.tick)
+            self.search = search = optimizer.new_search(
+                pool, self, beginning.carried, beginning.state.get("breeder"), progress.tick
+            )
             self.refit = Refit(optimizer, search, pool, progress.tick)
             beginning.restore(search)
             progress.resume(search.standings.best and search.standings.best.score, len(search.candidates))

@@ -35,7 +35,7 @@ class MaskBreeding:
 
 
 class MaskEvolution(Breeder):
-    """`order` ranks the columns for pruning. Unless `grows`, the starts' mutants fill the first generation."""
+    """If `prepared` has an "order" of the columns, mutants fill the first generation, and not random masks."""
 
     def __init__(
         self,
@@ -43,10 +43,8 @@ class MaskEvolution(Breeder):
         ties: Ties,
         schedule: Schedule,
         breeding: MaskBreeding,
-        *,
         starts: list[Subset],
-        order: list[int],
-        grows: bool,
+        prepared: dict[str, Any],
         seed: int,
     ) -> None:
         super().__init__(breeding.population_size, breeding.population_size - breeding.elitism, seed)
@@ -56,10 +54,11 @@ class MaskEvolution(Breeder):
         self.breeding = breeding
         self.history: list[list[Candidate]] = []  # each generation's population
         self._starts = deque(starts)
-        self._grows = grows
+        self._prepared = prepared
+        self._grows = not prepared["order"]
         self._known: dict[int, Candidate] = {}
         self._cohorts: dict[int, list[Candidate]] = defaultdict(list)  # of the generations still open
-        self._pruning = Pruning(ties, species.bounds, order, self._known)
+        self._pruning = Pruning(ties, species.bounds, prepared["order"] or range(species.bounds.width), self._known)
         self._pruning_seconds = _PRUNING_SHARE * schedule.budget.seconds if schedule.budget.is_timed else 0
         self._ended: str | None = None
         self._copies_in_a_row = 0
@@ -131,6 +130,7 @@ class MaskEvolution(Breeder):
             "history": [[candidate.number for candidate in population] for population in self.history],
             "cohorts": [[g, [candidate.number for candidate in cohort]] for g, cohort in self._cohorts.items()],
             "starts": [self.species.plain(start) for start in self._starts],
+            "prepared": self._prepared,
             "copies_in_a_row": self._copies_in_a_row,
             "score_to_beat": self._score_to_beat,
             "pruning": self._pruning.state(),

@@ -18,7 +18,7 @@ _PARTS = 8  # in a round
 
 
 class Pruning:
-    def __init__(self, ties: Ties, bounds: Bounds, order: list[int], known: Mapping[int, Candidate]) -> None:
+    def __init__(self, ties: Ties, bounds: Bounds, order: Sequence[int], known: Mapping[int, Candidate]) -> None:
         self.ties = ties
         self.bounds = bounds
         self.order = order

@@ -1,0 +1,117 @@
+"""The selector's work before its first generation: try the model, rank the columns, and find how few can serve."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from random import Random
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from autopipe.evaluation.masked import MaskEvaluator
+from autopipe.genome.encoders import table_encoder
+from autopipe.records import FitPlan, Screening, Stage
+from autopipe.run.optimizer import Work
+from autopipe.run.refit import stopped
+from autopipe.search.candidate import Candidate
+from autopipe.search.honest_size import is_stable, least_size
+from autopipe.workers import AnyPool, Finished
+
+if TYPE_CHECKING:
+    from autopipe.run.selection import MaskOptimizer
+
+_TRIAL = Stage(0, 200)
+_SHARE = 0.15  # of the budget, for each step
+_BLOCKS = 5
+_AMPLE_ROWS, _AMPLE_ROWS_PER_COLUMN = 2000, 20  # with both, luck plays little part
+
+
+@dataclass(frozen=True)
+class Preparation:
+    optimizer: "MaskOptimizer"
+    pool: AnyPool
+    limit: float  # for one call
+    tick: Callable[[], None]
+
+    def working_evaluator(self) -> int:
+        """A pipeline gets the user's own columns if it can fit them. Some models need more rows, or fewer columns."""
+        optimizer, species, causes = self.optimizer, self.optimizer.species, []
+        if optimizer.evaluators[0].least_squares:
+            return 0
+        every, few = map(
+            species.subset, (species.bounds.everything, species.bounds.random(species.bounds.low, Random(0)))
+        )
+        trials = [(1, every, Stage(0))] * (len(optimizer.evaluators) > 1)
+        for optimizer.used, subset, stage in [*trials, (0, every, _TRIAL), (0, every, Stage(0)), (0, few, Stage(0))]:
+            [finished] = self._run([optimizer.evaluation(subset, stage, FitPlan(), None)])
+            outcome = finished and (finished.value or stopped(finished))
+            if outcome is None or outcome.status in ("ok", "timed_out"):
+                return optimizer.used
+            causes.append(str(outcome.error))
+        on_whole_folds = " With the table encoded: ".join(dict.fromkeys(causes[:-3] + causes[-2:-1]))
+        raise ValueError(f"The estimator cannot fit this data: {on_whole_folds}")
+
+    def screenings(self, rows: list[np.ndarray]) -> list[Screening]:
+        """By gene, one for each set of rows. None at all if there was too little time."""
+        optimizer = self.optimizer
+        encoder = table_encoder(optimizer.problem.profile, optimizer.settings.seed, numbers="raw")
+        ended = self._run([optimizer.work(MaskEvaluator.screen, encoder, some, on=0) for some in rows])
+        found = [finished.value for finished in ended if finished and finished.status == "ok"]
+        gene_at = np.argsort(optimizer.builders[0].places)
+        by_gene = [
+            Screening(gene_at[s.order].tolist(), [gene_at[part].tolist() for part in s.shortlists]) for s in found
+        ]
+        return by_gene if len(found) == len(rows) else []
+
+    def least_size(self, screening: Screening) -> int:
+        """0 if nothing speaks against the smallest masks."""
+        optimizer, species, profile = self.optimizer, self.optimizer.species, self.optimizer.problem.profile
+        if profile.rows > max(_AMPLE_ROWS, _AMPLE_ROWS_PER_COLUMN * species.bounds.width):
+            return 0
+        blocks = self._blocks()
+        if not (by_block := self.screenings(list(blocks.values()))):
+            return 0
+        rungs = species.rungs(screening)
+        chosen = {rung: [species.on_rung(rung, other) for other in by_block] for rung in rungs}
+        unstable = [rung for rung in rungs if not is_stable(species.on_rung(rung, screening), chosen[rung])]
+        if all(rung.shortlist is None for rung in unstable) and any(screening.shortlists):
+            return 0
+        splits = sorted((split, i) for i, block in enumerate(blocks) for split in block)
+        units = [(species.subset(chosen[rung][i]), Stage(split)) for rung in rungs for split, i in splits]
+        ended = iter(self._run([optimizer.evaluation(subset, stage, FitPlan(), None) for subset, stage in units]))
+        ties = optimizer.ties_on([split for split, _ in splits])
+        seeds = {rung: Candidate(species.subset(chosen[rung][0]), 0) for rung in rungs}
+        for seed in seeds.values():
+            for position, finished in zip(range(len(splits)), ended, strict=False):
+                if finished and finished.value:
+                    seed.add(Stage(position), finished.value)
+            if len(seed.folds) == len(splits) and np.isfinite(score := ties.score(seed)):
+                seed.finish("ok", score=score)
+        return least_size(ties, list(seeds.values()), {seeds[rung] for rung in unstable})
+
+    def _blocks(self) -> dict[range, np.ndarray]:
+        """A few sets of splits, each with the rows that all of them train on."""
+        folds = self.optimizer.problem.folds
+        blocks = [range(i, len(folds), _BLOCKS) for i in range(min(_BLOCKS, len(folds)))]
+        rows = {block: reduce(np.intersect1d, (folds[split][0] for split in block)) for block in blocks}
+        if all(len(shared) > 0.7 * len(folds[block.start][0]) for block, shared in rows.items()):
+            return rows
+        return {range(block.start, block.start + 1): folds[block.start][0] for block in blocks}
+
+    def _run(self, works: list[Work]) -> list[Finished | None]:
+        """None for those that there was no time to start."""
+        pool, budget, waiting = self.pool, self.optimizer.budget, list(reversed(list(enumerate(works))))
+        ended: list[Finished | None] = [None] * len(works)
+        ends_at = None  # counted from when a worker is ready
+        while pool.running or (waiting and budget.left_with_overtime > 1):
+            while waiting and pool.idle:
+                ends_at = ends_at or budget.elapsed + min(_SHARE * budget.seconds + 0.3, budget.left_with_overtime / 3)
+                position, work = waiting.pop()
+                if (left := ends_at - budget.elapsed) > 0:
+                    pool.submit(position, *work, min(left, self.limit))
+            if budget.left_with_overtime < 1:
+                pool.hurry(pool.running, 0)
+            for finished in pool.wait() if pool.running or waiting else ():
+                ended[finished.ticket] = finished
+            self.tick()
+        return ended
