@@ -133,7 +133,7 @@ def run_case(seed: int, folder: Path, tally: Counter) -> list[str]:
         exported = runpy.run_path(folder / "exported.py")["fit"](*training)
         ours, theirs = (getattr(m, "predict_proba", m.predict)(training[0]) for m in (model, exported))
         agrees = np.allclose(ours, theirs, rtol=1e-5, atol=1e-5)
-        faults += ["the export differs"] * (
+        faults += ["the export differs"] * bool(
             not agrees
             or (model.task_ == "classification" and (model.predict(training[0]) != exported.predict(training[0])).any())
         )

@@ -71,6 +71,10 @@ def test_a_class_with_one_row_gets_a_warning_and_a_column(model):
     assert model.predict_proba(X).shape == (120, 3)
 
 
+def test_two_groups_work_though_each_fold_trains_on_one(model, raw):
+    assert model.fit(*raw, groups=np.arange(240) % 2).score(*raw) > 0.7
+
+
 def test_odd_column_names_work_in_fit_and_export(model, tmp_path):
     table = X.set_axis(['it\'s "{a}"\n<b>', 0, ("x", 1), "ü\\"], axis=1)
     assert_export_agrees(model.fit(table, Y), tmp_path, (table, Y), table.iloc[:, ::-1])

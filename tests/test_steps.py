@@ -189,3 +189,13 @@ def test_a_log_target_is_undone_and_kept_in_bounds():
     model = steps.ScaledTarget(LinearRegression(), "log").fit(x, np.exp(x[:, 0]))
     np.testing.assert_allclose(model.predict(x), np.exp(x[:, 0]))
     assert model.predict([[1e4]])[0] < 30
+
+
+def test_a_booster_capped_at_its_best_round_is_the_same_even_if_some_rounds_found_no_split():
+    rng = np.random.default_rng(0)
+    settings = {"subsample": 0.4, "subsample_freq": 1, "min_child_samples": 8, "n_estimators": 2000, "verbose": -1}
+    for _ in range(5):
+        table, noise = rng.normal(size=(44, 2)), rng.normal(size=44)
+        first = steps.EarlyStopped(LGBMRegressor(n_jobs=1, **settings)).fit(table, table[:, 0] + noise / 3)
+        capped = first.with_rounds(first.rounds_, stop=True).fit(table, table[:, 0] + noise / 3)
+        np.testing.assert_array_equal(capped.predict(table), first.predict(table))

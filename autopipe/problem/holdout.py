@@ -30,6 +30,8 @@ def hold_out(
             place = np.argsort(np.lexsort([rng.random(len(y)), strata]))
             is_held = (np.floor((place + 1) * share) > np.floor(place * share)) & (counts[strata] > 2)
         kept, held = rows[~is_held], rows[is_held]
+        if groups is not None and len(pd.unique(groups[kept])) < 2:
+            raise ValueError(f"holdout={share} leaves fewer than two of the {groups.max() + 1} groups to search on.")
     if len(held) < 2 or len(kept) < 4 or (classify and len(pd.unique(y[kept])) < 2):
         raise ValueError(
             f"holdout={share} leaves {len(held)} rows to judge by and {len(kept)} to search on. "

@@ -15,6 +15,8 @@ def inner_splits(
     y = np.asarray(y)
     values = np.unique(y, return_inverse=True)[1]
     units = np.arange(len(y)) if groups is None else pd.factorize(np.asarray(groups))[0]
+    if not units.any():  # a lone group cannot be held out of itself
+        groups, units = None, np.arange(len(y))
     if ordered:
         splits = reversed(list(TimeSeriesSplit(min(n_splits, len(y) - 1, 50)).split(y)))
     elif groups is not None:

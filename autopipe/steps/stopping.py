@@ -50,11 +50,13 @@ class EarlyStopped(Wrapper):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         X, y, sample_weight = checked_rows(self, X, y, sample_weight)
         patience = Patience(max(10, round(1.5 / self.estimator.learning_rate)), self.deadline)
+        trees: list[int] = []  # after each round; one that finds no split adds none
 
         def stop(state: Any) -> None:
             this_round, results = state.iteration + 1, state.evaluation_result_list
+            trees.append(state.model.current_iteration())
             if patience.ran_out(this_round, results[0][2]) or this_round == state.end_iteration:
-                raise EarlyStopException(patience.best_round - 1, results)
+                raise EarlyStopException(trees[patience.best_round - 1] - 1, results)
 
         X = np.asarray(X) if isinstance(X, list) else X
         if is_classifier(self):  # LightGBM codes the training labels, but not the held-out ones
