@@ -1,7 +1,7 @@
 """The estimators that evolve a pipeline."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sklearn.utils import Tags
 
@@ -22,6 +22,10 @@ class _AutoPipe(Searcher):
     initial_pipelines: Any = None
     preprocessor: Any = None
     ensemble_size: int | None = None
+
+    if TYPE_CHECKING:
+        _fitted_front: dict[str, Any] | None = None
+        _training: tuple | None = None
 
     @property
     def pareto_front_fitted_pipelines_(self) -> dict[str, Any]:
@@ -50,8 +54,8 @@ class _AutoPipe(Searcher):
         self.evaluated_individuals_ = tables.evaluated_individuals(result.records)
         self.pareto_front_ = {candidate.label: make() for candidate, make in result.front.items()}
         self.operators_left_out_ = result.optimizer.left_out
-        self._fitted_front: dict[str, Any] | None = None
-        self._training: tuple | None = problem.X, problem.y, problem.weights, problem.groups
+        self._fitted_front = None
+        self._training = problem.X, problem.y, problem.weights, problem.groups
 
     def _optimizer(self) -> Any:
         from autopipe.run.pipelines import PipelineOptimizer

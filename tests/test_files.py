@@ -57,6 +57,7 @@ FORMS = {
     "quoted decimal commas": csv(decimal=","),
     "thousands": with_sizes("1,234.5", "", "-0.25", "12"),
     "continental thousands": with_sizes("1.234,5", "", "\u22120,25", "12", sep=";"),
+    "a trailing minus and wide digits": with_sizes("\uff11234\uff0e5", "", "0.25-", "12"),
     "money": with_sizes("$1,234.50", "-", "($0.25)", "$12.00"),
     "byte-order mark": csv(lineterminator="\r\n").encode("utf-8-sig"),
     "old Mac line ends": csv(lineterminator="\r"),
@@ -207,3 +208,10 @@ def test_totals_old_two_digit_years_and_codes_beside_a_date_format(tmp_path):
         read(csv(TABLE.assign(day=["3/15/62", "3/15/75"] * 2)), tmp_path)
     data = read(csv(TABLE.assign(code=["0800", "2000"] * 2)), tmp_path, "--date-format", "%d/%m/%Y")
     assert data.X["code"].tolist() == ["0800", "2000"] * 2
+
+
+def test_one_stray_cell_among_numbers_is_named(tmp_path):
+    content = "x,sold out\nabout 7,1\n" + "".join(f"{i}.5,{i % 2}\n" for i in range(30))
+    with pytest.raises(ValueError, match="Column 'x' holds numbers, but also 'about 7'"):
+        read(content, tmp_path)
+    assert read(content, tmp_path, "--kind", "x=category").X["x"][1] == "0.5"

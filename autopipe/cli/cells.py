@@ -1,6 +1,7 @@
 """Read a column's cells as people write them: gaps, numbers, dates and labels."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Hashable, Iterable
 from typing import NamedTuple
 
@@ -98,6 +99,15 @@ def as_numbers(column: pd.Series, marks: Marks, *, forced: bool = False, strict:
     return _spread(pd.Series(values, texts.index[~is_word], dtype=float), codes, column)
 
 
+def refuse_nearly_numbers(texts: pd.Series) -> None:
+    """One stray cell would make a column of numbers into categories, and its sizes would be lost."""
+    distinct = texts.dropna().drop_duplicates().tolist()
+    if len(distinct) <= 20 or len(_odd_cells(distinct[:200])) >= 0.1 * len(distinct[:200]):
+        return
+    if odd := next((cell for cell in _odd_cells(distinct) if not cell.isdigit()), None):
+        raise ValueError(f"Column {texts.name!r} holds numbers, but also {odd!r}. Correct it, or pass --kind.")
+
+
 def as_dates(column: pd.Series, formats: Iterable[str | None]) -> tuple[pd.Series, str | None] | None:
     """The dates and their format: the first of `formats` that reads them, or else the one that they show."""
     if column.dtype.kind != "O":
@@ -151,13 +161,22 @@ def _spelling(text: str) -> str:
 
 
 def _bare(cells: Iterable[str]) -> list[str]:
-    """Without currency signs, and with an accountant's brackets as a minus."""
-    cells = (re.sub(r" ?[$€£¥] ?|\s(?=%)", "", cell.replace("\u2212", "-")) for cell in cells)
-    return [f"-{cell[1:-1]}" if cell.startswith("(") and cell.endswith(")") else cell for cell in cells]
+    """Without currency signs, and with an accountant's brackets or trailing minus as a minus in front."""
+    cells = (cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("\u2212", "-") for cell in cells)
+    cells = (re.sub(r" ?[$€£¥] ?|\s(?=%)", "", cell) for cell in cells)
+    return [re.sub(r"^\((.+)\)$|^(.*\d)-$", r"-\1\2", cell) if cell.endswith((")", "-")) else cell for cell in cells]
 
 
 def _with_digits(cells: list[str]) -> list[str]:
     return [cell for cell in cells if any(map(str.isdigit, cell))]
+
+
+def _odd_cells(cells: list[str]) -> list[str]:
+    return [
+        cell
+        for cell, bare in zip(cells, _bare(cells), strict=True)
+        if re.match(_CODE, bare) or not _fitting_marks([bare])
+    ]
 
 
 def _fitting_marks(cells: list[str]) -> list[str]:

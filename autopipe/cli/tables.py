@@ -102,10 +102,7 @@ def _target(column: pd.Series, kind: str | None, sheet: Sheet) -> pd.Series:
 
 
 def _labels(column: pd.Series) -> pd.Series:
-    labels = cells.as_labels(column)
-    is_number = pd.to_numeric(labels.drop_duplicates().dropna().str.replace(",", "."), errors="coerce").notna()
-    if is_number.sum() > 20 and 0.9 < is_number.mean() < 1:
-        raise ValueError(f"The target {column.name!r} holds numbers, but also {labels[is_number.idxmin()]!r}.")
+    cells.refuse_nearly_numbers(labels := cells.as_labels(column))
     return cells.in_one_case(labels)
 
 
@@ -122,6 +119,8 @@ def _column(column: pd.Series, kind: str | None, sheet: Sheet, options: Any, con
     if column.dtype.kind != "O":
         return column
     texts = cells.as_texts(column)
+    if kind is None and not isinstance(column.dtype, pd.CategoricalDtype):
+        cells.refuse_nearly_numbers(texts)
     if texts.nunique() <= min(_MAX_LEVELS, max(20, 0.95 * len(texts))):
         texts = texts if kind else cells.in_one_case(texts)
         conventions.levels[column.name] = sorted(texts.dropna().unique())

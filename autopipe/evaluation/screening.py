@@ -48,7 +48,7 @@ def _forward_selection(X: np.ndarray, Y: np.ndarray) -> np.ndarray:
     """Add the column that most lowers the squared error, up to the size with the best extended BIC."""
     rows, width = X.shape
     steps = min(width, rows // 3, _MAX_STEPS)
-    basis, chosen = np.zeros((steps, rows)), []
+    basis, chosen = np.zeros((steps, rows)), list[int]()
     unexplained, moments = np.einsum("ij,ij->j", X, X), X.T @ Y
     error = start = float((Y**2).sum())
     price, best, best_size = 2 * np.log(width) + 2, 0.0, 0

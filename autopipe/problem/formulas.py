@@ -48,7 +48,7 @@ def _accuracy(y: np.ndarray, outputs: np.ndarray, weights: np.ndarray) -> float:
 
 def _balanced_accuracy(y: np.ndarray, outputs: np.ndarray, weights: np.ndarray) -> float:
     right, totals = np.bincount(y, weights * (outputs.argmax(axis=1) == y)), np.bincount(y, weights)
-    return np.mean(right[totals > 0] / totals[totals > 0])
+    return float(np.mean(right[totals > 0] / totals[totals > 0]))
 
 
 def _f1(y: np.ndarray, outputs: np.ndarray, weights: np.ndarray, positive: int) -> float:

@@ -13,7 +13,8 @@ MAX_VALUES = 5_000_000_000
 
 def check_size(X: Any) -> None:
     """From its shape alone, before anything is copied."""
-    if len(shape := getattr(X, "shape", ())) != 2:
+    shape: Any = getattr(X, "shape", ())
+    if len(shape) != 2:
         return
     rows, columns = shape
     is_sparse = sparse.issparse(X)

@@ -44,7 +44,7 @@ def rebuilt_row(
 ) -> tuple[Pipeline, Summary]:
     labels = leaderboard.iloc[:, 0].tolist()
     is_position = isinstance(row, Integral) and -len(labels) <= int(row) < len(labels)
-    label = labels[row] if is_position else recipes.simplest if row == "simplest" else row
+    label: Any = labels[row] if is_position else recipes.simplest if row == "simplest" else row
     if label not in labels:
         raise ValueError(
             f'row={row!r} is not "simplest", a label in leaderboard_ or one of its {len(labels)} positions.'

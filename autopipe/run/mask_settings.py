@@ -42,11 +42,13 @@ def check_breeding(params: dict[str, Any], settings: Settings) -> MaskBreeding:
 
 def kept_columns(given: Any, columns: Sequence[Hashable]) -> list[Hashable]:
     """By name, or by position in a table with no such name."""
-    listed = [] if given is None else [given] if isinstance(given, str) or not isinstance(given, Collection) else given
+    listed: Any = (
+        [] if given is None else [given] if isinstance(given, str) or not isinstance(given, Collection) else given
+    )
     known, kept = set(columns) if len(listed) else set(), []
     for name in listed:
         is_position = isinstance(name, Integral) and 0 <= int(name) < len(columns)
-        if not isinstance(name, Hashable) or isinstance(name, bool | np.bool_) or not (name in known or is_position):
+        if isinstance(name, bool | np.bool_ | list | np.ndarray) or not (name in known or is_position):
             raise ValueError(f"always_keep names {name!r}, which is not a column of X.{did_you_mean(name, columns)}")
         kept.append(name if name in known else columns[name])
     return list(dict.fromkeys(kept))

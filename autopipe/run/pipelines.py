@@ -53,7 +53,7 @@ class PipelineOptimizer(Optimizer):
     def define(self, training: Training, core_seconds: float) -> None:
         params = self.params
         problem = self._define_problem(training, core_seconds, preprocessor=params["preprocessor"])
-        self._recipe = {name: params[name] for name in _SPACE} | {
+        self._recipe: dict[str, Any] = {name: params[name] for name in _SPACE} | {
             "profile": problem.profile,
             "seed": self.settings.seed,
         }

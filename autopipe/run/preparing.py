@@ -106,9 +106,9 @@ class Preparation:
         while pool.running or (waiting and budget.left_with_overtime > 1):
             while waiting and pool.idle:
                 ends_at = ends_at or budget.elapsed + min(_SHARE * budget.seconds + 0.3, budget.left_with_overtime / 3)
-                position, work = waiting.pop()
+                position, (function, arguments) = waiting.pop()
                 if (left := ends_at - budget.elapsed) > 0:
-                    pool.submit(position, *work, min(left, self.limit))
+                    pool.submit(position, function, arguments, min(left, self.limit))
             if budget.left_with_overtime < 1:
                 pool.hurry(pool.running, 0)
             for finished in pool.wait() if pool.running or waiting else ():

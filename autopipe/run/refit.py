@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from math import isfinite
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
@@ -228,7 +229,7 @@ class Refit:
             pipelines.append((name, self.optimizer.for_users(fits[candidate].pipeline)))
         columns = {column for candidate in choice.weights for column in self.builder.columns(candidate.genome)}
         weights = None if choice.is_single else list(choice.weights.values())
-        found = {"score": score, "members": tuple(members), "threshold": choice.threshold}
+        found: dict[str, Any] = {"score": score, "members": tuple(members), "threshold": choice.threshold}
         summary = replace(self.problem.summary(), stop_reason=self.search.stop_reason, **found)
         return Winner(
             assemble(self.problem.reader, self.problem.clock, columns, pipelines, weights, choice.threshold),

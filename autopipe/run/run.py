@@ -1,6 +1,6 @@
 """One search from start to end: hand its work to the workers, keep it saved, and refit the winner."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -29,7 +29,7 @@ _SECONDS_AFTER_INTERRUPT = 3.0
 class Result:
     optimizer: Any
     winner: Winner
-    front: dict[Candidate, Callable[[], Pipeline]]  # each with a maker of its unfitted pipeline
+    front: Mapping[Candidate, Callable[[], Pipeline]]  # each with a maker of its unfitted pipeline
     candidates: list[Candidate]
     records: list[Record]
     snapshot: Snapshot
@@ -61,7 +61,7 @@ class Run:
             )
             self.refit = Refit(optimizer, search, pool, progress.tick)
             beginning.restore(search)
-            progress.resume(search.standings.best and search.standings.best.score, len(search.candidates))
+            progress.resume(best.score if (best := search.standings.best) else None, len(search.candidates))
             winner = self._search_and_refit(pool)
         if not self.refit.settled_for_less:
             self.saver.save_code(winner, partial(_code, winner.pipeline, winner.summary))
@@ -139,7 +139,9 @@ class Run:
         plans = zip(search.candidates, map(search.schedule.refits.plain_plan, search.candidates), strict=True)
         rows = {c.label: (saved[c.number]["genome"], plan.rounds, plan.rows) for c, plan in plans}
         simplest = Ties(search.standings, problem.score_outputs if problem.pooled else None).smallest()
-        return Recipes(self.optimizer.recipe(), problem.reader, problem.clock, rows, simplest and simplest.label)
+        return Recipes(
+            self.optimizer.recipe(), problem.reader, problem.clock, rows, simplest.label if simplest else None
+        )
 
     def _snapshot(self, since: int) -> Snapshot:
         return take_snapshot(self.search, self.optimizer.species, self.beginning.header, since)

@@ -37,7 +37,8 @@ class Saver:
         self._next_at = time.monotonic() + min(max(pause, _SHORTEST_PAUSE), _LONGEST_PAUSE)
 
     def save_code(self, best: Any, code: Callable[[], str]) -> None:
-        if (checkpoint := self.checkpoint) and self._attempt("code", lambda: checkpoint.save_code(code())):
+        checkpoint: Any = self.checkpoint
+        if checkpoint and self._attempt("code", lambda: checkpoint.save_code(code())):
             self._code_of = best
 
     def _attempt(self, what: str, write: Callable[[], None]) -> bool:

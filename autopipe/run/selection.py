@@ -48,11 +48,12 @@ class MaskOptimizer(Optimizer):
         self._pooled = Checks(params).flag("pooled")
 
     @property
-    def builder(self) -> MaskBuilder:  # type: ignore[override]
+    def builder(self) -> MaskBuilder:
         return self.builders[self.used]
 
     def define(self, training: Training, core_seconds: float) -> None:
-        estimator, shape = self.params["estimator"], getattr(training.X, "shape", ())
+        estimator = self.params["estimator"]
+        shape: Any = getattr(training.X, "shape", ())
         if len(shape) == 2 and shape[1] > MAX_COLUMNS:
             raise ValueError(
                 f"X has {shape[1]:,} columns, and the selector's limit is {MAX_COLUMNS:,}. Drop some first."

@@ -49,7 +49,7 @@ def _operator(step: Any, known: Mapping[str, Operator], facts: frozenset[str], w
         name: v for name, v in params.items() if name not in ranges and describe(v) != describe(defaults.get(name, ...))
     }
     bare = parse_operator(type(step), {}, facts, where, fixed=fixed, ranges=ranges)
-    notes = {} if like is None else {"family": like.family, "cost": like.cost}
+    notes: dict[str, Any] = {} if like is None else {"family": like.family, "cost": like.cost}
     return replace(bare, literal=True, own=True, weight=_WEIGHT, **notes)
 
 

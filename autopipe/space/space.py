@@ -86,7 +86,7 @@ def _add(operator: Operator, operators: dict[str, Operator]) -> Operator:
 def _names(given: Any, parameter: str, operators: dict[str, Operator]) -> list[str]:
     if not isinstance(given, str | Collection):
         raise TypeError(f"{parameter} must be a list of operator names, got {given!r}.")
-    names = [given] if isinstance(given, str) else [getattr(name, "__name__", name) for name in given]
+    names: list[Any] = [given] if isinstance(given, str) else [getattr(name, "__name__", name) for name in given]
     for name in names:
         if name not in operators:
             hint = did_you_mean(name, operators) or f" It has {', '.join(operators)}."

@@ -59,12 +59,12 @@ class _TPOT(_AutoPipe):
         disable_update_check: bool = False,
         log_file: Any = None,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     subsample: float
     log_file: Any
 
-    def fit(self, features: Any, target: Any, sample_weight: Any = None, groups: Any = None) -> Self:  # type: ignore[override]
+    def fit(self, features: Any, target: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         from autopipe.run.checks import Checks
         from autopipe.steps import RowSample
         from autopipe.steps.base import take
@@ -76,7 +76,7 @@ class _TPOT(_AutoPipe):
             [features.tocsr() if sparse.issparse(features) else features, target, sample_weight, groups],
             None,
         )
-        if (share := Checks(vars(self)).real("subsample", 1e-6, 1, optional=False)) < 1:
+        if (share := Checks(self.get_params(deep=False)).real("subsample", 1e-6, 1, optional=False)) < 1:
             rows = max(1, round(share * len(target)))
             classify = self._given_task() == "classification"
             training = [
@@ -97,7 +97,7 @@ class _TPOT(_AutoPipe):
             self.fitted_pipeline_ = Pipeline([("subsample", sampled)])
         return self
 
-    def predict(self, features: Any) -> np.ndarray:  # type: ignore[override]
+    def predict(self, features: Any) -> np.ndarray:
         return super().predict(features)
 
     @model_has("predict_proba")

@@ -24,7 +24,7 @@ _OTHER_LIBRARIES = {
 _BUILTINS = {name: getattr(steps, name) for name in ("ZeroCount", "OneHotEncoder", "FeatureSetSelector")}
 _BUILTINS |= {"CategoricalSelector": steps.CategoricalSelector, "ContinuousSelector": steps.ContinuousSelector}
 _BUILTINS["StackingEstimator"] = steps.Stacked
-_CHOSEN_BY_US = {steps.OneHotEncoder: ("sparse", "categorical_features", "dtype")}
+_CHOSEN_BY_US: dict[Any, tuple[str, ...]] = {steps.OneHotEncoder: ("sparse", "categorical_features", "dtype")}
 
 
 def translate(config: Any, columns: Sequence[Any], *, strict: bool) -> Any:
@@ -42,7 +42,7 @@ def translate(config: Any, columns: Sequence[Any], *, strict: bool) -> Any:
         config = _read_file(config)
     if not isinstance(config, Mapping):
         return config  # for the space to refuse
-    translated, left_out = {}, list[str]()
+    translated, left_out = dict[Any, Any](), list[str]()
     for path, params in config.items():
         try:
             translated |= {path: params} if path == "@starts" else _entry(path, params, columns, left_out)

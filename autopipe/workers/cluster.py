@@ -67,7 +67,7 @@ class _Thread(Slot):
 class DaskPool(Pool[_Thread]):
     def __init__(self, client: Client, shared: Any, modules: Iterable[str], memory_limit: float | None) -> None:
         super().__init__()
-        self.client = client
+        self.client: Any = client
         self.size = self.cores_per_machine = 1
         self.memory_limit = inf
         joblib.dump(shared, buffer := io.BytesIO())
