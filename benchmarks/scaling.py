@@ -5,26 +5,37 @@ import contextlib
 import threading
 import time
 
-import numpy as np
 import psutil
 from tables import TASKS
 
 from autopipe import AutoPipe
 
+# Every candidate here costs the same, so folds are a fair count of work. In the default space they are not.
+ALIKE = {
+    "sklearn.ensemble.ExtraTreesClassifier": {"n_estimators": 30, "min_impurity_decrease": {"log": [1e-30, 1e-12]}}
+}
+
+
+def search(task_name: str, seconds: float, cores: int, **settings):
+    X, _, y, _ = TASKS[task_name].split(0)
+    psutil.Process().cpu_affinity(list(range(cores)))
+    return AutoPipe(max_time_mins=seconds / 60, cv=5, n_jobs=cores, random_state=0, **settings).fit(X, y).leaderboard_
+
 
 def worker_time(task_name: str, seconds: float) -> None:
-    X, _, y, _ = TASKS[task_name].split(0)
     for cores in (1, 2):
-        psutil.Process().cpu_affinity(list(range(cores)))
-        board = AutoPipe(max_time_mins=seconds / 60, cv=5, n_jobs=cores, random_state=0).fit(X, y).leaderboard_
-        busy = board["seconds"].sum() / (seconds * cores)
-        print(f"{task_name}, {cores} core(s): {board['folds'].sum()} folds fitted, workers {busy:.0%} busy", flush=True)
+        busy = search(task_name, seconds, cores)["seconds"].sum() / (seconds * cores)
+        print(f"{task_name}, {cores} core(s): workers {busy:.0%} busy", flush=True)
+
+
+def second_core(seconds: float) -> None:
+    one, two = (search("cells", seconds, n, config_dict=ALIKE, template="Classifier")["folds"].sum() for n in (1, 2))
+    print(f"Folds of equal cost: {one} on one core and {two} on two, {two / one:.2f} times as many", flush=True)
 
 
 def million_rows(seconds: float) -> None:
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(1_000_000, 30))
-    y = X[:, 0] * X[:, 1] + np.sin(2 * X[:, 2]) + X[:, 3:10].sum(axis=1) / 3 + rng.normal(size=len(X)) > 0
+    X, y = TASKS["million"].load()
+    X, y = X[:1_000_000].copy(), y[:1_000_000].copy()
     sizes, done = [], threading.Event()
 
     def watch() -> None:
@@ -37,7 +48,9 @@ def million_rows(seconds: float) -> None:
     started = time.perf_counter()
     AutoPipe(max_time_mins=seconds / 60, n_jobs=1, random_state=0).fit(X, y)
     done.set()
-    print(f"A million rows ({X.nbytes / 1e9:.2f} GB): {time.perf_counter() - started:.1f} s, {max(sizes) / 1e9:.2f} GB")
+    print(
+        f"A million rows ({X.memory_usage().sum() / 1e9:.2f} GB): {time.perf_counter() - started:.1f} s, {max(sizes) / 1e9:.2f} GB"
+    )
 
 
 if __name__ == "__main__":
@@ -46,4 +59,5 @@ if __name__ == "__main__":
     parser.add_argument("--task", default="cells")
     options = parser.parse_args()
     worker_time(options.task, options.seconds)
+    second_core(options.seconds / 3)
     million_rows(options.seconds)

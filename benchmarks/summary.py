@@ -4,10 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from systems import SYSTEMS
+from systems import ABLATIONS, SYSTEMS
 from tables import HERE, LISTS, read_tasks
 
 PEERS = [name for name, system in SYSTEMS.items() if system.environment]
+LONG = ("autopipe", 300)  # run on a few tasks only
 BEST = "best of the peers"
 
 
@@ -42,8 +43,9 @@ def markdown(header: list[str], rows: list[list[str]]) -> str:
 
 
 def ratio_table(losses: pd.DataFrame) -> str:
-    ours = [column for column in sorted(losses) if column[0] in ("autopipe", "autopipe-single")]
-    rivals = [(name, budget) for name in [*SYSTEMS, BEST] for system, budget in losses if system == name]
+    ours = [column for column in sorted(losses) if column[0] in ("autopipe", "autopipe-single") and column[1] <= 60]
+    others = [name for name in [*SYSTEMS, BEST] if not name.startswith("without-")]
+    rivals = [column for name in others for column in losses if column[0] == name and column != LONG]
 
     def cell(column: tuple, rival: tuple) -> str:
         values = ratios(losses, column, rival)
@@ -58,12 +60,34 @@ def ratio_table(losses: pd.DataFrame) -> str:
 
 def loss_table(losses: pd.DataFrame) -> str:
     columns = [column for name in ["autopipe", "forest", *PEERS] for column in sorted(losses) if column[0] == name]
+    columns = [column for column in columns if column != LONG]
     table = losses[columns].dropna(subset=columns[:1]).groupby("task").mean()
     rows = [[task, *("none" if np.isnan(loss) else f"{loss:.5g}" for loss in row)] for task, row in table.iterrows()]
     return markdown(["Task", *(f"{title(system)}, {budget} s" for system, budget in columns)], rows)
 
 
+def ablation_table(losses: pd.DataFrame) -> str:
+    rows = []
+    for operator in ABLATIONS:
+        if (column := (f"without-{operator}", 6)) in losses:
+            values = ratios(losses, column, ("autopipe", 6))
+            rows.append([f"`{operator}`", f"{geometric_mean(values):.3f}", f"{values.max():.2f} ({values.idxmax()})"])
+    return markdown(["Without", "Loss ratio", "Most on one task"], rows) if rows else ""
+
+
+def extras_table(runs: pd.DataFrame) -> str:
+    """The longer budget beside the usual one, and the generated million rows."""
+    is_ours, long_tasks = runs["system"] == "autopipe", runs["task"][runs["budget"] == LONG[1]]
+    shown = runs[(is_ours & runs["task"].isin(long_tasks) & (runs["budget"] >= 60)) | (runs["task"] == "million")]
+    rows = [
+        [run.task, f"{title(run.system)}, {run.budget} s", f"{run.loss:.5g}", f"{run.fit_seconds:.1f}"]
+        for run in shown.sort_values(["task", "system", "budget"]).itertuples()
+    ]
+    return markdown(["Task", "System", "Loss", "Fit (s)"], rows)
+
+
 def timing_table(runs: pd.DataFrame) -> str:
+    runs = runs[~runs["system"].str.startswith("without-") & (runs["task"] != "million")]
     rows = [
         [
             f"{title(system)}, {budget} s",
@@ -82,7 +106,7 @@ def draw(losses: dict[str, pd.DataFrame], path: Path) -> None:
     figure = Figure(figsize=(10, 3.8), layout="constrained")
     for axes, (list_name, table) in zip(figure.subplots(1, len(losses), squeeze=False)[0], losses.items(), strict=True):
         for system, marker in zip(["autopipe", *PEERS], "osD^vP", strict=True):
-            budgets = sorted(budget for name, budget in table if name == system)
+            budgets = sorted(budget for name, budget in table if name == system and (name, budget) != LONG)
             values = [geometric_mean(ratios(table, (system, budget), ("forest", 60))) for budget in budgets]
             axes.plot(budgets, values, marker=marker, label=title(system))
         axes.axhline(1, color="grey", linewidth=0.8)
@@ -99,7 +123,8 @@ def summarize(results: Path) -> None:
     losses = {name: table for name in LISTS if len(table := losses_of(runs, name))}
     for list_name, table in losses.items():
         print(f"The {list_name} list: loss ratio (median; wins; worst)\n\n{ratio_table(table)}\n{loss_table(table)}")
-    print(timing_table(runs))
+        print(ablation_table(table))
+    print(extras_table(runs), timing_table(runs), sep="\n")
     if all(("forest", 60) in table for table in losses.values()):
         draw(losses, results / "loss_by_budget.png")
 

@@ -54,7 +54,7 @@ def _forward_selection(X: np.ndarray, Y: np.ndarray) -> np.ndarray:
     price, best, best_size = 2 * np.log(width) + 2, 0.0, 0
     while len(chosen) < min(steps, best_size + _PATIENCE) and error > 1e-12 * start:
         gains = np.where(unexplained > 1e-8 * rows, (moments**2).sum(axis=1) / np.maximum(unexplained, 1e-300), 0)
-        if not gains[column := gains.argmax()]:
+        if not gains[column := int(gains.argmax())]:
             break
         known = basis[: len(chosen)]
         direction = X[:, column] - (known @ X[:, column]) @ known
