@@ -4,6 +4,7 @@ Pickles won't do: they hold addresses and hash order, and leave out the code of 
 """
 
 import dataclasses
+import dis
 import hashlib
 import inspect
 import re
@@ -56,6 +57,11 @@ def describe(value: Any, within: tuple[int, ...] = ()) -> str:
     return re.sub(r" at 0x\w+", "", repr(value)) if parts is None else inner(parts)
 
 
+def _global_names(code: CodeType) -> set[str]:
+    names = {instruction.argval for instruction in dis.get_instructions(code) if instruction.opname == "LOAD_GLOBAL"}
+    return names.union(*(_global_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+
+
 def _is_helper(value: Any, function: Any) -> bool:
     return inspect.isfunction(value) and value.__module__ == function.__module__
 
@@ -79,20 +85,20 @@ def _parts(value: Any) -> Any:
     if isinstance(value, CodeType):
         return [value.co_code, value.co_names, value.co_consts]
     if inspect.isclass(value) or (inspect.isfunction(value) and str(value.__module__).startswith(_LIBRARIES)):
-        return [str(value.__module__).partition(".")[0], value.__qualname__]
+        is_scripts = inspect.isclass(value) and value.__module__ == "__main__"
+        methods = [v for _, v in sorted(vars(value).items()) if inspect.isfunction(v)] if is_scripts else []
+        return [str(value.__module__).partition(".")[0], value.__qualname__, *methods]
     if inspect.isfunction(value):
-        used = inspect.getclosurevars(value)
-        data = {name: v for name, v in used.globals.items() if isinstance(v, _DATA) or _is_helper(v, value)}
-        return [
-            value.__name__,
-            value.__code__,
-            value.__defaults__,
-            value.__kwdefaults__,
-            used.nonlocals,
-            sorted(data.items()),
-        ]
+        used = {name: value.__globals__.get(name) for name in sorted(_global_names(value.__code__))}
+        data = {name: v for name, v in used.items() if isinstance(v, _DATA) or _is_helper(v, value)}
+        closure = inspect.getclosurevars(value).nonlocals
+        return [value.__name__, value.__code__, value.__defaults__, value.__kwdefaults__, closure, data]
     if hasattr(value, "get_params"):
         return [type(value), value.get_params(deep=False)]
     if dataclasses.is_dataclass(value):
         return [getattr(value, field.name) for field in dataclasses.fields(value) if field.compare]
-    return [type(value), vars(value)] if callable(value) and getattr(value, "__dict__", None) else None
+    return (
+        [type(value), vars(value)]
+        if callable(value) and (getattr(value, "__dict__", None) or type(value).__module__ == "__main__")
+        else None
+    )

@@ -142,12 +142,14 @@ class Summary:
     folds: int
     pos_label: Any = None  # if the metric has a positive class
     target: Any = None  # y's name
+    task_was_guessed: bool = False  # from whole numbers
     label_type: str | None = None  # numpy's name for the type of y
     score: float = -np.inf
     members: tuple[Member, ...] = ()
     stop_reason: str | None = None
     threshold: float | None = None
     holdout: Estimate | None = None
+    settled_for_less: bool = False  # there was no time to refit the best
 
 
 @dataclass(frozen=True)

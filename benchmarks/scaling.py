@@ -48,9 +48,8 @@ def million_rows(seconds: float) -> None:
     started = time.perf_counter()
     AutoPipe(max_time_mins=seconds / 60, n_jobs=1, random_state=0).fit(X, y)
     done.set()
-    print(
-        f"A million rows ({X.memory_usage().sum() / 1e9:.2f} GB): {time.perf_counter() - started:.1f} s, {max(sizes) / 1e9:.2f} GB"
-    )
+    data, peak = X.memory_usage().sum() / 1e9, max(sizes) / 1e9
+    print(f"A million rows ({data:.2f} GB): {time.perf_counter() - started:.1f} s, {peak:.2f} GB")
 
 
 if __name__ == "__main__":

@@ -214,3 +214,42 @@ def test_a_checkpoint_of_format_1_opens_whole(name, tmp_path):
     seen = []
     board = fit(name, tmp_path, warm_start=True, callbacks=seen.append).leaderboard_
     assert len(board) == stored + len(seen) > stored > 0
+
+
+def test_a_warm_start_on_other_data_can_itself_be_resumed(tmp_path):
+    for folder in "ab":
+        fit("pipelines", tmp_path / folder)
+    later = {"data": (X, 2 * Y), "warm_start": True, "population_size": None, "generations": 1}
+    fit("pipelines", tmp_path / "a", callbacks=lambda record: True, **later)
+    assert outcome_of(fit("pipelines", tmp_path / "a", **later)) == outcome_of(
+        fit("pipelines", tmp_path / "b", **later)
+    )
+
+
+def test_a_run_with_another_space_does_not_hide_the_first(tmp_path):
+    first = fit("pipelines", tmp_path).leaderboard_
+    fit("pipelines", tmp_path, warm_start=True, exclude=["Ridge"])
+    assert fit("pipelines", tmp_path, warm_start=True).leaderboard_.equals(first)
+
+
+def test_a_selector_resumes_with_its_floor_on_the_size_and_writes_its_code(tmp_path):
+    rng = np.random.default_rng(0)
+    cause = rng.normal(size=80)
+    weak = {"data": (cause[:, None] + rng.normal(0, 4, (80, 300)), cause), "estimator": Ridge(1000), "warm_start": True}
+    fit("masks", tmp_path, callbacks=lambda record: True, **weak)
+    resumed = fit("masks", tmp_path, **weak)
+    assert outcome_of(resumed) == outcome_of(fit("masks", **weak))
+    assert resumed.leaderboard_["n_features"].min() > 10
+    assert (tmp_path / "pipeline.py").read_text(encoding="utf-8") == resumed.export()
+
+
+COST = 1
+
+
+def test_a_fingerprint_sees_a_global_inside_a_comprehension(monkeypatch):
+    def scorer(model, X, y):
+        return sum(COST * error for error in y)
+
+    before = fingerprint(scorer)
+    monkeypatch.setitem(globals(), "COST", 5)
+    assert fingerprint(scorer) != before

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from autopipe import GeneticSelector
 from autopipe.cli import main
 
 RNG = np.random.default_rng(0)
@@ -122,3 +123,15 @@ def test_sigterm_keeps_the_best_so_far_and_resume_carries_on(inline, tmp_path, c
     assert "Carrying on after" in capsys.readouterr().out
     assert joblib.load("run/model.joblib").optimistic_score_ >= stopped.leaderboard_["optimistic_score"].max()
     assert json.loads((tmp_path / "run" / "run.json").read_text())["options"]["metric"] == "roc_auc"
+
+
+def test_a_run_that_died_before_any_result_resumes_with_its_flags(inline, tmp_path, monkeypatch):
+    def die(self, *training):
+        (tmp_path / "run" / "search.sqlite").touch()
+        raise MemoryError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(GeneticSelector, "fit", die)
+        assert main([*SELECT, "--group", "buyer", "--out", "run"]) == 1
+    assert main(["select", "sales.csv", "--target", "result", "--out", "run", "--resume"]) == 0
+    assert "buyer" not in joblib.load("run/model.joblib").column_kinds_

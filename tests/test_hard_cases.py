@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -14,16 +15,22 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+import troublemakers
 from helpers import assert_export_agrees, outcome_of, problem_of
+from lightgbm import LGBMRegressor
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_iris, load_wine
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_score
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
+from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_info
 
 from autopipe import AutoPipe, AutoPipeClassifier, AutoPipeRegressor, GeneticSelector
+from autopipe.space.component import seeded
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(120, 4)), columns=list("abcd"))
@@ -192,3 +199,46 @@ assert (model.predict(X) == expected).all() and "deap" not in sys.modules
 def test_importing_changes_nothing_and_a_saved_model_predicts_the_same_there(model, tmp_path):
     joblib.dump((model.fit(X, Y), X, model.predict(X)), tmp_path / "model")
     subprocess.run([sys.executable, "-c", IN_A_NEW_PROCESS, tmp_path / "model"], check=True)
+
+
+def test_ctrl_c_keeps_the_best_so_far_and_a_second_one_raises(model):
+    def press(times):
+        presses = iter([times])
+        return lambda record: [signal.raise_signal(signal.SIGINT) for _ in range(next(presses, 0))]
+
+    with pytest.warns(UserWarning, match="Interrupted"):
+        assert model.set_params(generations=10**6, callbacks=press(1)).fit(X, Y).score(X, Y) > 0.7
+    with pytest.raises(KeyboardInterrupt):
+        model.set_params(callbacks=press(2)).fit(X, Y)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_weights_reach_the_refit(model):
+    is_odd = np.arange(120) % 2
+    assert model.fit(X, np.where(is_odd, Y, -Y), sample_weight=is_odd).score(X, Y) > 0.8
+
+
+def test_what_was_guessed_and_left_out_is_said(model, capsys):
+    model.set_params(verbosity=1).fit(X.assign(same=1), (10 * Y).round())
+    assert "y holds whole numbers" in capsys.readouterr().out
+    model.set_params(scoring="f1", pos_label="no").fit(X.assign(same=1), np.where(Y > 0, "yes", "no"))
+    said = capsys.readouterr().out
+    assert "f1 of the class 'no'" in said and "'same' (constant)" in said and "whole numbers" not in said
+
+
+def test_rare_positives_are_found_under_f1(model):
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(4000, 2))
+    labels = table[:, 0] + 1.5 * rng.normal(size=4000) > 3.4
+    assert model.set_params(scoring="f1").fit(table[:2000], labels[:2000]).score(table[2000:], labels[2000:]) > 0.1
+
+
+def test_nested_estimators_get_one_thread():
+    nested = make_pipeline(SelectFromModel(LGBMRegressor()), RandomForestRegressor(n_jobs=-1))
+    assert [value for key, value in seeded(nested, 0).get_params().items() if key.endswith("n_jobs")] == [1, 1]
+
+
+@pytest.mark.parametrize("trouble", ["Segfaults", "EatsMemory"])
+def test_a_selector_whose_estimator_kills_workers_is_refused_with_the_cause(trouble):
+    with pytest.raises(ValueError, match=r"cannot fit this data: (The worker died: SIGSEGV|Killed above)"):
+        GeneticSelector(getattr(troublemakers, trouble)(), memory_limit=0.5, n_jobs=1).fit(X, Y)

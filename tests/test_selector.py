@@ -177,9 +177,7 @@ def test_pruning_keeps_the_bounds_and_the_columns_that_must_stay():
 
 
 def test_each_way_to_stop():
-    assert (
-        "budget" in select(data=(X[["a", "b"]], Y), guided=False, generations=10**9, max_time_mins=0.005).stop_reason_
-    )
+    assert "no new" in select(data=(X[["a", "b"]], Y), guided=False, generations=10**9).stop_reason_
     assert len(select(generations=3).history_) == 4
     assert len(select(guided=False, early_stop=2, tol=1e9).history_) == 3
     assert select(data=(X[["a", "b"]], Y), max_time_mins=10).stop_reason_ == "no new masks were found"

@@ -101,11 +101,12 @@ def as_numbers(column: pd.Series, marks: Marks, *, forced: bool = False, strict:
 
 def refuse_nearly_numbers(texts: pd.Series) -> None:
     """One stray cell would make a column of numbers into categories, and its sizes would be lost."""
-    distinct = texts.dropna().drop_duplicates().tolist()
-    if len(distinct) <= 20 or len(_odd_cells(distinct[:200])) >= 0.1 * len(distinct[:200]):
-        return
-    if odd := next((cell for cell in _odd_cells(distinct) if not cell.isdigit()), None):
-        raise ValueError(f"Column {texts.name!r} holds numbers, but also {odd!r}. Correct it, or pass --kind.")
+    counts = texts.value_counts()
+    common = counts.index[:200].tolist()
+    odd_ones = _odd_cells(common)
+    is_nearly = counts.loc[odd_ones].sum() < 0.05 * counts.loc[common].sum() and len(common) > 5 * len(odd_ones)
+    if is_nearly and (odd := _odd_cells(counts.index.tolist())) and not any(cell.isdigit() for cell in odd):
+        raise ValueError(f"Column {texts.name!r} holds numbers, but also {odd[0]!r}. Correct it, or pass --kind.")
 
 
 def as_dates(column: pd.Series, formats: Iterable[str | None]) -> tuple[pd.Series, str | None] | None:

@@ -34,20 +34,20 @@ def search(options: Any, started: float) -> None:
             "command": options.command,
             "options": {name: value for name, value in vars(options).items() if name not in _NOT_RESUMED},
             "target": data.y.name,
-            "data": fingerprint(data.X, data.y),
+            "data": fingerprint(data.X, data.y, data.weights, data.groups),
             "conventions": asdict(data.conventions),
         }
         if earlier and earlier["data"] != run["data"]:
             raise ValueError(f"The run in {folder} was made on other data. Pass another --out, or --overwrite.")
-
-        def note_the_run(record: Any) -> None:
-            """Not before the first record, since until then the input may be refused."""
-            if not (folder / files.RUN_FILE).exists():
-                files.write_run(folder, run)
-
-        model = _model(options, data, folder, started).set_params(callbacks=[note_the_run])
+        model = _model(options, data, folder, started)
+        if not earlier:
+            files.write_run(folder, run)
         model.fit(data.X, data.y, data.weights, data.groups)
-        _write(model.set_params(callbacks=None, warm_start=False, periodic_checkpoint_folder=None), run, folder)
+        if model._summary.settled_for_less and (folder / files.MODEL_FILE).exists():
+            raise RuntimeError(
+                "There was no time to refit the best, so the earlier model stays. Resume with more time."
+            )
+        _write(model.set_params(warm_start=False, periodic_checkpoint_folder=None), run, folder)
     if options.command == "select":
         print(f"Columns ({model.n_features_} of {model.n_features_in_}):", *model.selected_columns_, sep="\n  ")
     print(f"Wrote {', '.join(files.FILES[:4])} and a checkpoint to {folder}")
@@ -140,6 +140,9 @@ def _write(model: Any, run: dict[str, Any], folder: Path) -> None:
     """The model first, so that trouble with the rest cannot lose it."""
     files.write_whole(folder / files.MODEL_FILE, lambda path: joblib.dump(model, path))
     files.write_run(folder, run)
+    if model._summary.settled_for_less and (folder / files.CODE_FILE).exists():
+        (folder / files.CODE_FILE).replace(folder / "best_unfitted.py")
+        warn("The code of the better pipeline is in best_unfitted.py. --resume with more time can fit it.")
     files.write_whole(folder / files.CODE_FILE, model.export)
     board = model.leaderboard_.assign(predecessor=model.leaderboard_["predecessor"].map(" | ".join))
     files.write_whole(folder / files.BOARD_FILE, lambda path: path.write_bytes(files.as_csv(board)))

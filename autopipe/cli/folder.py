@@ -24,7 +24,7 @@ _NUMBER = re.compile(r"[+-]\d+\.?\d*")
 
 @contextmanager
 def run_folder(options: Any) -> Iterator[Path]:
-    """One with no run, unless that is resumed. A run that is replaced comes back if the new one gives no model."""
+    """One with no run, unless that is resumed. A run that is replaced is kept until the new one has a model."""
     folder, is_new = _claim(options)
     present = [name for name in (*FILES, f"{STATE_FILE}-journal") if (folder / name).exists()]
     if present and not options.overwrite and not (options.resume and STATE_FILE in present):
@@ -43,13 +43,15 @@ def run_folder(options: Any) -> Iterator[Path]:
     try:
         yield folder
     finally:
-        if old and not (folder / MODEL_FILE).exists():
-            for name in FILES:
-                (folder / name).unlink(missing_ok=True)
+        if not (folder / STATE_FILE).exists():  # the input was refused
+            if old or RUN_FILE not in present:
+                (folder / RUN_FILE).unlink(missing_ok=True)
             for name in old:
                 (aside / name).replace(folder / name)
-        if old:
+        if aside.exists() and ((folder / MODEL_FILE).exists() or not any(aside.iterdir())):
             shutil.rmtree(aside)
+        elif aside.exists():
+            warn(f"The run that this one replaces stays in {aside} until this one has a model.")
         if is_new:
             with suppress(OSError):
                 folder.rmdir()  # if it is still empty

@@ -26,7 +26,11 @@ def n_bytes(tree: Tree, profile: Profile, rows: int) -> float:
     widths = [0.0]
     for _, operator, taken, given in _widths(tree, profile, expand=True):
         widths += [given * (given > taken), rows * operator.traits.pairs_rows]
-    return _LIBRARY_BYTES + 8.0 * _COPIES * rows * max(widths) if any(widths) else 0.0
+    return matrix_bytes(rows, max(widths))
+
+
+def matrix_bytes(rows: int, width: float) -> float:
+    return _LIBRARY_BYTES + 8.0 * _COPIES * rows * width if width else 0.0
 
 
 def _widths(tree: Tree, profile: Profile, *, expand: bool) -> Iterator[tuple[int, Operator, float, float]]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from autopipe.genome import masks
 from autopipe.genome.masks import Bounds
+from autopipe.genome.sizes import matrix_bytes
 from autopipe.records import Screening
 
 _MAX_NAMES_SHOWN = 12
@@ -49,6 +50,7 @@ class MaskSpecies:
     first_bounds: Bounds  # for the first generation
     crossover: str
     flip_rate: float | None
+    pairs_rows: bool = False  # the model holds a matrix of all pairs of rows
 
     def subset(self, mask: int) -> Subset:
         return Subset(mask, self.names)
@@ -92,7 +94,7 @@ class MaskSpecies:
         return 1e-9 * rows * (subset.size + 30)
 
     def n_bytes(self, subset: Subset, rows: int) -> float:
-        return 0.0
+        return matrix_bytes(rows, rows * self.pairs_rows)
 
     def stops_itself(self, subset: Subset) -> bool:
         return False

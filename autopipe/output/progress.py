@@ -49,7 +49,7 @@ class Progress:
             1,
             f"Task: {summary.task}; rows: {summary.rows:,}; folds: {summary.folds}; metric: {metric}",
         )
-        if summary.label_type and summary.label_type.startswith(("int", "uint")):
+        if summary.task_was_guessed:
             self._say(
                 1, "y holds whole numbers, which may be classes or counts. Set the task if that is the wrong one."
             )

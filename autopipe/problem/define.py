@@ -56,6 +56,7 @@ def define_problem(
     check_size(X)
     check_size(table := X if sparse.issparse(X) else as_frame(X))
     target, weights, groups = _per_row(training, table.shape[0])
+    is_guess = task is None and target.dtype.kind in "iuf" and not (target % 1).any() and target.nunique() > 2
     task = task or infer_task(target, task_of(scoring))
     y = check_target(target, task)
     classes = _find_classes(y) if task == "classification" else None
@@ -64,6 +65,7 @@ def define_problem(
         warn(f"scoring={metric.name} has no sample_weight parameter, so scores are unweighted.")
 
     clock = None if time_column is None else read_clock(table, time_column)
+    converted = () if sparse.issparse(X) else tuple(n for n, t in table.dtypes.items() if t.kind not in "biuf")
     reader, kinds, table = read_table(X, table, column_kinds, as_given=preprocessor is not None)
     times = order = None
     if clock is not None:
@@ -94,7 +96,7 @@ def define_problem(
         }
         folds = make_folds(cv, y[rows], take(codes, rows), take(times, rows), **settings)
         folds = [(rows[train], rows[test]) for train, test in folds]
-    problem = replace(problem, folds=folds, holdout=held, pooled=pooled)
+    problem = replace(problem, folds=folds, holdout=held, pooled=pooled, task_was_guessed=is_guess, converted=converted)
     return with_constant_score(problem, may_drop_folds=cv is None or bool(holdout))
 
 

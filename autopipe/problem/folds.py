@@ -32,8 +32,10 @@ def make_folds(
     groups = None if groups is None else pd.factorize(groups)[0]
     n_splits, repeats, only_first = _plan(len(y), effort) if n_folds is None else (int(n_folds), 1, False)
     units, name = (len(y), "rows") if groups is None or times is not None else (groups.max() + 1, "groups")
-    if n_folds is not None and not 2 <= n_folds <= min(units, MAX_FOLDS):
-        raise ValueError(f"cv={n_folds} must be between 2 and the number of {name}, {units}, and at most {MAX_FOLDS}.")
+    if n_folds is not None and not 2 <= n_folds <= min(units, _most_splits(len(y))):
+        raise ValueError(
+            f"cv={n_folds} must be between 2 and the number of {name}, {units}, and at most {_most_splits(len(y)):,}."
+        )
     if times is not None:
         edges = [1 - 1 / n_splits, 1] if only_first else np.linspace(0.5, 1, n_splits + 1).tolist()
         return _forward_folds(edges, y, groups, times, classify)
@@ -61,6 +63,10 @@ def only_rows(folds: list[Split], rows: np.ndarray) -> list[Split]:
 
 def are_ordered(folds: list[Split]) -> bool:
     return all(train.max() < test.min() for train, test in folds)
+
+
+def _most_splits(rows: int) -> int:
+    return min(MAX_FOLDS, max(100, _MAX_POSITIONS // rows))
 
 
 def _plan(rows: int, effort: float) -> tuple[int, int, bool]:
@@ -114,7 +120,7 @@ def _k_fold(n_splits: int, y: np.ndarray, groups: np.ndarray | None, classify: b
 def read_folds(cv: Any, X: Any, y: np.ndarray, groups: np.ndarray | None, order: np.ndarray | None) -> list[Split]:
     """If the rows were sorted by time, `order` has their first positions, which listed splits refer to."""
     rows = np.arange(len(y)) if order is None or hasattr(cv, "split") else np.argsort(order)
-    most = min(MAX_FOLDS, max(100, _MAX_POSITIONS // len(y)))
+    most = _most_splits(len(y))
     try:
         splits = islice(check_cv(cv).split(X, y, groups), most + 1)
         folds = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in splits]

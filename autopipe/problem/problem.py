@@ -40,6 +40,8 @@ class Problem:
     order: np.ndarray | None = None  # each row's position before they were sorted by time
     preprocessor: Preprocessed | None = None
     preview: Any = None  # if X is as the user gave it: a sample as the preprocessor gives it, or the typed table
+    task_was_guessed: bool = False
+    converted: tuple[Hashable, ...] = ()  # the columns that did not come as numbers
     folds: list[Split] = field(default_factory=list)
     holdout: Split | None = None
     pooled: bool = False  # the metric is computed once, on all folds' outputs
@@ -113,7 +115,14 @@ class Problem:
     def summary(self) -> Summary:
         metric, sizes = self.metric, (len(self.y), len(self.folds))
         return Summary(
-            self.task, metric.name, self.constant_score, *sizes, metric.pos_label, self.target_name, self.y.dtype.name
+            self.task,
+            metric.name,
+            self.constant_score,
+            *sizes,
+            metric.pos_label,
+            self.target_name,
+            self.task_was_guessed,
+            self.y.dtype.name,
         )
 
     def given_folds(self) -> list[Split]:

@@ -50,20 +50,20 @@ def mask_findings(result: Result) -> MaskFindings:
         columns=columns,
         reader=reader,
         mask=mask,
-        estimator=_behind_transform(result.winner.pipeline, columns, has_extras=len(chosen - set(species.names)) > 0),
+        estimator=_behind_transform(
+            result.winner.pipeline, columns, is_plain=chosen <= set(species.names) - set(problem.converted)
+        ),
         history=_history(populations),
         scores_by_size=_scores_by_size(result.candidates),
         frequency=_frequency(populations, species.names, names),
     )
 
 
-def _behind_transform(pipeline: Pipeline, columns: list[Hashable], *, has_extras: bool) -> Any:
+def _behind_transform(pipeline: Pipeline, columns: list[Hashable], *, is_plain: bool) -> Any:
     """The fitted model, as it takes what `transform` gives: alone, if it was fitted on those very numbers."""
     pipeline = inner_pipeline(pipeline, fitted=True)
     reader, *between, model = (step for _, step in pipeline.steps)
-    if not isinstance(reader, Reader) or (
-        not has_extras and all(map(_changes_nothing, between)) and _reads_numbers(reader)
-    ):
+    if not isinstance(reader, Reader) or (is_plain and all(map(_changes_nothing, between)) and _reads_numbers(reader)):
         return model
     reader = copy(reader)
     reader.names_ = column_index(columns)

@@ -7,6 +7,10 @@ from contextlib import contextmanager
 from typing import Any
 
 
+class InterruptedTwice(KeyboardInterrupt):
+    """The user will not wait, and the search may be in the middle of an update."""
+
+
 @contextmanager
 def deferred_interrupt() -> Iterator[list[int]]:
     """The list fills when one has come, and it is raised on leaving. A second one is raised at once."""
@@ -14,8 +18,8 @@ def deferred_interrupt() -> Iterator[list[int]]:
 
     def note(number: int, frame: Any) -> None:
         received.append(number)
-        if len(received) > 1:
-            raise KeyboardInterrupt
+        if received.count(signal.SIGINT) > 1:
+            raise InterruptedTwice
 
     is_main = threading.current_thread() is threading.main_thread()
     numbers = [

@@ -19,6 +19,7 @@ from autopipe.steps import TableEncoder
 
 NAMED_MODELS = ("linear", "random_forest")
 _MIN_BOOSTER_ROWS = 100
+_BALANCED_METRICS = ("f1", "f1_macro", "balanced_accuracy", "recall_macro")
 
 
 def task_and_scoring(estimator: Any, task: Any, scoring: Any) -> dict[str, Any]:
@@ -48,20 +49,16 @@ def model_and_encoder(estimator: Any, problem: Problem, seed: int) -> tuple[Any,
     is_sparse = "sparse" in profile.facts
     if estimator is None and (is_sparse or profile.rows < _MIN_BOOSTER_ROWS):
         estimator = "linear"
-    model = _named_model(estimator, profile) if estimator is None or isinstance(estimator, str) else clone(estimator)
+    is_ours = estimator is None or isinstance(estimator, str)
+    model = _named_model(estimator, profile) if is_ours else clone(estimator)
     last = model[-1] if isinstance(model, Pipeline) else model
     if "weights" in profile.facts and not has_fit_parameter(last, "sample_weight"):
         raise ValueError(f"sample_weight was given, but {type(last).__name__} cannot take it.")
     if "probability_metric" in profile.facts and not hasattr(model, "predict_proba"):
         raise ValueError(f"scoring={problem.metric.name!r} needs predict_proba, which the estimator lacks.")
-    model = seeded(model, seed)
-    # Each worker has one core. scikit-learn's own default is one thread; other libraries take all.
-    threads = {
-        k: 1
-        for k, v in model.get_params().items()
-        if k.endswith("n_jobs") and (v or "sklearn." not in type(last).__module__)
-    }
-    model = with_fitting_labels(model.set_params(**threads), profile)
+    if "label_metric" in profile.facts and is_ours and problem.metric.name in _BALANCED_METRICS:
+        model.set_params(class_weight="balanced")
+    model = with_fitting_labels(seeded(model, seed), profile)
     if is_sparse:
         return model, None
     numbers = "standard" if isinstance(estimator, str) and estimator == "linear" else "raw"

@@ -68,6 +68,10 @@ class Optimizer(ABC):
     def rebuild(cls, recipe: dict[str, Any], plain: Any, plan: FitPlan) -> tuple[Pipeline, Collection[Hashable]]:
         """A genome's pipeline as it follows the reader, and the columns that it uses."""
 
+    def can_resume(self, state: dict[str, Any]) -> bool:
+        """A search in which nothing worked starts again, since the cause may have been mended."""
+        return bool(state["open"] or state["standings"]["contenders"])
+
     def pool(self) -> AbstractContextManager[AnyPool]:
         return self._open_pool(self.settings.use_dask)
 

@@ -1,8 +1,10 @@
 """The selector's work before its first generation: try the model, rank the columns, and find how few can serve."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
+from math import inf
 from random import Random
 from typing import TYPE_CHECKING
 
@@ -26,12 +28,13 @@ _BLOCKS = 5
 _AMPLE_ROWS, _AMPLE_ROWS_PER_COLUMN = 2000, 20  # with both, luck plays little part
 
 
-@dataclass(frozen=True)
+@dataclass
 class Preparation:
     optimizer: "MaskOptimizer"
     pool: AnyPool
-    limit: float  # for one call
+    limit: float  # for one candidate
     tick: Callable[[], None]
+    is_cut_short: bool = False  # by the budget
 
     def working_evaluator(self) -> int:
         """A pipeline gets the user's own columns if it can fit them. Some models need more rows, or fewer columns."""
@@ -78,7 +81,9 @@ class Preparation:
             return 0
         splits = sorted((split, i) for i, block in enumerate(blocks) for split in block)
         units = [(species.subset(chosen[rung][i]), Stage(split)) for rung in rungs for split, i in splits]
-        ended = iter(self._run([optimizer.evaluation(subset, stage, FitPlan(), None) for subset, stage in units]))
+        ended = iter(
+            self._run([optimizer.evaluation(subset, stage, FitPlan(), None) for subset, stage in units], len(splits))
+        )
         ties = optimizer.ties_on([split for split, _ in splits])
         seeds = {rung: Candidate(species.subset(chosen[rung][0]), 0) for rung in rungs}
         for seed in seeds.values():
@@ -98,20 +103,25 @@ class Preparation:
             return rows
         return {range(block.start, block.start + 1): folds[block.start][0] for block in blocks}
 
-    def _run(self, works: list[Work]) -> list[Finished | None]:
-        """None for those that there was no time to start."""
-        pool, budget, waiting = self.pool, self.optimizer.budget, list(reversed(list(enumerate(works))))
+    def _run(self, works: list[Work], run_length: int = 1) -> list[Finished | None]:
+        """None for those that were not started. Each `run_length` in a row share one limit, and end at a failure."""
+        pool, budget, waiting = self.pool, self.optimizer.budget, deque(enumerate(works))
         ended: list[Finished | None] = [None] * len(works)
-        ends_at = None  # counted from when a worker is ready
+        allowances, ends_at = [self.limit] * len(works), None
         while pool.running or (waiting and budget.left_with_overtime > 1):
             while waiting and pool.idle:
+                # Counted from when a worker is ready.
                 ends_at = ends_at or budget.elapsed + min(_SHARE * budget.seconds + 0.3, budget.left_with_overtime / 3)
-                position, (function, arguments) = waiting.pop()
-                if (left := ends_at - budget.elapsed) > 0:
-                    pool.submit(position, function, arguments, min(left, self.limit))
+                position, (function, arguments) = waiting.popleft()
+                if (seconds := min(ends_at - budget.elapsed, allowances[position // run_length])) > 0:
+                    pool.submit(position, function, arguments, seconds)
             if budget.left_with_overtime < 1:
                 pool.hurry(pool.running, 0)
             for finished in pool.wait() if pool.running or waiting else ():
                 ended[finished.ticket] = finished
+                worked = getattr(finished.value, "status", finished.status) == "ok"
+                allowances[finished.ticket // run_length] -= finished.seconds if worked else inf
             self.tick()
+        is_late = bool(waiting) or budget.elapsed > (ends_at or inf)
+        self.is_cut_short |= is_late and not all(finished and finished.status == "ok" for finished in ended)
         return ended

@@ -21,6 +21,7 @@ from autopipe.workers import AnyPool, Finished
 
 _FALLBACK_ATTEMPTS = 3
 _FEW = 5
+_LONELY_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Refit:
         self._fitted: dict[Candidate, _Fit] = {}
         self._held_out: dict[Candidate, Outcome] = {}
         self._fallback: _Fit | None = None
-        self.settled_for_less = False
+        self._settled_for_less = False
         self._fallbacks_tried: list[Candidate] = []
 
     @property
@@ -105,6 +106,8 @@ class Refit:
 
     def finish(self) -> Winner:
         """The best choice whose members could all be refitted."""
+        if self.search.standings.best:
+            self.pool.expect_workers(_LONELY_SECONDS if self.budget.is_timed else 30)
         self.pool.hurry([ticket for ticket in self.pool.running if not isinstance(ticket, _Fit)])
         self._wait_while(lambda: self._awaited or (self.pool.running and not self.pool.idle))
         budget = self.budget
@@ -189,14 +192,14 @@ class Refit:
         if self.search.stop_reason == OUT_OF_TIME and tried < _FEW:
             warn(f"The search was cut short after {tried} {self.optimizer.noun}(s). Try a larger max_time_mins.")
         if (best := self.search.standings.best) and best.score > score and not self._is_affordable([best]):
-            self.settled_for_less = True
+            self._settled_for_less = True
             warn(f"There was no time to refit {best.label}, so the next best takes over.")
 
     def _last_resort(self) -> Winner:
         while self._next_fallback() and self._wait_while(lambda: not self.pool.idle):
             self.start_fallback()
             self._wait_while(lambda: self._awaited)
-        self.settled_for_less = self.search.standings.best is not None
+        self._settled_for_less = self.search.standings.best is not None
         noun, problem = self.optimizer.noun, self.problem
         failed = [candidate for candidate in self.search.candidates if candidate.status in FAILURES]
         causes = counted(f"{candidate.genome.shape[0]}: {candidate.status}: {candidate.error}" for candidate in failed)
@@ -218,6 +221,7 @@ class Refit:
         )
         constant = fit_rows(Pipeline([("model", problem.constant_model())]), problem.X, problem.y, problem.weights)
         summary = replace(problem.summary(), score=problem.constant_score, stop_reason=self.search.stop_reason)
+        summary = replace(summary, settled_for_less=self._settled_for_less)
         return Winner(assemble(problem.reader, problem.clock, (), [("", constant)]), summary)
 
     def _winner(self, choice: Choice, fits: dict[Candidate, _Fit], score: float) -> Winner:
@@ -230,6 +234,7 @@ class Refit:
         columns = {column for candidate in choice.weights for column in self.builder.columns(candidate.genome)}
         weights = None if choice.is_single else list(choice.weights.values())
         found: dict[str, Any] = {"score": score, "members": tuple(members), "threshold": choice.threshold}
+        found["settled_for_less"] = self._settled_for_less
         summary = replace(self.problem.summary(), stop_reason=self.search.stop_reason, **found)
         return Winner(
             assemble(self.problem.reader, self.problem.clock, columns, pipelines, weights, choice.threshold),

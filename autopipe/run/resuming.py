@@ -1,5 +1,6 @@
 """Decide what a search takes over from an earlier one: everything, its best genomes, or nothing."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -51,21 +52,24 @@ def begin(
     header = identity | {"holdout": optimizer.problem.holdout_fingerprint(), "operators": optimizer.operator_names}
     if earlier is not None and earlier.run["optimizer"] != optimizer.noun:
         raise ValueError(f"The checkpoint is of a search for a {earlier.run['optimizer']}. Use another folder.")
-    saved = checkpoint.find(identity) if checkpoint and checkpoint.saved else None
-    same = saved or (earlier if earlier and identity.items() <= earlier.run.items() else None)
-    # One in which nothing worked is not carried on, since the cause may have been mended.
-    is_alive = same and (same.state["open"] or same.state["standings"]["contenders"])
-    if same and is_alive and (candidates := revived(same, optimizer.species)) is not None:
-        has_new_ground = is_refit or same.run["operators"] != header["operators"]
-        return Beginning(
-            header, [], candidates, same.state | {"barren": []} if has_new_ground else same.state, is_refit
-        )
+    matches: Iterable[Snapshot] = [earlier] if earlier and identity.items() <= earlier.run.items() else []
+    if checkpoint and checkpoint.saved:
+        matches = checkpoint.runs_like(identity, optimizer.operator_names)
+    for same in matches:
+        if optimizer.can_resume(same.state) and (candidates := revived(same, optimizer.species)) is not None:
+            has_new_ground = is_refit or same.run["operators"] != header["operators"]
+            state = same.state | {"barren": []} if has_new_ground else same.state
+            genomes = filter(None, (optimizer.species.revive(plain, None) for plain in same.run["carried"]))
+            return Beginning(header | {"carried": same.run["carried"]}, list(genomes), candidates, state, is_refit)
     if checkpoint:
         checkpoint.start_new_run()
-    if earlier is None:
-        return Beginning(header)
+    genomes_before = [] if earlier is None else _taken_over(earlier, header, optimizer)
+    return Beginning(header | {"carried": list(map(optimizer.species.plain, genomes_before))}, genomes_before)
+
+
+def _taken_over(earlier: Snapshot, header: dict[str, Any], optimizer: Optimizer) -> list[Any]:
     if header["holdout"] not in (None, earlier.run["holdout"]):
         warn("The earlier search may have seen the rows that are now held out, so this one starts afresh.")
-        return Beginning(header)
-    places = {name: i for i, name in enumerate(map(repr, optimizer.columns()))}
-    return Beginning(header, carried(earlier, optimizer.species, [places.get(name) for name in earlier.run["columns"]]))
+        return []
+    places = {name: i for i, name in enumerate(header["columns"])}
+    return carried(earlier, optimizer.species, [places.get(name) for name in earlier.run["columns"]])

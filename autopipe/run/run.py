@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from autopipe.messages import warn
 from autopipe.output.progress import Progress
 from autopipe.records import FitPlan, Member, Recipes, Record
-from autopipe.run.interrupts import deferred_interrupt
+from autopipe.run.interrupts import InterruptedTwice, deferred_interrupt
 from autopipe.run.optimizer import Optimizer
 from autopipe.run.refit import Refit, Winner, stopped
 from autopipe.run.resuming import Beginning
@@ -63,7 +63,7 @@ class Run:
             beginning.restore(search)
             progress.resume(best.score if (best := search.standings.best) else None, len(search.candidates))
             winner = self._search_and_refit(pool)
-        if not self.refit.settled_for_less:
+        if not winner.summary.settled_for_less:
             self.saver.save_code(winner, partial(_code, winner.pipeline, winner.summary))
         records = [candidate.record() for candidate in search.candidates]
         progress.conclude(winner.summary, records)
@@ -87,6 +87,8 @@ class Run:
                 self._drive(pool, interrupts)
             self._close()
             return self.refit.finish()
+        except InterruptedTwice:
+            raise KeyboardInterrupt from None
         except KeyboardInterrupt:
             self.search.halt("it was interrupted")
             self._close()

@@ -13,6 +13,7 @@ from autopipe.evaluation.masked import MaskEvaluator
 from autopipe.fingerprints import fingerprint
 from autopipe.genome.mask_build import MaskBuilder
 from autopipe.genome.subsets import Subset
+from autopipe.messages import warn
 from autopipe.problem import Problem, Training
 from autopipe.records import LEFT_OUT, FitPlan, Screening, Stage
 from autopipe.run.checks import Checks
@@ -28,12 +29,14 @@ from autopipe.search.mask_racing import MaskRace
 from autopipe.search.standings import Standings
 from autopipe.search.ties import Ties
 from autopipe.search.vote import Choice
+from autopipe.space.traits import pairs_rows
 from autopipe.steps import ReadAsGiven
 from autopipe.steps.reading import column_index
 from autopipe.workers import AnyPool, InlinePool
 
 MAX_COLUMNS = 2**20
 _MAX_INLINE_WORK = 5e9  # the multiplications of the largest Gram matrix: a fraction of a second
+_MAX_INLINE_CELLS = 5e6
 _TINY_WORK = 1e8  # over before BLAS threads could be found and capped
 
 
@@ -72,6 +75,7 @@ class MaskOptimizer(Optimizer):
         self.species = mask_species(self.params, genes, self.always_kept)
 
         model, encoder = model_and_encoder(estimator, problem, self.settings.seed)
+        self.species = replace(self.species, pairs_rows=pairs_rows(model))
         least_squares = fast_path(model, problem)
         self.evaluators = [MaskEvaluator(problem, encoder, least_squares)]
         self.builders = [self._builder(model, encoder, read_columns)]
@@ -99,6 +103,9 @@ class MaskOptimizer(Optimizer):
     def rebuild(cls, recipe: dict[str, Any], plain: Any, plan: FitPlan) -> tuple[Pipeline, Collection[Hashable]]:
         builder, subset = MaskBuilder(**recipe), Subset(int(plain, 16), ())
         return builder.behind_reader(builder.build(subset, plan)), builder.columns(subset)
+
+    def can_resume(self, state: dict[str, Any]) -> bool:
+        return super().can_resume(state) and state["breeder"]["prepared"]["is_whole"]
 
     def pool(self) -> AbstractContextManager[AnyPool]:
         work = self._inline_work
@@ -150,7 +157,9 @@ class MaskOptimizer(Optimizer):
         """Infinite unless all the work is our own: least squares, by a named metric."""
         profile = self.problem.profile
         is_own = self.evaluators[0].least_squares and self.problem.metric.named and not self.settings.use_dask
-        return profile.rows * profile.width * min(profile.rows, profile.width) if is_own else np.inf
+        cells = profile.rows * profile.width
+        is_small = cells < _MAX_INLINE_CELLS and "text" not in profile.facts
+        return cells * min(profile.rows, profile.width) if is_own and is_small else np.inf
 
     def _builder(self, model: Any, encoder: Any, table_columns: Sequence[Hashable]) -> MaskBuilder:
         places = column_index(table_columns).get_indexer(column_index(self.species.names))
@@ -165,7 +174,10 @@ class MaskOptimizer(Optimizer):
             next(iter(preparation.screenings([self.problem.search_rows])), None) if self.breeding.guided else None
         )
         least_size = preparation.least_size(screening) if screening else 0
-        return {"evaluator": self.used, "order": screening and screening.order, "least_size": least_size}, screening
+        if is_cut_short := self.breeding.guided and preparation.is_cut_short:
+            warn("Ranking the columns was cut short, so the search is less guided. Try a larger time limit.")
+        found = {"evaluator": self.used, "order": screening and screening.order, "least_size": least_size}
+        return found | {"is_whole": not is_cut_short}, screening
 
 
 def _as_given(problem: Problem) -> Problem:

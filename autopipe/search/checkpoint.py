@@ -8,6 +8,7 @@ import io
 import json
 import os
 import sqlite3
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Self
@@ -65,15 +66,17 @@ class Checkpoint:
 
     def __exit__(self, *exception: object) -> None:
         self._database.close()
-        if not self._has_runs:
+        if not self._has_runs and not (self.folder / CODE_FILE).exists():
             (self.folder / STATE_FILE).unlink(missing_ok=True)
 
-    def find(self, identity: dict[str, Any]) -> Snapshot | None:
-        """The latest run with this in its header. Saves then go to it."""
-        for run, header, state in self._database.execute("SELECT * FROM runs ORDER BY id DESC").fetchall():
-            if identity.items() <= json.loads(header).items():
-                return self.saved if run == self._run else self._read(run, header, state)
-        return None
+    def runs_like(self, identity: dict[str, Any], operators: list[str]) -> Iterator[Snapshot]:
+        """Those with this in their header, the latest of the same operators first. Saves go to the last one given."""
+        rows = self._database.execute("SELECT * FROM runs ORDER BY id DESC").fetchall()
+        headers = {run: json.loads(header) for run, header, _ in rows}
+        latest = self._run
+        for run, header, state in sorted(rows, key=lambda row: headers[row[0]]["operators"] != operators):
+            if identity.items() <= headers[run].items():
+                yield self.saved if self.saved and run == latest == self._run else self._read(run, header, state)
 
     def start_new_run(self) -> None:
         [[latest]] = self._database.execute("SELECT coalesce(max(id), 0) FROM runs")

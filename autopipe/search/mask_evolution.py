@@ -156,7 +156,7 @@ class MaskEvolution(Breeder):
             self._ended = "all generations were run"
         elif breeding.early_stop and self._stale >= breeding.early_stop:
             self._ended = f"the best score did not improve for {breeding.early_stop} generations"
-        elif self._copies_in_a_row >= _MAX_BIRTHS_WITHOUT_NEWS and breeding.generations is None:
+        elif self._copies_in_a_row >= _MAX_BIRTHS_WITHOUT_NEWS:
             self._ended = "no new masks were found"
         elif breeding.guided and self.population and self.schedule.search_left < self._pruning_seconds:
             self._ended = OUT_OF_TIME

@@ -55,17 +55,25 @@ class Component:
         params |= {param: seeded(value, context.get("random_state")) for param, value in listed.items()}
         for param, inner in self.nested.items():
             params[param] = inner.create(values, context, f"{prefix}{inner.name}__")
-        # Each worker has one core. scikit-learn's own default is one thread; other libraries take all.
-        if "n_jobs" in params or ("n_jobs" in self.accepted and not self.factory.__module__.startswith("sklearn.")):
+        if "n_jobs" in params or ("n_jobs" in self.accepted and _takes_every_core(self.factory)):
             params["n_jobs"] = 1
         return self.factory(**params | given)
 
 
+def _takes_every_core(factory: type) -> bool:
+    """By default, whereas each worker has one. scikit-learn's own default is one thread."""
+    return not factory.__module__.startswith("sklearn.")
+
+
 def seeded(value: Any, seed: int | None) -> Any:
-    """An estimator or function given as a value would otherwise draw from the worker's global generator."""
+    """An estimator or function given as a value would otherwise draw from the global generator, or take every core."""
     if hasattr(value, "get_params") and not inspect.isclass(value):
-        unseeded = [key for key, v in value.get_params().items() if key.endswith("random_state") and v is None]
-        return clone(value).set_params(**dict.fromkeys(unseeded, seed))
+        params = value.get_params()
+        changes: dict[str, Any] = {key: seed for key, v in params.items() if key.endswith("random_state") and v is None}
+        for key in (key for key in params if key.endswith("n_jobs")):
+            owner = params.get(key.rpartition("__")[0], value)
+            changes |= {key: 1} if params[key] or _takes_every_core(type(owner)) else {}
+        return clone(value).set_params(**changes)
     if inspect.isfunction(value) and "random_state" in inspect.signature(value).parameters:
         return partial(value, random_state=seed)
     return value

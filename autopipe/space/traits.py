@@ -63,13 +63,17 @@ def read_traits(core: Any, wrapped: Any) -> Traits:
         ignores_scale=(_is_trees(core) or neutral) and all(map(_is_trees, inner)),
         rescales=name in _RESCALERS,
         makes_dense=projects,
-        pairs_rows=name.startswith(_PAIR_ROWS),
+        pairs_rows=pairs_rows(core),
         takes_table=isinstance(core, OwnPipeline),
         signs="non_negative" if name in _MAKE_NON_NEGATIVE else "signed" if signed else "kept",
         splits_rows_blindly=any(
             key.split("__")[-1] == "cv" or (key.endswith("early_stopping") and value) for key, value in params.items()
         ),
     )
+
+
+def pairs_rows(estimator: Any) -> bool:
+    return any(type(part).__name__.startswith(_PAIR_ROWS) for part in (estimator, *estimator.get_params().values()))
 
 
 def _last_step(estimator: Any) -> Any:

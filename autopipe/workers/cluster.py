@@ -79,6 +79,7 @@ class DaskPool(Pool[_Thread]):
         self._machines: dict[str, _Machine] = {}
         self._failures: Counter[str] = Counter()
         self._cause = ""
+        self._has_warned = False
         self._lonely_since = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -109,10 +110,13 @@ class DaskPool(Pool[_Thread]):
                 for i in range(threads[address])
             ]
         self.size, self.cores_per_machine = max(1, self.ready), min(threads.values(), default=1)
-        if threads:
-            self._lonely_since = time.monotonic()
-        elif time.monotonic() > self._lonely_since + _LONELY_SECONDS:
-            self._lonely_since = inf
+        now = time.monotonic()
+        if threads and self.client.status == "running":
+            self._lonely_since, self._has_warned = now, False
+        elif now > self._lonely_since + self._patience:
+            raise WorkersLost("The Dask cluster has no workers.")
+        elif now > self._lonely_since + _LONELY_SECONDS and not self._has_warned:
+            self._has_warned = True
             warn("The Dask cluster has no workers. The search waits for one to join.")
 
     def _start(self, slot: _Thread, call: Call) -> Future:

@@ -59,5 +59,8 @@ class InlinePool:
         finished, self._finished = self._finished, []
         return finished
 
+    def expect_workers(self, seconds: float) -> None:
+        """It needs none."""
+
     def hurry(self, tickets: list[Any], seconds: float = 0) -> None:
         """Its calls have ended already."""

@@ -67,6 +67,7 @@ class Pool(ABC, Generic[AnySlot]):
         self.start_seconds = 0.0
         self._slots: list[AnySlot] = []
         self._waiting: deque[Call] = deque()
+        self._patience = inf
         self._ended: list[Finished] = []
 
     def __enter__(self) -> Self:
@@ -114,6 +115,10 @@ class Pool(ABC, Generic[AnySlot]):
             self._ended.append(call.ended("timed_out", error="Its worker was lost, and no other was free in time."))
         ended, self._ended = self._ended, []
         return ended
+
+    def expect_workers(self, seconds: float) -> None:
+        """From now on, a cluster that has had none for so long counts as lost."""
+        self._patience = seconds
 
     def hurry(self, tickets: list[Any], seconds: float = KILL_GRACE_SECONDS) -> None:
         """Kill these calls unless they end within `seconds`."""
