@@ -115,7 +115,7 @@ def _successes(trials: int, chance: float, rng: Random) -> int:
         return round(trials * chance)
     count, reached = -1, 0
     while reached <= trials:
-        count, reached = count + 1, reached + 1 + int(log(1 - rng.random()) / log1p(-chance))
+        count, reached = count + 1, reached + 1 + int(min(trials, log(1 - rng.random()) / log1p(-chance)))
     return count
 
 
