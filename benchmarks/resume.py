@@ -31,21 +31,28 @@ def saved_so_far(folder: Path) -> int:
 
 
 def measure(name: str, root: Path) -> None:
-    whole, broken, rng = root / f"{name} whole", root / f"{name} broken", random.Random(0)
-    started = time.perf_counter()
-    subprocess.run([sys.executable, __file__, name, whole], stdout=subprocess.DEVNULL, check=True)
-    seconds, units = time.perf_counter() - started, []
-    while len(units) < KILLS:
-        with subprocess.Popen([sys.executable, __file__, name, broken], stdout=subprocess.DEVNULL) as process:
-            try:
-                process.wait(rng.uniform(1.5, 3.5 + 2 * seconds / KILLS))
-                break
-            except subprocess.TimeoutExpired:
-                process.kill()
-        units.append(saved_so_far(broken))
-    subprocess.run([sys.executable, __file__, name, broken], stdout=subprocess.DEVNULL, check=True)
-    same = pickle.loads((whole / "result").read_bytes()) == pickle.loads((broken / "result").read_bytes())
-    print(f"{name}: {len(units)} kills, after which so many folds were saved: {units}, of {saved_so_far(whole)}")
+    def start(folder: Path) -> subprocess.Popen:
+        return subprocess.Popen([sys.executable, __file__, name, folder], stderr=subprocess.DEVNULL)
+
+    def result(folder: Path):
+        return pickle.loads((folder / "result").read_bytes())
+
+    whole, rng, started = root / f"{name} whole", random.Random(0), time.perf_counter()
+    start(whole).wait()
+    seconds, saved, same = time.perf_counter() - started, [], []
+    while len(saved) < KILLS:  # a search that ends too soon is followed by another
+        broken = root / f"{name} broken {len(same)}"
+        while not (broken / "result").exists():
+            with start(broken) as process:
+                try:
+                    if process.wait(rng.uniform(1.5, 3 + seconds / KILLS) if len(saved) < KILLS else None):
+                        raise RuntimeError(f"It could not resume from {broken}.")
+                except subprocess.TimeoutExpired:
+                    process.kill()
+                    process.wait()
+                    saved.append(saved_so_far(broken))
+        same.append(result(broken) == result(whole))
+    print(f"{name}: {len(saved)} kills, after which so many folds were saved: {saved}, of {saved_so_far(whole)}")
     print(f"The same leaderboard, export and predictions as the unbroken search: {same}", flush=True)
 
 

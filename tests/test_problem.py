@@ -188,3 +188,10 @@ def test_scores_match_scikit_learn():
         f1_score(y, predicted, pos_label="yes", sample_weight=weights[test])
     )
     assert problem_of(X, LABELS, cv=3).constant_score == pytest.approx(np.log(0.5))
+
+
+def test_a_fold_whose_training_rows_weigh_nothing_is_left_out():
+    weights = np.arange(60) >= 20
+    assert [len(train) for train, _ in problem_of(X, LABELS, weights, cv=TimeSeriesSplit(3)).folds] == [30, 45]
+    with pytest.raises(ValueError, match="zero for all the training rows"):
+        problem_of(X, LABELS, np.arange(60) >= 50, cv=TimeSeriesSplit(3))

@@ -12,6 +12,10 @@ from autopipe.steps.base import take
 
 
 def with_constant_score(problem: Problem, may_drop_folds: bool) -> Problem:
+    if problem.weights is not None:
+        problem = replace(problem, folds=[fold for fold in problem.folds if problem.weights[fold[0]].any()])
+        if not problem.folds:
+            raise ValueError("sample_weight is zero for all the training rows of every fold.")
     splits = problem.folds
     if problem.pooled:
         splits = [(problem.search_rows, np.concatenate([test for _, test in splits]))]

@@ -56,7 +56,7 @@ def model_and_encoder(estimator: Any, problem: Problem, seed: int) -> tuple[Any,
         raise ValueError(f"sample_weight was given, but {type(last).__name__} cannot take it.")
     if "probability_metric" in profile.facts and not hasattr(model, "predict_proba"):
         raise ValueError(f"scoring={problem.metric.name!r} needs predict_proba, which the estimator lacks.")
-    if "label_metric" in profile.facts and is_ours and problem.metric.name in _BALANCED_METRICS:
+    if is_ours and problem.weights is None and problem.metric.name in _BALANCED_METRICS:
         model.set_params(class_weight="balanced")
     model = with_fitting_labels(seeded(model, seed), profile)
     if is_sparse:
