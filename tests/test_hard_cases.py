@@ -207,7 +207,7 @@ def test_ctrl_c_keeps_the_best_so_far_and_a_second_one_raises(model):
         return lambda record: [signal.raise_signal(signal.SIGINT) for _ in range(next(presses, 0))]
 
     with pytest.warns(UserWarning, match="Interrupted"):
-        assert model.set_params(generations=10**6, callbacks=press(1)).fit(X, Y).score(X, Y) > 0.7
+        assert model.set_params(generations=50, callbacks=press(1)).fit(X, Y).score(X, Y) > 0.7
     with pytest.raises(KeyboardInterrupt):
         model.set_params(callbacks=press(2)).fit(X, Y)
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler

@@ -162,7 +162,7 @@ def _template(name: str) -> jinja2.Template:
 def _number(value: float) -> str:
     if not math.isfinite(value):
         return "none"
-    return (f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}").replace("-", "\u2212")
+    return (f"{value:,.0f}" if 1e4 <= abs(value) < 1e8 else f"{value:.4g}").replace("-", "\u2212")
 
 
 def _short(label: str) -> str:
