@@ -161,11 +161,13 @@ def test_a_tiny_budget_gives_a_real_model_and_says_that_it_was_cut_short(model):
     assert model.score(X, Y) > 0.5
 
 
-def test_searches_at_once_in_threads_agree_and_leave_the_process_as_it_was():
+def test_searches_at_once_in_threads_agree_and_leave_the_process_as_it_was(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+
     def state():
         gc.collect()
         children = [child for child in psutil.Process().children() if "resource_tracker" not in str(child.cmdline())]
-        files = [name for name in os.listdir(tempfile.gettempdir()) if name.startswith("autopipe-")]
+        files = os.listdir(tmp_path)
         return threading.active_count(), children, files, threadpool_info(), multiprocessing.get_start_method(True)
 
     searches = [AutoPipe(config_dict=RIDGE, **QUICK), GeneticSelector(Ridge(), generations=20, random_state=0)]
