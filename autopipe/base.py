@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
@@ -64,19 +65,16 @@ class Searcher(BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """Labels as they were given in `y`, or numbers. Columns are matched by name."""
-        check_is_fitted(self)
-        return self.fitted_pipeline_.predict(X)
+        return self._answer("predict", X)
 
     @model_has("predict_proba")
     def predict_proba(self, X: Any) -> np.ndarray:
         """One column for each of `classes_`."""
-        check_is_fitted(self)
-        return self.fitted_pipeline_.predict_proba(X)
+        return self._answer("predict_proba", X)
 
     @model_has("decision_function")
     def decision_function(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        return self.fitted_pipeline_.decision_function(X)
+        return self._answer("decision_function", X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """By `scoring`, or else accuracy or R²."""
@@ -110,6 +108,11 @@ class Searcher(BaseEstimator):
     @property
     def classes_(self) -> np.ndarray:
         return self.fitted_pipeline_.classes_
+
+    def _answer(self, method: str, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        with config_context(transform_output="default"):  # as in the workers that fitted it
+            return getattr(self.fitted_pipeline_, method)(X)
 
     def _keep(self, result: Any) -> None:
         from autopipe.output import tables

@@ -29,8 +29,11 @@ def plot_progress(model: Any, ax: Any = None) -> Any:
     ax, scored = _axes(ax), _scored(model).sort_values("elapsed")
     times, scores = scored["elapsed"], scored["optimistic_score"]
     _points(ax, times, scores)
-    ends = [*times, model.leaderboard_["elapsed"].max()][: len(times) + bool(len(times))]
-    ax.step(ends, [*scores.cummax(), scores.max()][: len(ends)], where="post", color=_COLOUR, label="best so far")
+    ends, bests = list(times), list(scores.cummax())
+    if ends:  # carry the line on to the end of the search
+        ends.append(model.leaderboard_["elapsed"].max())
+        bests.append(bests[-1])
+    ax.step(ends, bests, where="post", color=_COLOUR, label="best so far")
     ax.set_xlabel("Seconds")
     ax.set_xlim(left=0)
     return _score_axis(ax, model, scores)
@@ -43,7 +46,7 @@ def plot_score_by_size(model: Any, ax: Any = None) -> Any:
     sizes, scores = scored["n_features" if is_masks else "operator_count"], scored["optimistic_score"]
     _points(ax, sizes, scores)
     best = scores.groupby(sizes).max()
-    ax.plot(best.index, best, color=_COLOUR, marker="o" * (len(best) < 30), markersize=4, label="best of its size")
+    ax.plot(best.index, best, color=_COLOUR, marker=_marker(best), markersize=4, label="best of its size")
     ax.set_xlabel("Columns" if is_masks else "Operators")
     ax.locator_params("x", integer=True, min_n_ticks=1)
     return _score_axis(ax, model, scores)
@@ -56,7 +59,7 @@ def plot_importances(model: Any, ax: Any = None, X: Any = None, top: int = 15) -
     ax, shares = _axes(ax), column_importances(model.fitted_pipeline_, rows, model.selected_columns_)
     _bars(ax, shares.iloc[:top], [_COLOUR] * min(top, len(shares)))
     used = len(model.selected_columns_) or model.n_features_in_
-    ax.set_xlabel("Change when shuffled" + f" ({len(shares)} of {used:,} tried)" * (len(shares) < used))
+    ax.set_xlabel("Change when shuffled" + (f" ({len(shares)} of {used:,} tried)" if len(shares) < used else ""))
     return ax
 
 
@@ -94,7 +97,7 @@ def plot_fitness(selector: Any, ax: Any = None) -> Any:
     """A selector's best and mean score in each generation, and the range of the population."""
     ax, history = _axes(ax), selector.history_
     generation, low, mean, high = (history[name].astype(float) for name in ("generation", "min", "mean", "max"))
-    ax.plot(generation, high, color=_COLOUR, marker="o" * (len(history) < 30), markersize=4, label="best")
+    ax.plot(generation, high, color=_COLOUR, marker=_marker(history), markersize=4, label="best")
     ax.plot(generation, mean, color=_COLOUR, linestyle="--", label="mean")
     ax.fill_between(generation, low, high, color=_COLOUR, alpha=0.12, linewidth=0, label="range")
     ax.locator_params("x", integer=True, min_n_ticks=1)
@@ -147,6 +150,10 @@ def _score_axis(ax: Any, model: Any, scores: pd.Series) -> Any:
     ax.set_ylabel(_score_label(model))
     ax.legend(frameon=True, framealpha=0.85, edgecolor="none", loc="lower right")
     return ax
+
+
+def _marker(points: Any) -> str:
+    return "o" if len(points) < 30 else ""
 
 
 def _score_label(model: Any) -> str:

@@ -10,7 +10,8 @@ Task = Literal["classification", "regression"]
 Status = Literal["ok", "dropped", "failed", "timed_out", "crashed", "out_of_memory", "unfinished"]
 FAILURES = ("failed", "timed_out", "crashed", "out_of_memory")
 OUT_OF_TIME = "the time budget was used"
-LEFT_OUT = ("empty", "constant", "identifier")  # the kinds of column that no model gets
+LEFT_OUT = ("empty", "constant", "identifier")  # the kinds of column that are found to be of no use
+UNUSED = (*LEFT_OUT, "ignore")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,7 @@ FACTS = {
     "signed": "X is sparse and holds negative numbers",
     "categories": "X has a category column",
     "text": "X has a text column",
+    "word_scores": "text is also scored by its words, as it is unless a stored search without that is carried on",
     "weights": "sample_weight is given",
     "groups": "groups are given",
     "ordered": "every fold trains on earlier rows than it validates",
@@ -129,6 +131,10 @@ class Estimate:
     interval: tuple[float, float]  # 95%
     constant_score: float
     rows: int
+
+    def __str__(self) -> str:
+        interval = f"95% interval {self.interval[0]:.4g} to {self.interval[1]:.4g}"
+        return f"{self.score:.4g} ({interval}; constant {self.constant_score:.4g}; {self.rows:,} rows)"
 
 
 @dataclass(frozen=True)

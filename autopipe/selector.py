@@ -71,7 +71,7 @@ class GeneticSelector(SelectorMixin, Searcher):
         self._reader, self._mask = found.reader, found.mask
 
     def _optimizer(self) -> Any:
-        from autopipe.run.selection import MaskOptimizer
+        from autopipe.run.masks import MaskOptimizer
 
         return MaskOptimizer
 

@@ -37,7 +37,7 @@ def autopipe(model, **settings):
     import autopipe.run.afterwards
     import autopipe.run.findings
     import autopipe.run.fitting
-    import autopipe.run.selection
+    import autopipe.run.masks
 
     return autopipe.GeneticSelector(model, random_state=0, **settings), time.perf_counter
 

@@ -6,7 +6,7 @@ from operator_configs.models import CLASSIFIERS, REGRESSORS, STRONG_PENALTY, Con
 from operator_configs.transformers import FOR_CLASSES, FOR_REGRESSION
 
 _SMALL, _LARGE = {"@rows": (0, 10_000)}, {"@rows": (10_001, inf)}
-_NARROW = {"@columns": (0, 300)}
+_NARROW, _NOT_WIDE = {"@columns": (0, 300)}, {"@columns": (0, 3000)}
 _BY_RANK = {"TableEncoder": {"numbers": "normal"}}
 _SPLINES = {"TableEncoder": {"numbers": "normal", "knots": 3}}
 _WEIGHTED: Config = {"ImportanceWeights": {}}
@@ -27,32 +27,35 @@ def _starts(role: str, linear: Config) -> list[Config]:
         {**linear, "@gain": 3},
         {**_SPLINES, **linear, "@gain": 2, **_NARROW},
         {"SplineTransformer": {}, **linear, "@gain": 0.3},
-        {booster: {}, "@gain": 10, **_SMALL},
+        {booster: {}, "@gain": 10, **_SMALL, **_NOT_WIDE},
         {booster: cautious, "@gain": 3, **_SMALL},
-        {booster: randomized, "@gain": 1.5, **_SMALL},
+        {booster: randomized, "@gain": 1.5, **_SMALL, **_NOT_WIDE},
         {booster: deep, "@gain": 30, **_LARGE},
         {booster: {"num_leaves": 12, "learning_rate": 0.12}, "@gain": 4, **_LARGE},
-        {"ArithmeticFeatures": {}, booster: {"colsample_bytree": 0.4}, "@gain": 4},
+        {"ArithmeticFeatures": {}, booster: {"colsample_bytree": 0.4}, "@gain": 4, **_NOT_WIDE},
         {**_SPLINES, **_WEIGHTED, **laplace, "@gain": 6, **_NARROW},
-        {**_WEIGHTED, **matern, "@gain": 3},
-        {**_BY_RANK, **matern, "@gain": 1},
+        {**_WEIGHTED, **matern, "@gain": 3, **_NOT_WIDE},
+        {**_BY_RANK, **matern, "@gain": 1, **_NOT_WIDE},
         {**laplace, "@gain": 0.7},
         {"KernelMetric": {"rotate": True}, **laplace, "@gain": 3},
         {"KernelMetric": {"rounds": 3}, **matern, "@gain": 1.5},
-        {"ArithmeticFeatures": {}, **_WEIGHTED, **matern, "@gain": 1.5},
+        {"ArithmeticFeatures": {}, **_WEIGHTED, **matern, "@gain": 1.5, **_NOT_WIDE},
         {**_WHITENED, "KernelRegressor": {"gamma": 0.4, "alpha": 0.003}, "@gain": 0.5, **_NARROW},
-        {network: {}, "@gain": 4, **_SMALL},
-        {network: brisk, "@gain": 2, **_SMALL},
+        {network: {}, "@gain": 4, **_SMALL, **_NOT_WIDE},
+        {network: brisk, "@gain": 2, **_SMALL, **_NOT_WIDE},
         {network: {"batch_size": 128, "depth": 3}, "@gain": 12, **_LARGE},
         {**_SPLINES, **_WEIGHTED, network: {**brisk, "dropout": 0.05}, "@gain": 5, **_NARROW},
         {"TableEncoder": {"knots": 3}, network: slow, "@gain": 2, **_NARROW, **_SMALL},
         {"TableEncoder": {"numbers": "normal", "knots": 7}, network: {"dropout": 0.15}, "@gain": 2, **_NARROW},
-        {f"ExtraTrees{role}": {}, "@gain": 4},
-        {f"RandomForest{role}": {"min_samples_leaf": 3, "max_features": 0.2}, "@gain": 1},
-        {**_WEIGHTED, f"KNeighbors{role}": {}, "@gain": 0.3},
+        {f"ExtraTrees{role}": {}, "@gain": 4, **_NOT_WIDE},
+        {f"RandomForest{role}": {"min_samples_leaf": 3, "max_features": 0.2}, "@gain": 1, **_NOT_WIDE},
+        {**_WEIGHTED, f"KNeighbors{role}": {}, "@gain": 0.3, **_NOT_WIDE},
         {"SelectKBest": {"k": 15}, **linear, "@gain": 10},
         {"SelectKBest": {"k": 200}, **_WEIGHTED, **linear, "@gain": 8},
         {"SelectKBest": {"k": 200}, booster: cautious, "@gain": 8},
+        {"SelectKBest": {"k": 30}, **_WEIGHTED, **matern, "@gain": 6},
+        {"SelectKBest": {"k": 30}, network: brisk, "@gain": 3},
+        {"SelectKBest": {"k": 100}, f"ExtraTrees{role}": {}, "@gain": 4},
         {"SelectKBest": {"k": 1000}, **laplace, "@gain": 2},
         {"PLSRegression": {}, "@gain": 0.2, "@columns": (30, inf)},
     ]
@@ -65,7 +68,7 @@ CLASSIFIER["@starts"] = [
     {"LinearDiscriminantAnalysis": {}, "@gain": 0.3},
     {"QuadraticDiscriminantAnalysis": {}, "@gain": 0.5},
     {"GaussianNB": {}, "@gain": 0.2},
-    {"SVC": {}, "@gain": 0.5},
+    {"SVC": {}, "@gain": 0.5, **_NOT_WIDE},
 ]
 
 _LOG_TARGET = {"ScaledTarget__scale": "log"}
@@ -74,8 +77,14 @@ REGRESSOR["@starts"] = [
     *_starts("Regressor", {"Ridge": {}}),
     {"BayesianRidge": {}, "@gain": 0.7},
     {"ElasticNet": {}, "@gain": 0.5},
-    {"SVR": {}, "@gain": 0.5},
+    {"SVR": {}, "@gain": 0.5, **_NOT_WIDE},
     {**_BY_RANK, "BayesianRidge": _LOG_TARGET, "@gain": 1, "@only_if": ["positive_target"]},
-    {**_BY_RANK, "KernelRegressor": {"gamma": 0.4, **_LOG_TARGET}, "@gain": 1, "@only_if": ["positive_target"]},
+    {
+        **_BY_RANK,
+        "KernelRegressor": {"gamma": 0.4, **_LOG_TARGET},
+        "@gain": 1,
+        "@only_if": ["positive_target"],
+        **_NOT_WIDE,
+    },
     {"LGBMRegressor": {"objective": "tweedie"}, "@gain": 4, "@only_if": ["positive_target"]},
 ]

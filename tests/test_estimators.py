@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+import sklearn
 from helpers import outcome_of
 from scipy import sparse
 from sklearn.base import clone
@@ -228,3 +229,22 @@ def test_an_unfitted_model_says_so():
         AutoPipe().export()
     with pytest.raises(NotFittedError):
         AutoPipe().predict(X)
+
+
+def test_a_search_of_classes_that_separate_does_not_end_certain(inline):
+    X = np.random.default_rng(0).normal(size=(200, 2)) + 10 * (np.arange(200) % 2)[:, None]
+    config = {"sklearn.neighbors.KNeighborsClassifier": {}, "sklearn.naive_bayes.GaussianNB": {}}
+    model = AutoPipe(config_dict=config, generations=0, population_size=3, cv=3, random_state=0).fit(X, X[:, 0] > 5)
+    assert 0.0005 < model.predict_proba(X).min() < 0.01
+
+
+def test_scikit_learns_global_settings_change_nothing(inline):
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    config = {"sklearn.decomposition.PCA": {}, "sklearn.linear_model.Ridge": {}}
+    model = AutoPipe(config_dict=config, template="PCA-Ridge", generations=0, random_state=0)
+    expected = model.fit(X, X[:, 0], np.arange(60)).predict(X)
+    with sklearn.config_context(enable_metadata_routing=True):
+        [refitted] = model.pareto_front_fitted_pipelines_.values()
+    np.testing.assert_allclose(refitted.predict(X), expected)
+    with sklearn.config_context(transform_output="pandas"), warnings.catch_warnings(action="error"):
+        np.testing.assert_array_equal(model.predict(X), expected)

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from autopipe.cli import cells
+from autopipe.cli.amounts import Marks, as_numbers
+from autopipe.cli.cells import Cells
 from autopipe.cli.options import parser
 from autopipe.cli.tables import Conventions, new_rows, training_table
 
@@ -174,7 +175,7 @@ def test_a_column_keeps_its_kind_and_spelling_in_a_file_of_another_dialect(tmp_p
 )
 def test_amounts_read_back_in_any_style(cents, marks):
     written = pd.Series([f"{n / 100:,.2f}".translate(str.maketrans(",.", marks)) for n in cents], dtype=object)
-    assert cells.as_numbers(written, cells.Marks(None, None)).tolist() == [n / 100 for n in cents]
+    assert as_numbers(Cells(written), Marks(None, None)).tolist() == [n / 100 for n in cents]
 
 
 def rows_for(content, folder, kinds, conventions=None):
@@ -215,3 +216,11 @@ def test_one_stray_cell_among_numbers_is_named(tmp_path):
     with pytest.raises(ValueError, match="Column 'x' holds numbers, but also 'about 7'"):
         read(content, tmp_path)
     assert read(content, tmp_path, "--kind", "x=category").X["x"][1] == "0.5"
+
+
+def test_a_column_that_changes_its_look_far_down_a_long_file(tmp_path):
+    """pandas infers types a few hundred thousand cells at a time."""
+    rows = ["A1;1,5;yes"] * 2000 + ["007;2,5;no"] * 600_000 + ["007;1.234,5;no"]
+    X = read("\n".join(["code;size;sold out", *rows]), tmp_path).X
+    assert X["code"].value_counts().to_dict() == {"007": 600_001, "A1": 2000}
+    assert X["size"].unique().tolist() == [1.5, 2.5, 1234.5]

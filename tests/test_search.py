@@ -181,3 +181,10 @@ def test_the_vote_softens_an_overconfident_classifier():
     member, rows = scored("a", 1, 0), Rows(targets, np.full(5000, 1 / 5000), True)
     vote = choose_vote({member: np.array([0 * logits, 2 * logits])}, rows, 5, lambda members: True)
     assert vote.weights[member] == pytest.approx(0.5, abs=0.05)
+
+
+def test_classes_that_separate_leave_the_vote_as_sure_as_one_mistake_allows():
+    targets = np.arange(200) % 2
+    member, rows = scored("a", 1, 0), Rows(targets, np.full(200, 1 / 200), True)
+    vote = choose_vote({member: np.array([1.0 - targets, targets]) * 2}, rows, 5, lambda members: True)
+    assert 1 / (1 + np.exp(2 * vote.weights[member])) == pytest.approx(0.5 / 201, rel=0.05)

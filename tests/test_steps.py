@@ -199,3 +199,39 @@ def test_a_booster_capped_at_its_best_round_is_the_same_even_if_some_rounds_foun
         first = steps.EarlyStopped(LGBMRegressor(n_jobs=1, **settings)).fit(table, table[:, 0] + noise / 3)
         capped = first.with_rounds(first.rounds_, stop=True).fit(table, table[:, 0] + noise / 3)
         np.testing.assert_array_equal(capped.predict(table), first.predict(table))
+
+
+def reviews(rows, seed):
+    rng = np.random.default_rng(seed)
+    words = rng.integers(300, size=(rows, 10))
+    return pd.Series([" ".join(f"word{i}" for i in row) for row in words]), (words < 100).sum(axis=1)
+
+
+def test_the_text_encoder_scores_words_and_the_training_rows_do_not_see_their_own_target():
+    (texts, tone), (new_texts, new_tone) = reviews(1000, 0), reviews(300, 1)
+    assert np.corrcoef(steps.TextEncoder().fit(texts, tone).transform(new_texts)[:, 0], new_tone)[0, 1] > 0.9
+    groups = np.arange(1000) % 200
+    noise = np.random.default_rng(0).normal(size=200)[groups]
+    assert (
+        abs(np.corrcoef(steps.TextEncoder().fit_transform(texts[groups], noise, None, groups)[:, 0], noise)[0, 1]) < 0.2
+    )
+
+
+@pytest.mark.parametrize("texts", [[""] * 6, list("abcdef"), ["one word", "two", "", "three", "four", "five"]])
+def test_the_text_encoder_takes_texts_with_hardly_a_word(texts):
+    encoder = steps.TextEncoder(classify=True)
+    encoded = encoder.fit_transform(pd.Series(texts), [0, 1, 2] * 2)
+    assert np.isfinite(encoded).all()
+    assert encoder.transform(pd.Series(["new words"])).shape == (1, encoded.shape[1])
+
+
+def test_early_stopping_follows_a_rising_metric_and_class_weights():
+    labels = np.where(Y > 1, "rare", "usual")
+
+    def fitted(**params):
+        return steps.EarlyStopped(LGBMClassifier(n_estimators=500, verbose=-1, n_jobs=1, **params)).fit(X, labels)
+
+    assert fitted(metric="auc").rounds_ > 5
+    weights = {"rare": 9, "usual": 1}
+    by_rows = steps.EarlyStopped(fitted().estimator).fit(X, labels, pd.Series(labels).map(weights))
+    np.testing.assert_allclose(fitted(class_weight=weights).predict_proba(X), by_rows.predict_proba(X))

@@ -48,9 +48,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             else:
                 commands.search(options, started)
     except KeyboardInterrupt:
-        _say(
-            "error", "interrupted." + " --resume carries on from the last checkpoint." * (options.command != "predict")
-        )
+        hint = "" if options.command == "predict" else " --resume carries on from the last checkpoint."
+        _say("error", f"interrupted.{hint}")
         return 130
     except BrokenPipeError:
         return 1

@@ -9,14 +9,27 @@ from typing import Any
 import joblib
 import pandas as pd
 
-from autopipe.cli import folder as files
+from autopipe.cli.folder import (
+    BOARD_FILE,
+    FILES,
+    MODEL_FILE,
+    REPORT_FILE,
+    RESULT_FILES,
+    RUN_FILE,
+    as_csv,
+    read_run,
+    run_folder,
+    write_run,
+)
 from autopipe.cli.names import Names, plain
 from autopipe.cli.tables import Conventions, TrainingTable, new_rows, training_table
 from autopipe.estimators import AutoPipe
 from autopipe.fingerprints import fingerprint
 from autopipe.messages import warn
 from autopipe.output.parts import reader_of
+from autopipe.search.checkpoint import CODE_FILE
 from autopipe.selector import GeneticSelector
+from autopipe.writing import write_whole
 
 _NOT_RESUMED = ("command", "data", "out", "resume", "overwrite")
 _BUDGET = ("time", "generations")
@@ -25,8 +38,8 @@ _WRITING_SECONDS = 1.5  # for the report, the model and leaving
 
 
 def search(options: Any, started: float) -> None:
-    with files.run_folder(options) as folder:
-        earlier = files.read_run(folder) if options.resume and (folder / files.RUN_FILE).exists() else None
+    with run_folder(options) as folder:
+        earlier = read_run(folder) if options.resume and (folder / RUN_FILE).exists() else None
         if earlier:
             _take_options(options, earlier, folder)
         data = training_table(options)
@@ -41,32 +54,27 @@ def search(options: Any, started: float) -> None:
             raise ValueError(f"The run in {folder} was made on other data. Pass another --out, or --overwrite.")
         model = _model(options, data, folder, started)
         if not earlier:
-            files.write_run(folder, run)
+            write_run(folder, run)
         model.fit(data.X, data.y, data.weights, data.groups)
-        if model._summary.settled_for_less and (folder / files.MODEL_FILE).exists():
+        if model._summary.settled_for_less and (folder / MODEL_FILE).exists():
             raise RuntimeError(
                 "There was no time to refit the best, so the earlier model stays. Resume with more time."
             )
         _write(model.set_params(warm_start=False, periodic_checkpoint_folder=None), run, folder)
     if options.command == "select":
         print(f"Columns ({model.n_features_} of {model.n_features_in_}):", *model.selected_columns_, sep="\n  ")
-    print(f"Wrote {', '.join(files.FILES[:4])} and a checkpoint to {folder}")
+    print(f"Wrote {', '.join(RESULT_FILES)} and a checkpoint to {folder}")
 
 
 def predict(options: Any) -> None:
     folder, out = options.folder, options.out
-    run = files.read_run(folder)
-    if not (folder / files.MODEL_FILE).exists():
+    run = read_run(folder)
+    if not (folder / MODEL_FILE).exists():
         raise ValueError(f"The run in {folder} has no model yet. Finish it with --resume.")
-    if (
-        out
-        and out.exists()
-        and any(
-            path.exists() and out.samefile(path) for path in (options.data, *(folder / name for name in files.FILES))
-        )
-    ):
+    kept = [options.data, *(folder / name for name in FILES)]
+    if out and out.exists() and any(path.exists() and out.samefile(path) for path in kept):
         raise ValueError(f"--out {out} would overwrite the data or the run. Name another file.")
-    model, target = joblib.load(folder / files.MODEL_FILE), run["target"]
+    model, target = joblib.load(folder / MODEL_FILE), run["target"]
     if options.proba and not hasattr(model, "predict_proba"):
         raise ValueError(f"--proba needs classes, and this model is a {model.task_}.")
     reader = reader_of(model.fitted_pipeline_)
@@ -78,11 +86,11 @@ def predict(options: Any) -> None:
             pd.DataFrame(model.predict_proba(rows), columns=[f"p({target}={c})" for c in model.classes_])
         )
     if out is None:
-        sys.stdout.buffer.write(files.as_csv(table))
+        sys.stdout.buffer.write(as_csv(table))
     elif out.is_file() or not out.exists():
-        files.write_whole(out.resolve(), lambda path: path.write_bytes(files.as_csv(table)))
+        write_whole(out.resolve(), lambda path: path.write_bytes(as_csv(table)))
     else:
-        out.write_bytes(files.as_csv(table))  # a pipe or a device
+        out.write_bytes(as_csv(table))  # a pipe or a device
 
 
 def _take_options(options: Any, earlier: dict[str, Any], folder: Path) -> None:
@@ -102,10 +110,8 @@ def _model(options: Any, data: TrainingTable, folder: Path, started: float) -> A
         )
     elif holdout is None:
         holdout = _HOLDOUT
-    seconds, reading = (
-        60 if options.command == "fit" and options.generations is None else None,
-        time.monotonic() - started,
-    )
+    seconds = 60 if options.command == "fit" and options.generations is None else None
+    reading = time.monotonic() - started
     if options.time and reading > max(options.time, 5):
         raise ValueError(f"Reading {options.data.name} took {reading:.0f} s, which is all of --time. Allow more.")
     if options.time:
@@ -138,12 +144,12 @@ def _model(options: Any, data: TrainingTable, folder: Path, started: float) -> A
 
 def _write(model: Any, run: dict[str, Any], folder: Path) -> None:
     """The model first, so that trouble with the rest cannot lose it."""
-    files.write_whole(folder / files.MODEL_FILE, lambda path: joblib.dump(model, path))
-    files.write_run(folder, run)
-    if model._summary.settled_for_less and (folder / files.CODE_FILE).exists():
-        (folder / files.CODE_FILE).replace(folder / "best_unfitted.py")
+    write_whole(folder / MODEL_FILE, lambda path: joblib.dump(model, path))
+    write_run(folder, run)
+    if model._summary.settled_for_less and (folder / CODE_FILE).exists():
+        (folder / CODE_FILE).replace(folder / "best_unfitted.py")
         warn("The code of the better pipeline is in best_unfitted.py. --resume with more time can fit it.")
-    files.write_whole(folder / files.CODE_FILE, model.export)
+    write_whole(folder / CODE_FILE, model.export)
     board = model.leaderboard_.assign(predecessor=model.leaderboard_["predecessor"].map(" | ".join))
-    files.write_whole(folder / files.BOARD_FILE, lambda path: path.write_bytes(files.as_csv(board)))
-    files.write_whole(folder / files.REPORT_FILE, model.report)
+    write_whole(folder / BOARD_FILE, lambda path: path.write_bytes(as_csv(board)))
+    write_whole(folder / REPORT_FILE, model.report)

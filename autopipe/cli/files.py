@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -11,9 +12,12 @@ from typing import Any
 import chardet
 import clevercsv
 import pandas as pd
+from pandas.api.types import infer_dtype
 
-from autopipe.cli.cells import GAP_SPELLINGS, Marks, decimal_mark, is_plain_numbers
+from autopipe.cli.amounts import Marks, decimal_mark, is_plain_numbers
+from autopipe.cli.cells import GAP_SPELLINGS
 from autopipe.cli.names import plain
+from autopipe.messages import quietly
 
 MAX_FILE_BYTES = 20 * 2**30
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -22,6 +26,7 @@ _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 _HEADER_ROWS = 50  # it is among the first so many
 _SAMPLE_ROWS = 1000
 _SAMPLE_CHARACTERS = 30_000
+_NO_NUMBER = re.compile(r"(?!true|false).*([^\d\s.,e+-]|\d-)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -93,29 +98,33 @@ def _read_text(options: Any, wanted: set[str], as_text: set[str], usual_mark: st
     marks = Marks(options.decimal or decimal_mark(first), None if delimiter == ";" else usual_mark)
     is_text, mark = [plain(name) in as_text for name in header] + [False] * width, marks.shown or marks.usual
 
-    def read(numbers: set[int]) -> pd.DataFrame:
+    def read(numbers: set[int], words: set[int]) -> pd.DataFrame:
+        """pandas is fastest on the columns whose types it infers. The others are kept from that."""
         list(islice(csv.reader(body := text(""), **style), position + 1))
-        return pd.read_csv(
-            body,
-            header=None,
-            names=range(width),
-            dtype={i: object for i in range(width) if i not in numbers},
-            keep_default_na=False,
-            na_values={i: GAP_SPELLINGS if i in numbers else [""] for i in range(width)},
-            decimal=mark or ".",
-            low_memory=False,
-            **style,
-        )
+        with quietly():  # it warns of a column whose type changes on the way
+            return pd.read_csv(
+                body,
+                header=None,
+                names=range(width),
+                dtype=dict.fromkeys(set(range(width)) - numbers - words, object),
+                keep_default_na=False,
+                na_values={i: GAP_SPELLINGS if i in numbers else [""] for i in range(width)},
+                decimal=mark or ".",
+                **style,
+            )
 
-    table = _named(
-        read({i for i in range(width) if mark and not is_text[i] and is_plain_numbers(first[i], mark)}), header
-    )
-    if len(_filler_rows(table)):
-        table = _named(read(set()), header)  # only as text can a row of "NA" be told from an empty one
+    numbers = {i for i in range(width) if mark and not is_text[i] and is_plain_numbers(first[i], mark)}
+    words = {i for i in range(width) if i not in numbers and any(map(_NO_NUMBER.match, first[i]))}
+    table = read(numbers, words)
+    misread = {i for i in numbers if table[i].dtype.kind == "O"} | {
+        i for i in words if infer_dtype(table[i]) != "string"
+    }
+    table = _named(read(numbers - misread, words - misread) if misread else table, header)
+    if not len(_filler_rows(table)):
+        return Sheet(table, marks, encoding)
+    table = _named(read(set(), set()), header)  # only as text can a row of "NA" be told from an empty one
     filler = _filler_rows(table)
-    return Sheet(
-        table.drop(index=filler).reset_index(drop=True) if len(filler) else table, marks, encoding, len(filler)
-    )
+    return Sheet(table.drop(index=filler).reset_index(drop=True), marks, encoding, len(filler))
 
 
 def _read_workbook(options: Any, wanted: set[str]) -> Sheet:
@@ -133,11 +142,10 @@ def _read_workbook(options: Any, wanted: set[str]) -> Sheet:
         )
         if not names:
             raise ValueError(f"it has no sheet {options.sheet!r}, only {book.sheet_names}.")
-        found = {
-            name: wanted & set(map(plain, read(name, _HEADER_ROWS).to_numpy().flat))
-            for name in names[: 50 * (len(names) > 1)]
-        }
-        cells = read(max(names, key=lambda name: len(found.get(name, ()))))
+        if len(names) > 1:
+            found = {name: wanted & set(map(plain, read(name, _HEADER_ROWS).to_numpy().flat)) for name in names[:50]}
+            names = [max(found, key=lambda name: len(found[name]))]
+        cells = read(names[0])
     rows = cells[:_HEADER_ROWS].fillna("").to_numpy().tolist()
     position = _header_position(rows, wanted)
     filler = _filler_rows(table := _named(cells[position + 1 :], rows[position]))
@@ -170,13 +178,13 @@ def _named(table: pd.DataFrame, header: Sequence[Any]) -> pd.DataFrame:
 
 def _filler_rows(table: pd.DataFrame) -> pd.Index:
     """Those that are empty, or that repeat the header. In a table of one column, an empty cell is a gap."""
-    empty = repeats = table.index[: len(table) * (table.shape[1] > 1)]
+    empty = repeats = table.index if table.shape[1] > 1 else table.index[:0]
     for name, dtype in sorted(table.dtypes.items(), key=lambda item: item[1].kind == "O"):
         if not len(empty) + len(repeats):
             break
         empty = empty[_is_blank(table[name].iloc[empty]).to_numpy()]
         if not name.startswith("Unnamed: "):
-            repeats = repeats[: len(repeats) * (dtype.kind == "O")]
+            repeats = repeats if dtype.kind == "O" else repeats[:0]
             repeats = repeats[table[name].iloc[repeats].astype(str).str.strip().eq(name).to_numpy(bool)]
     return empty.union(repeats)
 

@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -13,10 +13,12 @@ import pandas as pd
 
 from autopipe.messages import warn
 from autopipe.search.checkpoint import CODE_FILE, STATE_FILE, refuse_if_in_use
+from autopipe.writing import write_whole
 
 FORMAT = 1
 RUN_FILE, MODEL_FILE, BOARD_FILE, REPORT_FILE = "run.json", "model.joblib", "leaderboard.csv", "report.html"
-FILES = (CODE_FILE, MODEL_FILE, BOARD_FILE, REPORT_FILE, STATE_FILE, RUN_FILE)
+RESULT_FILES = (CODE_FILE, MODEL_FILE, BOARD_FILE, REPORT_FILE)
+FILES = (*RESULT_FILES, STATE_FILE, RUN_FILE)
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+@-].", re.DOTALL)
 _NUMBER = re.compile(r"[+-]\d+\.?\d*")
@@ -28,7 +30,7 @@ def run_folder(options: Any) -> Iterator[Path]:
     folder, is_new = _claim(options)
     present = [name for name in (*FILES, f"{STATE_FILE}-journal") if (folder / name).exists()]
     if present and not options.overwrite and not (options.resume and STATE_FILE in present):
-        resuming = "--resume to carry on, " * (STATE_FILE in present)
+        resuming = "--resume to carry on, " if STATE_FILE in present else ""
         raise ValueError(
             f"{folder} already has {present[0]}. Pass {resuming}--overwrite to replace it, or another --out."
         )
@@ -83,17 +85,6 @@ def read_run(folder: Path) -> dict[str, Any]:
 
 def write_run(folder: Path, run: dict[str, Any]) -> None:
     write_whole(folder / RUN_FILE, lambda path: path.write_text(json.dumps({"format": FORMAT, **run}, indent=1)))
-
-
-def write_whole(path: Path, write: Callable[[Path], Any]) -> None:
-    """The file is the old one or the new one, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f".{path.name}.part")
-    try:
-        write(unfinished)
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
 
 
 def as_csv(table: pd.DataFrame) -> bytes:

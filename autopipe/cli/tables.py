@@ -6,10 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from autopipe.cli import cells
+from autopipe.cli.amounts import as_numbers, refuse_nearly_numbers
+from autopipe.cli.cells import Cells
+from autopipe.cli.dates import as_dates
 from autopipe.cli.files import Sheet, read_sheet
+from autopipe.cli.labels import as_known, in_one_case, target_labels
 from autopipe.cli.names import Names
 from autopipe.messages import warn
+from autopipe.problem.columns import most_levels
 
 _MAX_LEVELS = 10_000
 
@@ -44,12 +48,11 @@ def training_table(options: Any) -> TrainingTable:
         raise ValueError(f"{target!r} is the target, so it cannot also be the weight, the group or the time column.")
     kinds = {names.find(name): kind for name, kind in given_kinds.items()}
     y = _target(sheet.table[target], kinds.get(target), sheet)
-    table, conventions = (
-        sheet.table.loc[y.index] if len(y) < len(sheet.table) else sheet.table,
-        Conventions(sheet.marks.shown),
-    )
-    columns = {n: _column(table[n], kinds.get(n), sheet, options, conventions) for n in table if n != target}
-    X = pd.DataFrame({name: column for name, column in columns.items() if name == clock or name not in (weight, group)})
+    table = sheet.table.loc[y.index] if len(y) < len(sheet.table) else sheet.table
+    conventions = Conventions(sheet.marks.shown)
+    columns = {n: _column(Cells(table[n]), kinds.get(n), sheet, options, conventions) for n in table if n != target}
+    features = {name: column for name, column in columns.items() if name == clock or name not in (weight, group)}
+    X = pd.DataFrame(features, copy=False)
     if X.empty:
         raise ValueError(f"{names.where} has no column to learn from. If it should, pass --delimiter.")
     return TrainingTable(X, y, columns.get(weight), columns.get(group), clock, kinds, conventions)
@@ -62,16 +65,17 @@ def new_rows(options: Any, kinds: dict[str, str], conventions: Conventions) -> p
         warn(f"{sheet.skipped:,} rows are empty or repeat the header, and get no prediction.")
     names, columns = Names(sheet.table, options.data.name), {}
     for name, kind in kinds.items():
-        column = sheet.table[names.find(name)]
+        cells = Cells(sheet.table[names.find(name)])
         if kind == "number":
-            read = cells.as_numbers(column, sheet.marks, forced=True)
+            read = as_numbers(cells, sheet.marks, forced=True)
         elif kind == "date":
-            dates = cells.as_dates(column, [options.date_format, conventions.date_formats.get(name)])
+            dates = as_dates(cells, [options.date_format, conventions.date_formats.get(name)])
             read = dates[0] if dates else None
         else:
-            read = cells.as_known(cells.as_texts(column), conventions.levels.get(name, []))
-        # What could not be read is left to the model's reader, which names the value.
-        columns[name] = read if read is not None else cells.as_texts(column) if column.dtype.kind == "O" else column
+            read = as_known(cells, conventions.levels.get(name, []))
+        if read is None:  # it is left to the model's reader, which names the value
+            read = cells.spread(cells.texts()) if cells.is_text else cells.column
+        columns[name] = read
     return pd.DataFrame(columns)
 
 
@@ -84,44 +88,44 @@ def _read(options: Any, wanted: list[str], as_text: list[str], earlier_mark: str
 
 def _target(column: pd.Series, kind: str | None, sheet: Sheet) -> pd.Series:
     """Without the rows that lack it. As a "category", every cell that is not empty is a label."""
-    y = cells.as_texts(column, [""]) if kind == "category" else cells.as_numbers(column, sheet.marks, strict=True)
-    y = _labels(column) if y is None else y
-    if y.isna().all():
+    cells = Cells(column)
+    y = cells.spread(cells.texts([""])) if kind == "category" else as_numbers(cells, sheet.marks, strict=True)
+    if y is None:
+        refuse_nearly_numbers(cells, labels := target_labels(cells))
+        y = cells.spread(in_one_case(cells, labels))
+    if (gaps := y.isna().sum()) == len(y):
         raise ValueError(f"The target {y.name!r} is empty in every row.")
-    if gaps := y.isna().sum():
+    if gaps:
         words = [word for word in column[y.isna()].dropna().unique().tolist() if str(word).strip()]
         hint = (
             f" If {words[0]!r} is a class, give the target the kind category." if words and y.dtype.kind == "O" else ""
         )
         warn(f"{gaps:,} of {len(y):,} rows have no {y.name!r}, and are left out.{hint}")
         y = y.dropna()
-    if y.dtype.kind in "iuf" and y.nunique() > 5 and y.iloc[-1] and np.isclose(y.iloc[:-1].sum(), y.iloc[-1], 1e-4, 0):
+    is_total = y.dtype.kind in "iuf" and y.iloc[-1] and np.isclose(y.iloc[:-1].sum(), y.iloc[-1], rtol=1e-4, atol=0)
+    if is_total and y.nunique() > 5:
         warn(f"The last row's {y.name!r} is the total of the others, so that row is left out.")
         y = y.iloc[:-1]
     return y.astype("int64") if y.dtype.kind == "f" and y.eq(y.round()).all() and y.abs().max() < 2**53 else y
 
 
-def _labels(column: pd.Series) -> pd.Series:
-    cells.refuse_nearly_numbers(labels := cells.as_labels(column))
-    return cells.in_one_case(labels)
-
-
-def _column(column: pd.Series, kind: str | None, sheet: Sheet, options: Any, conventions: Conventions) -> pd.Series:
+def _column(cells: Cells, kind: str | None, sheet: Sheet, options: Any, conventions: Conventions) -> pd.Series:
+    column, is_category = cells.column, isinstance(cells.column.dtype, pd.CategoricalDtype)
     if kind == "ignore":
         return column
-    if kind in (None, "number") and not isinstance(column.dtype, pd.CategoricalDtype):
-        numbers = cells.as_numbers(column, sheet.marks, forced=kind is not None)
+    if kind in (None, "number") and not is_category:
+        numbers = as_numbers(cells, sheet.marks, forced=kind is not None)
         if numbers is not None:
             return numbers
-    if kind in (None, "date") and (found := cells.as_dates(column, [options.date_format])):
+    if kind in (None, "date") and (found := as_dates(cells, [options.date_format])):
         conventions.date_formats |= {column.name: found[1]} if found[1] else {}
         return found[0]
-    if column.dtype.kind != "O":
+    if not cells.is_text:
         return column
-    texts = cells.as_texts(column)
-    if kind is None and not isinstance(column.dtype, pd.CategoricalDtype):
-        cells.refuse_nearly_numbers(texts)
-    if texts.nunique() <= min(_MAX_LEVELS, max(20, 0.95 * len(texts))):
-        texts = texts if kind else cells.in_one_case(texts)
-        conventions.levels[column.name] = sorted(texts.dropna().unique())
-    return texts.astype("category") if isinstance(column.dtype, pd.CategoricalDtype) else texts
+    texts = cells.texts()
+    if kind is None and not is_category:
+        refuse_nearly_numbers(cells, texts)
+    if texts.head(10 * _MAX_LEVELS).nunique() <= min(_MAX_LEVELS, most_levels(len(column))):
+        texts = texts if kind else in_one_case(cells, texts)
+        conventions.levels[column.name] = sorted(texts.unique())
+    return cells.spread(texts).astype("category") if is_category else cells.spread(texts)

@@ -20,7 +20,7 @@ from autopipe.steps.sampling import sample_rows
 _CACHE_BYTES = 200 * 2**20
 
 
-class Rows(NamedTuple):
+class StageRows(NamedTuple):
     """A stage's rows, and what goes with those that train."""
 
     train: np.ndarray
@@ -56,21 +56,23 @@ class Evaluator:
             started, problem = time.perf_counter(), self.problem
             _set_deadline(pipeline, seconds, threads)
             fit_rows(pipeline, problem.X, problem.y, problem.weights, problem.groups)
+            if threads > 1:
+                _set_threads(_stopping_layer(pipeline, "estimator_"), "estimator_", 1)  # it may predict elsewhere
             self._outputs(pipeline, problem.X[:5])
             return Outcome("ok", time.perf_counter() - started, **_stopping(pipeline))
 
         outcome = guarded(work)
         return outcome, pipeline if outcome.status == "ok" else None
 
-    def rows(self, stage: Stage) -> Rows:
+    def rows(self, stage: Stage) -> StageRows:
         problem = self.problem
         train, test = problem.split(stage.split)
         if stage.rows is not None:
             classify = problem.classes is not None
             train = train[sample_rows(problem.y[train], stage.rows, ordered=self.ordered, classify=classify)]
-        return Rows(train, test, *(take(values, train) for values in (problem.y, problem.weights, problem.groups)))
+        return StageRows(train, test, *(take(values, train) for values in (problem.y, problem.weights, problem.groups)))
 
-    def prepare(self, steps: list[tuple[str, Any]], stage: Stage, rows: Rows) -> Prepared:
+    def prepare(self, steps: list[tuple[str, Any]], stage: Stage, rows: StageRows) -> Prepared:
         """The fold after these steps, starting from the longest run of them that is cached."""
         keys = [(stage, b"")]
         for _, step in steps:
@@ -85,7 +87,7 @@ class Evaluator:
             self.cache.put(keys[position + 1], fold)
         return fold
 
-    def fit_and_score(self, model: Any, fold: Prepared, stage: Stage, rows: Rows) -> Outcome:
+    def fit_and_score(self, model: Any, fold: Prepared, stage: Stage, rows: StageRows) -> Outcome:
         started, problem = time.perf_counter(), self.problem
         fit_rows(model, fold.train, rows.y, rows.weights, rows.groups)
         outputs = self._outputs(model, fold.test)
@@ -173,9 +175,13 @@ def _stopping_layer(model: Any, inner: str) -> Any:
 def _set_deadline(model: Any, seconds: float | None, threads: int) -> None:
     if seconds is not None and (layer := _stopping_layer(model, "estimator")) is not None:
         layer.set_params(deadline=time.monotonic() + seconds)
-        # Only with this does LightGBM give the same trees on any number of threads, as the export needs.
-        if layer.get_params().get("estimator__deterministic"):
-            layer.set_params(estimator__n_jobs=threads)
+        _set_threads(layer, "estimator", threads)
+
+
+def _set_threads(layer: Any, inner: str, threads: int) -> None:
+    # Only with this does LightGBM give the same trees on any number of threads, as the export needs.
+    if hasattr(layer, inner) and getattr(layer, inner).get_params().get("deterministic"):
+        getattr(layer, inner).set_params(n_jobs=threads)
 
 
 def _stopping(model: Any) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from autopipe.evaluation.cache import Prepared
-from autopipe.evaluation.evaluator import Evaluator, Rows, chances_from, guarded
+from autopipe.evaluation.evaluator import Evaluator, StageRows, chances_from, guarded
 from autopipe.evaluation.gram import GramFold, LeastSquares
 from autopipe.evaluation.screening import screen
 from autopipe.problem import Problem
@@ -60,7 +60,7 @@ class MaskEvaluator(Evaluator):
         is_plain = self.encoder is not None and self.encoder.numbers == "raw" and (X.dtypes == np.float64).all()
         return values if is_plain and not np.isnan(values := X.to_numpy()).any() else None
 
-    def _encoded(self, stage: Stage, rows: Rows) -> Prepared:
+    def _encoded(self, stage: Stage, rows: StageRows) -> Prepared:
         """The whole fold."""
         if self._plain_numbers is not None and self.problem.metric.named:
             return Prepared(self._plain_numbers[rows.train], self._plain_numbers[rows.test])
@@ -72,7 +72,7 @@ class MaskEvaluator(Evaluator):
     def _encoded_columns(self, columns: np.ndarray, stage: Stage) -> np.ndarray:
         return np.flatnonzero(np.isin(self._sources[stage], columns)) if stage in self._sources else columns
 
-    def _masked(self, columns: np.ndarray, stage: Stage, rows: Rows) -> Prepared:
+    def _masked(self, columns: np.ndarray, stage: Stage, rows: StageRows) -> Prepared:
         """Its seconds are the mask's share of the encoding, which a refit will have to do."""
         if (numbers := self._plain_numbers) is not None and self.problem.metric.named:
             return Prepared(numbers[np.ix_(rows.train, columns)], numbers[np.ix_(rows.test, columns)])
@@ -118,7 +118,7 @@ class MaskEvaluator(Evaluator):
             is_of_class = self.problem.targets[rows.train, None] == np.arange(len(classes))
             if not is_of_class.any(axis=0).all():
                 return None
-            Y = 2.0 * is_of_class[:, int(len(classes) == 2) :] - 1
+            Y = np.where(is_of_class[:, 1:] if len(classes) == 2 else is_of_class, 1.0, -1.0)
         fold = self._encoded(stage, rows) if columns is None else self._masked(columns, stage, rows)
         gram = GramFold(model, fold.train, fold.test, Y, rows.weights)
         gram.seconds = time.perf_counter() - started

@@ -21,14 +21,11 @@ def screen(X: Any, Y: np.ndarray, sources: np.ndarray, n_sources: int, *, linear
     Y = (Y - Y.mean(axis=0)) / (Y.std() or 1)
     if sparse.issparse(X):
         spread = np.sqrt(np.maximum(np.ravel(X.power(2).mean(axis=0)) - np.ravel(X.mean(axis=0)) ** 2, 0))
+        X = X.multiply(1 / np.where(spread > 0, spread, 1)).tocsr()
     else:
         X = X - X.mean(axis=0)
         spread = np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
-    X = (
-        X.multiply(1 / np.where(spread > 0, spread, 1)).tocsr()
-        if sparse.issparse(X)
-        else X / np.where(spread > 0, spread, 1)
-    )
+        X = X / np.where(spread > 0, spread, 1)
     by_correlation = np.argsort(-((X.T @ Y) ** 2).sum(axis=1), kind="stable")
     lists = [] if sparse.issparse(X) else [_forward_selection(X, Y)]
     if not linear:

@@ -25,7 +25,7 @@ def n_bytes(tree: Tree, profile: Profile, rows: int) -> float:
     """Only for steps that make far more than they get: polynomials, and matrices of all pairs of rows."""
     widths = [0.0]
     for _, operator, taken, given in _widths(tree, profile, expand=True):
-        widths += [given * (given > taken), rows * operator.traits.pairs_rows]
+        widths += [given if given > taken else 0, rows if operator.traits.pairs_rows else 0]
     return matrix_bytes(rows, max(widths))
 
 

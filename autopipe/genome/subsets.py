@@ -74,8 +74,10 @@ class MaskSpecies:
         return [self.subset(self.on_rung(rung, screening)) for rung in self.rungs(screening)]
 
     def with_at_least(self, size: int) -> Self:
-        raised = (replace(b, low=min(max(b.low, size), b.high)) for b in (self.bounds, self.first_bounds))
-        return replace(self, bounds=next(raised), first_bounds=next(raised))
+        def raised(bounds: Bounds) -> Bounds:
+            return replace(bounds, low=min(max(bounds.low, size), bounds.high))
+
+        return replace(self, bounds=raised(self.bounds), first_bounds=raised(self.first_bounds))
 
     def grow(self, rng: Random) -> Subset:
         bounds = self.first_bounds
@@ -94,7 +96,7 @@ class MaskSpecies:
         return 1e-9 * rows * (subset.size + 30)
 
     def n_bytes(self, subset: Subset, rows: int) -> float:
-        return matrix_bytes(rows, rows * self.pairs_rows)
+        return matrix_bytes(rows, rows if self.pairs_rows else 0)
 
     def stops_itself(self, subset: Subset) -> bool:
         return False

@@ -56,7 +56,7 @@ class Definitions:
             wrapped = Expression(f"{start} (", [Expression(name) for name in sorted(names)], ")").lines()
             lines.append(line if len(wrapped) == 1 else "\n".join(wrapped))
         standard = [line for line in lines if line.split()[1].partition(".")[0] in sys.stdlib_module_names]
-        return [*standard, *[""] * bool(standard), *(line for line in lines if line not in standard)]
+        return [*standard, *([""] if standard else []), *(line for line in lines if line not in standard)]
 
     def _copy(self, module: ModuleType, name: str) -> None:
         lines, statements = _top_level(module, name)

@@ -18,7 +18,6 @@ from threadpoolctl import threadpool_limits
 from autopipe.output.definitions import Definitions
 from autopipe.output.expressions import Printer
 from autopipe.output.parts import inner_pipeline
-from autopipe.output.progress import describe_estimate
 from autopipe.records import Member, Summary
 from autopipe.steps import ReadAsGiven, ReadTable, Thresholded, Vote
 from autopipe.steps.base import fit_rows
@@ -45,7 +44,8 @@ def export_code(pipeline: Pipeline, summary: Summary) -> str:
     printer.expression([fit_rows, pipeline, clone, threadpool_limits])
     inner = inner_pipeline(pipeline)
     columns = _column_lists(inner[0], printer)
-    body, last = [], inner[-1].estimator if isinstance(inner[-1], Thresholded) else inner[-1]
+    body: list[str] = []
+    last = inner[-1].estimator if isinstance(inner[-1], Thresholded) else inner[-1]
     if isinstance(last, Vote):
         for name, member in last.members:
             body += printer.assign(_variable(name, definitions), member).lines(4)
@@ -88,7 +88,7 @@ def _header(summary: Summary, definitions: Definitions) -> str:
         if np.isfinite(summary.score)
         else f"It has no score by {summary.metric!r}, since it did not finish every fold.",
         f"A constant predictor scores {summary.constant_score:.5g}. Rows: {summary.rows}; folds: {summary.folds}.",
-        *([f"Holdout score: {describe_estimate(summary.holdout)}."] if summary.holdout else []),
+        *([f"Holdout score: {summary.holdout}."] if summary.holdout else []),
         f"Libraries: {', '.join(versions)}.",
     ]
     frozen = [(member.name, _frozen(member, len(summary.members) > 1)) for member in summary.members]
@@ -102,7 +102,7 @@ def _frozen(member: Member, in_vote: bool) -> str:
     plan = member.plan
     values = [
         (in_vote or member.weight != 1) and f"weight {member.weight:g}",
-        plan.rounds and f"{'at most ' * plan.stop}{plan.rounds} rounds",
+        plan.rounds and f"{'at most ' if plan.stop else ''}{plan.rounds} rounds",
         plan.rows and f"a sample of {plan.rows} rows",
     ]
     return ", ".join(value for value in values if isinstance(value, str))

@@ -11,7 +11,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Self
 
 from autopipe.messages import counted
-from autopipe.records import FAILURES, LEFT_OUT, Estimate, Record, Summary
+from autopipe.records import FAILURES, LEFT_OUT, Record, Summary
 
 _REFRESH_SECONDS = 0.2
 
@@ -55,7 +55,7 @@ class Progress:
             )
         if unused := {name: kind for name, kind in kinds.items() if kind in LEFT_OUT}:
             shown = ", ".join(f"{name!r} ({kind})" for name, kind in list(unused.items())[:10])
-            self._say(1, f"Columns left out: {shown}{', ...' * (len(unused) > 10)}")
+            self._say(1, f"Columns left out: {shown}{', ...' if len(unused) > 10 else ''}")
         if left_out:
             self._say(2, "Operators left out: " + "; ".join(f"{name} ({why})" for name, why in left_out.items()))
 
@@ -102,7 +102,7 @@ class Progress:
             self._say(1, "Best pipeline: a vote of " + " + ".join(f"{m.weight:g} {m.name}" for m in summary.members))
         self._say(1, f"Search score: {self._score(summary.score)}")
         if summary.holdout:
-            self._say(1, f"Holdout score: {describe_estimate(summary.holdout)}")
+            self._say(1, f"Holdout score: {summary.holdout}")
 
     def _score(self, score: float | None) -> str:
         return "none yet" if score is None else f"{score:.4g} (optimistic; constant {self.summary.constant_score:.4g})"
@@ -110,12 +110,6 @@ class Progress:
     def _say(self, level: int, text: str) -> None:
         if self.verbosity >= level:
             (print if self._bar is None else self._bar.write)(text, file=self.log)
-
-
-def describe_estimate(estimate: Estimate) -> str:
-    low, high = estimate.interval
-    interval = f"95% interval {low:.4g} to {high:.4g}"
-    return f"{estimate.score:.4g} ({interval}; constant {estimate.constant_score:.4g}; {estimate.rows:,} rows)"
 
 
 def _new_bar(stream: Any) -> Any:

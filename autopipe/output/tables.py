@@ -11,23 +11,27 @@ from autopipe.records import Record, Summary
 def leaderboard(records: list[Record], summary: Summary, noun: str) -> pd.DataFrame:
     """Best first. Only pipelines that finished every fold have a score."""
     weights = {member.pipeline: member.weight for member in summary.members}
-    rows = [
-        (
-            *(r.pipeline, r.score if r.status == "ok" else float("nan"), summary.constant_score),
-            *(weights.get(r.pipeline, 0.0), r.status, r.family, r.operator_count, r.generation),
-            *(len(r.fold_scores), r.rows, r.seconds, r.elapsed, r.predecessor, r.error),
-        )
-        for r in sorted(records, key=lambda record: (-record.score, record.operator_count))
-    ]
-    names = ["pipeline", "optimistic_score", "constant_score", "weight", "status", "family", "operator_count"]
-    names += ["generation", "folds", "sample_rows", "seconds", "elapsed", "predecessor", "error"]
-    columns = dict(zip(names, zip(*rows, strict=True) if rows else [()] * len(names), strict=True))
-    if noun == "pipeline":
-        return pd.DataFrame(columns | {"sample_rows": pd.array(columns["sample_rows"], "Int64")})
-    renamed = {"pipeline": "mask", "operator_count": "n_features"}
-    return pd.DataFrame(
-        {renamed.get(n, n): v for n, v in columns.items() if n not in ("weight", "family", "sample_rows")}
+    ranked = sorted(records, key=lambda record: (-record.score, record.operator_count))
+
+    def copied(*names: str) -> dict[str, list[Any]]:
+        return {name: [getattr(record, name) for record in ranked] for name in names}
+
+    board = pd.DataFrame(
+        {
+            **copied("pipeline"),
+            "optimistic_score": [record.score if record.status == "ok" else float("nan") for record in ranked],
+            "constant_score": summary.constant_score,
+            "weight": [weights.get(record.pipeline, 0.0) for record in ranked],
+            **copied("status", "family", "operator_count", "generation"),
+            "folds": [len(record.fold_scores) for record in ranked],
+            "sample_rows": pd.array([record.rows for record in ranked], "Int64"),
+            **copied("seconds", "elapsed", "predecessor", "error"),
+        }
     )
+    if noun == "pipeline":
+        return board
+    board = board.drop(columns=["weight", "family", "sample_rows"])
+    return board.rename(columns={"pipeline": "mask", "operator_count": "n_features"})
 
 
 def evaluated_individuals(records: list[Record]) -> dict[str, dict[str, Any]]:

@@ -21,7 +21,7 @@ def with_constant_score(problem: Problem, may_drop_folds: bool) -> Problem:
         splits = [(problem.search_rows, np.concatenate([test for _, test in splits]))]
     metric, scores, cause = problem.metric, [], "it gave NaN or infinity"
     started = time.perf_counter()
-    reads_probabilities = metric.name in ("neg_log_loss", "roc_auc")
+    reads_probabilities = metric.has_formula_on_probabilities
     for train, test in [*splits, problem.holdout] if problem.holdout else splits:
         replay = Replay(problem.constant_outputs(train, test), problem.classes, take(problem.given_X, test))
         try:
@@ -30,7 +30,7 @@ def with_constant_score(problem: Problem, may_drop_folds: bool) -> Problem:
                     problem.score_rows(replay.outputs, test) if metric.formula else problem.score(replay, test)
                 )
         except Exception as error:
-            if "Replay" in str(error) and not metric.named:
+            if Replay.is_blamed_by(error) and not metric.named:
                 if problem.pooled:
                     raise ValueError(f"Scores cannot be pooled: scoring={metric.name} needs the model.") from error
                 return replace(problem, scores_outputs=False)  # only a real model can tell whether it works

@@ -53,7 +53,9 @@ def _kinds_of_numbers(table: pd.DataFrame) -> dict[Hashable, str]:
     known = np.isfinite(values)
     is_constant = known.all(axis=0) & (values == values[0]).all(axis=0)
     kinds = dict(
-        zip(numbers, np.select([~known.any(axis=0), is_constant], LEFT_OUT[:2], "number").tolist(), strict=True)
+        zip(
+            numbers, np.select([~known.any(axis=0), is_constant], ["empty", "constant"], "number").tolist(), strict=True
+        )
     )
     suspects = [name for name, kind in kinds.items() if kind == "number" and _IDENTIFIER_NAME.search(str(name))]
     return kinds | {name: "identifier" for name in suspects if numbers[name].is_unique}
@@ -81,16 +83,25 @@ def _kind(column: pd.Series) -> str:
         return "date"
     if len(texts) > 30 and texts.head(_PROBE).str.count(r"\s+").mean() >= 2 and len(texts) > len(column) / 10:
         return "text"
-    return "identifier" if len(texts) > max(20, 0.95 * len(column)) else "category"
+    return "identifier" if len(texts) > most_levels(len(column)) else "category"
 
 
 def reads_as(texts: pd.Series, date_format: str | None) -> bool:
-    """Whether all texts parse, but for words that mark gaps: one such word, or any among many values."""
+    """Whether all texts parse, but for words that mark gaps."""
     if len(parse_texts(texts.head(_PROBE), date_format)[1]):
         return False
     parsed, unreadable = parse_texts(texts, date_format)
-    words, values = parsed.isna().sum(), parsed.notna().sum()
-    return not len(unreadable) and (words <= 1 <= values or values > 10 * words)
+    return not len(unreadable) and words_are_gaps(parsed.isna().sum(), parsed.notna().sum())
+
+
+def words_are_gaps(n_words: int, n_values: int) -> bool:
+    """One distinct word among values marks gaps, and so do several among many."""
+    return (n_words <= 1 and n_values > 0) or n_values > 10 * n_words
+
+
+def most_levels(n_rows: int) -> float:
+    """A column with more is an identifier."""
+    return max(20, 0.95 * n_rows)
 
 
 def _are_numbers(texts: pd.Series) -> bool:

@@ -49,6 +49,7 @@ def define_problem(
     pooled: bool = False,
     keep_given: bool = False,
     repeat_folds: bool = True,
+    scores_words: bool = True,
 ) -> Problem:
     if task not in (None, *get_args(Task)):
         raise ValueError(f"task={task!r} is not one of {get_args(Task)}.{did_you_mean(task, get_args(Task))}")
@@ -88,15 +89,26 @@ def define_problem(
     else:
         rows = held[0] if held else np.arange(len(y))
         effort = len(y) * (encoded_width(problem.shaped) + 30) * count_outputs(classes) ** 0.7 * 1e-6 / core_seconds
-        settings: dict[str, Any] = {
-            "classify": classes is not None,
-            "effort": effort,
-            "seed": seed,
-            "repeat": repeat_folds,
-        }
-        folds = make_folds(cv, y[rows], take(codes, rows), take(times, rows), **settings)
+        folds = make_folds(
+            cv,
+            y[rows],
+            take(codes, rows),
+            take(times, rows),
+            classify=classes is not None,
+            effort=effort,
+            repeat=repeat_folds,
+            seed=seed,
+        )
         folds = [(rows[train], rows[test]) for train, test in folds]
-    problem = replace(problem, folds=folds, holdout=held, pooled=pooled, task_was_guessed=is_guess, converted=converted)
+    problem = replace(
+        problem,
+        folds=folds,
+        holdout=held,
+        pooled=pooled,
+        task_was_guessed=is_guess,
+        converted=converted,
+        scores_words=scores_words,
+    )
     return with_constant_score(problem, may_drop_folds=cv is None or bool(holdout))
 
 

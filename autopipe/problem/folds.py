@@ -86,7 +86,11 @@ def _forward_folds(
         for train, test in (split_in_time(times, groups, *e) for e in pairwise(edges))
         if len(test)
     }
-    usable = [fold for fold in reversed(folds.values()) if len(pd.unique(y[fold[0]])) > classify and len(fold[0]) > 1]
+    usable = [
+        (train, test)
+        for train, test in reversed(folds.values())
+        if len(train) > 1 and (not classify or len(pd.unique(y[train])) > 1)
+    ]
     if not usable:
         raise ValueError(
             "time_column leaves no earlier rows to learn from: it needs several moments, and early classes."

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 Formula = Callable[[np.ndarray, np.ndarray, np.ndarray], float]
+ON_PROBABILITIES = ("neg_log_loss", "roc_auc")  # the others read only the likeliest class, or a number
 
 
 def formula_for(name: str, n_classes: int, positive: int) -> Formula | None:

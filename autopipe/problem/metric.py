@@ -12,11 +12,15 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
 from autopipe.messages import did_you_mean
-from autopipe.problem.formulas import Formula, formula_for
+from autopipe.problem.formulas import ON_PROBABILITIES, Formula, formula_for
 from autopipe.records import Task
 
-_BINARY_METRICS = {"f1": metrics.f1_score, "precision": metrics.precision_score, "recall": metrics.recall_score}
-_BINARY_METRICS["jaccard"] = metrics.jaccard_score
+_BINARY_METRICS = {
+    "f1": metrics.f1_score,
+    "precision": metrics.precision_score,
+    "recall": metrics.recall_score,
+    "jaccard": metrics.jaccard_score,
+}
 
 
 class Replay(BaseEstimator):
@@ -40,6 +44,11 @@ class Replay(BaseEstimator):
         self.asked_for_probabilities = True
         return self._outputs_for(X)
 
+    @classmethod
+    def is_blamed_by(cls, error: Exception) -> bool:
+        """Whether a scorer wanted a real model. Errors of any type then name this class; a faulty scorer's do not."""
+        return cls.__name__ in str(error)
+
     def _outputs_for(self, X: Any) -> np.ndarray:
         if X is not self.rows:
             raise LookupError("Replay has no outputs for other rows.")
@@ -61,6 +70,10 @@ class Metric:
     named: bool  # one of scikit-learn's, which reads nothing but one set of predictions
     formula: Formula | None = None
     pos_label: Any = None
+
+    @property
+    def has_formula_on_probabilities(self) -> bool:
+        return self.formula is not None and self.name in ON_PROBABILITIES
 
     @cached_property
     def takes_weights(self) -> bool:

@@ -40,6 +40,7 @@ class Problem:
     order: np.ndarray | None = None  # each row's position before they were sorted by time
     preprocessor: Preprocessed | None = None
     preview: Any = None  # if X is as the user gave it: a sample as the preprocessor gives it, or the typed table
+    scores_words: bool = True
     task_was_guessed: bool = False
     converted: tuple[Hashable, ...] = ()  # the columns that did not come as numbers
     folds: list[Split] = field(default_factory=list)
@@ -77,6 +78,7 @@ class Problem:
             "signed": is_sparse and (self.shaped.data < 0).any(),
             "categories": pd.CategoricalDtype.type in types,
             "text": np.object_ in types,
+            "word_scores": self.scores_words,
             "weights": self.weights is not None,
             "groups": self.groups is not None,
             "ordered": are_ordered(self.folds),
@@ -113,16 +115,16 @@ class Problem:
         return self.holdout and fingerprint(take(self.X, self.holdout[1]), self.targets[self.holdout[1]])
 
     def summary(self) -> Summary:
-        metric, sizes = self.metric, (len(self.y), len(self.folds))
         return Summary(
-            self.task,
-            metric.name,
-            self.constant_score,
-            *sizes,
-            metric.pos_label,
-            self.target_name,
-            self.task_was_guessed,
-            self.y.dtype.name,
+            task=self.task,
+            metric=self.metric.name,
+            constant_score=self.constant_score,
+            rows=len(self.y),
+            folds=len(self.folds),
+            pos_label=self.metric.pos_label,
+            target=self.target_name,
+            task_was_guessed=self.task_was_guessed,
+            label_type=self.y.dtype.name,
         )
 
     def given_folds(self) -> list[Split]:

@@ -28,7 +28,7 @@ def as_column(values: Any, name: str, X: Any, n_rows: int) -> pd.Series:
         array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
         if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
             hint = " For several targets, use scikit-learn's MultiOutputClassifier or MultiOutputRegressor."
-            raise ValueError(f"{name} must be one column, but its shape is {array.shape}.{hint * (name == 'y')}")
+            raise ValueError(f"{name} must be one column, but its shape is {array.shape}.{hint if name == 'y' else ''}")
         values = values.iloc[:, 0] if isinstance(values, pd.DataFrame) else pd.Series(array.ravel())
     if len(values) != n_rows:
         raise ValueError(f"X has {n_rows} rows, but {name} has {len(values)} values. Their lengths must be equal.")

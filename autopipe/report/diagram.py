@@ -11,25 +11,8 @@ from autopipe.steps.reading import Reader
 
 _MAX_SETTINGS = 6
 _PLUMBING = {
-    "random_state",
-    "n_jobs",
-    "verbose",
-    "deterministic",
-    "force_col_wise",
-    "subsample_freq",
-    "max_iter",
-    "tol",
-}
-_PLUMBING |= {
-    "classify",
-    "ordered",
-    "keep_gaps",
-    "text_encoder",
-    "leave_one_out",
-    "stop",
-    "estimator",
-    "clock",
-    "subsets",
+    *("random_state", "n_jobs", "verbose", "deterministic", "force_col_wise", "subsample_freq", "max_iter", "tol"),
+    *("classify", "ordered", "keep_gaps", "text_encoder", "leave_one_out", "stop", "estimator", "clock", "subsets"),
 }
 
 
@@ -75,7 +58,9 @@ def _settings(step: Any) -> list[str]:
     defaults = {name: parameter.default for name, parameter in inspect.signature(type(step)).parameters.items()}
     params = {name: value for name, value in step.get_params(deep=False).items() if name not in _PLUMBING}
     changed = [f"{name}={_brief(value)}" for name, value in params.items() if repr(value) != repr(defaults.get(name))]
-    return changed[:_MAX_SETTINGS] + [f"and {len(changed) - _MAX_SETTINGS} more"] * (len(changed) > _MAX_SETTINGS)
+    if len(changed) > _MAX_SETTINGS:
+        changed[_MAX_SETTINGS:] = [f"and {len(changed) - _MAX_SETTINGS} more"]
+    return changed
 
 
 def _brief(value: Any) -> str:

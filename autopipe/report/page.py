@@ -14,7 +14,7 @@ import pandas as pd
 from autopipe import plots
 from autopipe.messages import quietly
 from autopipe.output.export import STEPS_FOLLOW
-from autopipe.records import FAILURES, LEFT_OUT
+from autopipe.records import FAILURES, UNUSED
 from autopipe.report.diagram import boxes
 
 _TOP_ROWS = 15
@@ -45,7 +45,7 @@ def report_page(model: Any, X: Any) -> str:
         failures=list(failed.sort_values(ascending=False, kind="stable").items())[:_MAX_CAUSES],
         n_failed=failed.sum(),
         n_dropped=(board["status"] == "dropped").sum(),
-        left_out=[(name, kind) for name, kind in model.column_kinds_.items() if kind in (*LEFT_OUT, "ignore")],
+        left_out=[(name, kind) for name, kind in model.column_kinds_.items() if kind in UNUSED],
     )
 
 
@@ -112,7 +112,7 @@ def _search_figures(model: Any) -> Iterator[tuple[str, str, str]]:
     if hasattr(model, "history_"):
         yield (
             "Fitness by generation",
-            "Pruning follows the last generation." * model.guided,
+            "Pruning follows the last generation." if model.guided else "",
             _image(plots.plot_fitness, model),
         )
         yield (

@@ -13,7 +13,7 @@ from autopipe.problem import Problem
 from autopipe.records import HOLDOUT, Answers, FitPlan, Member, Recipes, Summary
 from autopipe.run.assembly import assemble
 from autopipe.run.optimizer import Optimizer
-from autopipe.run.refit import Winner
+from autopipe.run.winner import Winner
 from autopipe.steps.reading import as_frame
 
 _SAMPLE_ROWS = 200
@@ -50,11 +50,8 @@ def rebuilt_row(
             f'row={row!r} is not "simplest", a label in leaderboard_ or one of its {len(labels)} positions.'
         )
     genome, rounds, sample = recipes.rows[label]
-    pipeline, columns = optimizer.rebuild(recipes.shared, genome, plan := FitPlan(rounds=rounds, rows=sample))
-    found = {
-        "score": leaderboard["optimistic_score"].iloc[labels.index(label)],
-        "members": (Member("model", label, 1, plan),),
-    }
-    return assemble(recipes.reader, recipes.clock, columns, [("", pipeline)]), replace(
-        summary, threshold=None, holdout=None, **found
-    )
+    plan = FitPlan(rounds=rounds, rows=sample)
+    pipeline, columns = optimizer.rebuild(recipes.shared, genome, plan)
+    score = leaderboard["optimistic_score"].iloc[labels.index(label)]
+    summary = replace(summary, score=score, members=(Member("model", label, 1, plan),), threshold=None, holdout=None)
+    return assemble(recipes.reader, recipes.clock, columns, [("", pipeline)]), summary

@@ -27,24 +27,25 @@ def assemble(
         vote.members_ = [member for _, member in members]
         steps = [("vote", vote)]
     if threshold is not None:
-        steps[-1] = steps[-1][0], _around(steps[-1][1], Thresholded, threshold)
+        steps[-1] = steps[-1][0], around(steps[-1][1], Thresholded, threshold)
     pipeline = Pipeline([("read", _reading_only(reader, set(columns)) if columns else reader), *steps])
     if clock is None:
         return pipeline
-    return Pipeline([("in_time_order", _around(pipeline, InTimeOrder, clock))])
+    return Pipeline([("in_time_order", around(pipeline, InTimeOrder, clock))])
 
 
 def fit_behind_reader(pipeline: Pipeline, *training: Any) -> Pipeline:
     """A fitted copy, from a table that the pipeline's reader has already read, and that is in time order if need be."""
     if isinstance(first := pipeline[0], InTimeOrder):
         return Pipeline(
-            [("in_time_order", _around(fit_behind_reader(first.estimator_, *training), InTimeOrder, first.clock))]
+            [("in_time_order", around(fit_behind_reader(first.estimator_, *training), InTimeOrder, first.clock))]
         )
     with threadpool_limits(1):
         return Pipeline([pipeline.steps[0], *fit_rows(clone(pipeline[1:]), *training).steps])
 
 
-def _around(inner: Any, wrapper: type, *arguments: Any) -> Any:
+def around(inner: Any, wrapper: type, *arguments: Any) -> Any:
+    """A wrapper that is fitted if `inner` is."""
     outer = wrapper(clone(inner), *arguments)
     outer.estimator_ = inner
     return outer

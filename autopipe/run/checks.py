@@ -40,7 +40,8 @@ class Checks:
         if value is None and optional:
             return None
         bounds = f"from {low} to {high:,}" if high < inf else f"above {low}" if above else f"of at least {low}"
-        wanted = f"{name} must be a {'whole ' * (kind is int)}number {bounds}{', or None' * optional}"
+        noun = "whole number" if kind is int else "number"
+        wanted = f"{name} must be a {noun} {bounds}{', or None' if optional else ''}"
         if not isinstance(value, Integral if kind is int else Real) or isinstance(value, bool):
             raise TypeError(f"{wanted}; got {value!r}.")
         if not (low <= kind(value) <= high and kind(value) < inf) or (above and value == low):

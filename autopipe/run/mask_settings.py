@@ -20,7 +20,9 @@ _QUICK_PATIENCE, _PATIENCE = 2, 5
 
 
 def check_breeding(params: dict[str, Any], settings: Settings) -> MaskBreeding:
-    checks = Checks(params | {"elitism": int(e) if isinstance(e := params["elitism"], bool) else e})
+    if isinstance(params["elitism"], bool):
+        params = params | {"elitism": int(params["elitism"])}
+    checks = Checks(params)
     guided, early_stop = checks.flag("guided"), checks.whole("early_stop", 1)
     converges = early_stop is None and settings.generations is None and settings.seconds is None
     is_quick = guided and converges
@@ -42,10 +44,10 @@ def check_breeding(params: dict[str, Any], settings: Settings) -> MaskBreeding:
 
 def kept_columns(given: Any, columns: Sequence[Hashable]) -> list[Hashable]:
     """By name, or by position in a table with no such name."""
-    listed: Any = (
-        [] if given is None else [given] if isinstance(given, str) or not isinstance(given, Collection) else given
-    )
-    known, kept = set(columns) if len(listed) else set(), []
+    if given is None:
+        return []
+    listed: Any = [given] if isinstance(given, str) or not isinstance(given, Collection) else given
+    known, kept = set(columns), []
     for name in listed:
         is_position = isinstance(name, Integral) and 0 <= int(name) < len(columns)
         if isinstance(name, bool | np.bool_ | list | np.ndarray) or not (name in known or is_position):

@@ -10,7 +10,8 @@ from sklearn.pipeline import Pipeline
 
 from autopipe.evaluation import Evaluator, on_evaluator
 from autopipe.problem import Problem, Training, define_problem
-from autopipe.records import FitPlan, Stage
+from autopipe.records import FitPlan, Outcome, Stage
+from autopipe.run.beginning import Beginning
 from autopipe.run.settings import Settings
 from autopipe.search.budget import Budget
 from autopipe.search.candidate import Candidate
@@ -19,7 +20,7 @@ from autopipe.search.loop import Observer, Search
 from autopipe.search.losses import Truth
 from autopipe.search.schedule import Schedule
 from autopipe.search.vote import Choice
-from autopipe.workers import AnyPool, open_pool
+from autopipe.workers import AnyPool, Finished, open_pool
 
 Work = tuple[Callable[..., Any], tuple]  # for `Pool.submit`
 Affordable = Callable[[list[Candidate]], bool]
@@ -79,15 +80,7 @@ class Optimizer(ABC):
         return self._open_pool(use_dask=False)
 
     @abstractmethod
-    def new_search(
-        self,
-        pool: AnyPool,
-        observer: Observer,
-        carried: list[Any],
-        saved: dict[str, Any] | None,
-        tick: Callable[[], None],
-    ) -> Search:
-        """`carried` are genomes from a search of another problem. `saved` is the breeder's state, if it resumes."""
+    def new_search(self, pool: AnyPool, observer: Observer, beginning: Beginning) -> Search: ...
 
     @abstractmethod
     def evaluation(self, genome: Any, stage: Stage, plan: FitPlan, seconds: float | None) -> Work: ...
@@ -105,7 +98,8 @@ class Optimizer(ABC):
 
     def _define_problem(self, training: Training, core_seconds: float, **own: Any) -> Problem:
         names = ("task", "scoring", "cv", "column_kinds", "pos_label", "time_column")
-        given: dict[str, Any] = {name: self.params[name] for name in names} | {"holdout": self.settings.holdout}
+        given = {name: self.params[name] for name in names}
+        given |= {"holdout": self.settings.holdout, "scores_words": self.settings.scores_words}
         return define_problem(training, core_seconds=core_seconds, seed=self.settings.seed, **given | own)
 
     def _open_pool(self, use_dask: bool) -> AbstractContextManager[AnyPool]:
@@ -135,3 +129,8 @@ class Optimizer(ABC):
     def work(self, method: Callable[..., Any], *arguments: Any, on: int | None = None) -> Work:
         """A call of the evaluator in use, or of the one at `on`."""
         return partial(on_evaluator, self.used if on is None else on, method), arguments
+
+
+def stopped(finished: Finished) -> Outcome:
+    """The outcome of work that did not return one."""
+    return Outcome(finished.status, finished.seconds, error=finished.error)

@@ -1,6 +1,6 @@
 """The parts of a search for a pipeline."""
 
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Collection, Hashable
 from typing import Any
 
 from sklearn.pipeline import Pipeline
@@ -9,6 +9,7 @@ from autopipe.evaluation import Evaluator
 from autopipe.genome import Builder, TreeSpecies
 from autopipe.problem import Training
 from autopipe.records import FitPlan, Profile, Stage
+from autopipe.run.beginning import Beginning
 from autopipe.run.checks import Checks
 from autopipe.run.optimizer import Affordable, Optimizer, Work
 from autopipe.run.settings import MAX_POPULATION, Settings
@@ -53,11 +54,8 @@ class PipelineOptimizer(Optimizer):
     def define(self, training: Training, core_seconds: float) -> None:
         params = self.params
         problem = self._define_problem(training, core_seconds, preprocessor=params["preprocessor"])
-        self._recipe: dict[str, Any] = {name: params[name] for name in _SPACE} | {
-            "profile": problem.profile,
-            "seed": self.settings.seed,
-        }
-        self._recipe["preprocessor"] = problem.preprocessor
+        self._recipe = {name: params[name] for name in _SPACE}
+        self._recipe |= {"profile": problem.profile, "seed": self.settings.seed, "preprocessor": problem.preprocessor}
         self.species, self.builder = _parts(**self._recipe)
         space = self.species.grammar.space
         self.evaluators, self.modules, self.left_out = [Evaluator(problem)], space.modules, space.left_out
@@ -80,23 +78,14 @@ class PipelineOptimizer(Optimizer):
     def columns(self) -> tuple[Hashable, ...]:
         return self.problem.profile.columns
 
-    def new_search(
-        self,
-        pool: AnyPool,
-        observer: Observer,
-        carried: list[Any],
-        saved: dict[str, Any] | None,
-        tick: Callable[[], None],
-    ) -> Search:
-        standings, schedule = (
-            Standings(self._truth(range(len(self.problem.folds))), self.vote_size, self._can_vote),
-            self._schedule(pool),
-        )
+    def new_search(self, pool: AnyPool, observer: Observer, beginning: Beginning) -> Search:
+        standings = Standings(self._truth(range(len(self.problem.folds))), self.vote_size, self._can_vote)
+        schedule = self._schedule(pool)
         evolution = Evolution(
             self.species,
             standings,
             self.breeding,
-            pinned=[*self._own_starts, *carried],
+            pinned=[*self._own_starts, *beginning.carried],
             starts=schedule.by_gain_per_second(self.species.starts()),
             seed=self.settings.seed,
             by_time=self.budget.is_timed,
@@ -115,7 +104,10 @@ class PipelineOptimizer(Optimizer):
             and "label_metric" in problem.profile.facts
             and problem.metric.name not in _UNTUNED_METRICS
         )
-        return choose_winner(search.standings, affordable, problem.score_outputs, tune_threshold=tune)
+        by_log_loss = problem.metric.name == "neg_log_loss"
+        return choose_winner(
+            search.standings, affordable, problem.score_outputs, tune_threshold=tune, by_log_loss=by_log_loss
+        )
 
     def _can_vote(self, candidate: Candidate) -> bool:
         return self.problem.classes is None or hasattr(self.builder.build(candidate.genome, FitPlan()), "predict_proba")
@@ -124,6 +116,5 @@ class PipelineOptimizer(Optimizer):
 def _parts(
     config_dict: Any, template: Any, profile: Profile, seed: int, preprocessor: Any, **controls: Any
 ) -> tuple[TreeSpecies, Builder]:
-    return TreeSpecies(parse_space(config_dict, template, profile, **controls), profile), Builder(
-        profile, seed, preprocessor
-    )
+    space = parse_space(config_dict, template, profile, **controls)
+    return TreeSpecies(space, profile), Builder(profile, seed, preprocessor)

@@ -13,18 +13,19 @@ import numpy as np
 from autopipe.evaluation.masked import MaskEvaluator
 from autopipe.genome.encoders import table_encoder
 from autopipe.records import FitPlan, Screening, Stage
-from autopipe.run.optimizer import Work
-from autopipe.run.refit import stopped
+from autopipe.run.optimizer import Work, stopped
 from autopipe.search.candidate import Candidate
 from autopipe.search.honest_size import is_stable, least_size
+from autopipe.search.racing import PRETEST
+from autopipe.search.ties import dealt
 from autopipe.workers import AnyPool, Finished
 
 if TYPE_CHECKING:
-    from autopipe.run.selection import MaskOptimizer
+    from autopipe.run.masks import MaskOptimizer
 
-_TRIAL = Stage(0, 200)
+
 _SHARE = 0.15  # of the budget, for each step
-_BLOCKS = 5
+
 _AMPLE_ROWS, _AMPLE_ROWS_PER_COLUMN = 2000, 20  # with both, luck plays little part
 
 
@@ -41,18 +42,18 @@ class Preparation:
         optimizer, species, causes = self.optimizer, self.optimizer.species, []
         if optimizer.evaluators[0].least_squares:
             return 0
-        every, few = map(
-            species.subset, (species.bounds.everything, species.bounds.random(species.bounds.low, Random(0)))
-        )
-        trials = [(1, every, Stage(0))] * (len(optimizer.evaluators) > 1)
-        for optimizer.used, subset, stage in [*trials, (0, every, _TRIAL), (0, every, Stage(0)), (0, few, Stage(0))]:
-            [finished] = self._run([optimizer.evaluation(subset, stage, FitPlan(), None)])
+        every = species.subset(species.bounds.everything)
+        few = species.subset(species.bounds.random(species.bounds.low, Random(0)))
+        as_given = [(1, every, Stage(0))] if len(optimizer.evaluators) > 1 else []
+        for evaluator, subset, stage in [*as_given, (0, every, PRETEST), (0, every, Stage(0)), (0, few, Stage(0))]:
+            [finished] = self._run([optimizer.evaluation_on(evaluator, subset, stage)])
             outcome = finished and (finished.value or stopped(finished))
             if outcome is None or outcome.status in ("ok", "timed_out"):
-                return optimizer.used
-            causes.append(str(outcome.error))
-        on_whole_folds = " With the table encoded: ".join(dict.fromkeys(causes[:-3] + causes[-2:-1]))
-        raise ValueError(f"The estimator cannot fit this data: {on_whole_folds}")
+                return evaluator
+            if subset is every and stage != PRETEST:
+                causes.append(str(outcome.error))
+        cause = " With the table encoded: ".join(dict.fromkeys(causes))
+        raise ValueError(f"The estimator cannot fit this data: {cause}")
 
     def screenings(self, rows: list[np.ndarray]) -> list[Screening]:
         """By gene, one for each set of rows. None at all if there was too little time."""
@@ -97,7 +98,7 @@ class Preparation:
     def _blocks(self) -> dict[range, np.ndarray]:
         """A few sets of splits, each with the rows that all of them train on."""
         folds = self.optimizer.problem.folds
-        blocks = [range(i, len(folds), _BLOCKS) for i in range(min(_BLOCKS, len(folds)))]
+        blocks = dealt(len(folds))
         rows = {block: reduce(np.intersect1d, (folds[split][0] for split in block)) for block in blocks}
         if all(len(shared) > 0.7 * len(folds[block.start][0]) for block, shared in rows.items()):
             return rows

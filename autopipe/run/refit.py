@@ -1,22 +1,21 @@
 """Fit the winner on every row, in workers, with a cheap model at hand in case that fails."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from math import isfinite
-from statistics import fmean
 from typing import Any
 
-import numpy as np
 from sklearn.pipeline import Pipeline
 
 from autopipe.messages import counted, warn
-from autopipe.records import FAILURES, HOLDOUT, OUT_OF_TIME, FitPlan, Member, Outcome, Stage, Summary
+from autopipe.records import FAILURES, HOLDOUT, OUT_OF_TIME, FitPlan, Outcome, Stage
 from autopipe.run.assembly import assemble
-from autopipe.run.optimizer import Optimizer
+from autopipe.run.optimizer import Optimizer, stopped
+from autopipe.run.winner import Winner, assembled_winner, constant_winner, with_estimate
 from autopipe.search.candidate import Candidate
 from autopipe.search.loop import Search
 from autopipe.search.vote import Choice
-from autopipe.steps.base import fit_rows
 from autopipe.workers import AnyPool, Finished
 
 _FALLBACK_ATTEMPTS = 3
@@ -25,24 +24,11 @@ _LONELY_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class Winner:
-    pipeline: Pipeline  # fitted
-    summary: Summary
-    members: tuple[Candidate, ...] = ()  # none if it is a constant
-    outputs: dict[int, np.ndarray] = field(default_factory=dict)  # on the holdout if there is one, or else each fold
-
-
-@dataclass(frozen=True)
 class _Fit:
     candidate: Candidate
     plan: FitPlan
     purpose: str = "winner"  # or "fallback", or "holdout"
     pipeline: Pipeline | None = None
-
-
-def stopped(finished: Finished) -> Outcome:
-    """The outcome of a call that did not return one."""
-    return Outcome(finished.status, finished.seconds, error=finished.error)
 
 
 class Refit:
@@ -110,18 +96,9 @@ class Refit:
             self.pool.expect_workers(_LONELY_SECONDS if self.budget.is_timed else 30)
         self.pool.hurry([ticket for ticket in self.pool.running if not isinstance(ticket, _Fit)])
         self._wait_while(lambda: self._awaited or (self.pool.running and not self.pool.idle))
-        budget = self.budget
-        while chosen := self._choose(min(budget.overtime, 0.01 * budget.seconds)) or self._choose(budget.overtime):
-            choice, score = chosen
-            if missing := {member: w for member, w in choice.weights.items() if member not in self._fitted}:
-                self._plans |= (plans := self.planner.plans(missing))
-                self._run([_Fit(member, plan) for member, plan in plans.items()])
-            if all(member in self._fitted for member in choice.weights):
-                self._warn_if_short_of_time(score)
-                outputs = dict(enumerate(choice.fold_outputs(self.problem.classes is not None)))
-                winner = replace(self._winner(choice, self._fitted, score), outputs=outputs)
-                return self._with_estimate(winner, choice) if self.problem.holdout else winner
-        return self._last_resort()
+        winner = self._refit_the_best() or self._last_resort()
+        ending: dict[str, Any] = {"stop_reason": self.search.stop_reason, "settled_for_less": self._settled_for_less}
+        return replace(winner, summary=replace(winner.summary, **ending))
 
     def unfitted(self, candidate: Candidate) -> Pipeline:
         plan = self._fitted[candidate].plan if candidate in self._fitted else self.planner.plain_plan(candidate)
@@ -135,13 +112,26 @@ class Refit:
             return None
         return next((c for c in self.search.candidates if c.folds and c not in self._fallbacks_tried), None)
 
-    def _choose(self, overtime: float) -> tuple[Choice, float] | None:
-        self._seconds = self.budget.left + overtime - (0 if self.pool.ready else self.pool.start_seconds)
-        return self.optimizer.choose(self.search, self._is_affordable)
+    def _refit_the_best(self) -> Winner | None:
+        """The overtime is used only if nothing can be refitted without it."""
+        while True:
+            for overtime in (min(self.budget.overtime, 0.01 * self.budget.seconds), self.budget.overtime):
+                seconds = self.budget.left + overtime - (0 if self.pool.ready else self.pool.start_seconds)
+                if chosen := self.optimizer.choose(self.search, partial(self._is_affordable, seconds=seconds)):
+                    break
+            else:
+                return None
+            choice, score = chosen
+            if missing := {member: w for member, w in choice.weights.items() if member not in self._fitted}:
+                self._plans |= (plans := self.planner.plans(missing))
+                self._run([_Fit(member, plan) for member, plan in plans.items()])
+            if all(member in self._fitted for member in choice.weights):
+                self._warn_if_short_of_time(score, seconds)
+                return self._with_outputs(self._winner(choice, self._fitted, score), choice)
 
-    def _is_affordable(self, members: list[Candidate]) -> bool:
+    def _is_affordable(self, members: list[Candidate], seconds: float) -> bool:
         missing = [member for member in members if member not in self._fitted]
-        return not missing or self.planner.span(missing) < self._seconds
+        return not missing or self.planner.span(missing) < seconds
 
     def _run(self, fits: list[_Fit]) -> None:
         for fit in fits:
@@ -165,33 +155,28 @@ class Refit:
             self.tick()
         return in_time
 
-    def _with_estimate(self, winner: Winner, choice: Choice) -> Winner:
-        """Fit the members again without the holdout, and score them on it."""
-        self._run([_Fit(m, self._plans[m], "holdout") for m in choice.weights if m not in self._held_out])
-        outcomes = [self._held_out.get(m, Outcome("timed_out", 0, error="No time was left.")) for m in choice.weights]
-        answers = [outcome.outputs for outcome in outcomes if outcome.outputs is not None]
-        if len(answers) < len(outcomes):
-            warn(f"The winner could not be scored on the holdout. {next(o.error for o in outcomes if o.error)}")
-            return winner
-        outputs = choice.outputs(answers, self.problem.classes is not None)
-        is_plain = choice.is_single and choice.threshold is None
-        score = outcomes[0].score if is_plain else self.problem.score_outputs([outputs], [HOLDOUT])
-        summary = replace(
-            winner.summary,
-            holdout=self.problem.estimate(score, outputs, max(0.05, self.budget.left_with_overtime - 0.2)),
-        )
-        return replace(winner, summary=summary, outputs={HOLDOUT: outputs})
+    def _with_outputs(self, winner: Winner, choice: Choice) -> Winner:
+        """On the folds; or on the holdout, for which the members are fitted again without it."""
+        if self.problem.holdout:
+            self._run([_Fit(m, self._plans[m], "holdout") for m in choice.weights if m not in self._held_out])
+            too_late = Outcome("timed_out", 0, error="No time was left.")
+            outcomes = [self._held_out.get(member, too_late) for member in choice.weights]
+            if not (errors := [outcome.error for outcome in outcomes if outcome.outputs is None]):
+                seconds = max(0.05, self.budget.left_with_overtime - 0.2)
+                return with_estimate(winner, choice, outcomes, self.problem, seconds)
+            warn(f"The winner could not be scored on the holdout. {errors[0]}")
+        return replace(winner, outputs=dict(enumerate(choice.fold_outputs(self.problem.classes is not None))))
 
     def _give_up_on(self, candidate: Candidate, outcome: Outcome) -> None:
         self.search.standings.remove(candidate)
         candidate.finish(outcome.status, f"In the refit: {outcome.error}")
         warn(f"{candidate.label} could not be refitted, so the next best takes over. {outcome.error}")
 
-    def _warn_if_short_of_time(self, score: float) -> None:
+    def _warn_if_short_of_time(self, score: float, seconds: float) -> None:
         tried = sum(candidate.status != "unfinished" for candidate in self.search.candidates)
         if self.search.stop_reason == OUT_OF_TIME and tried < _FEW:
             warn(f"The search was cut short after {tried} {self.optimizer.noun}(s). Try a larger max_time_mins.")
-        if (best := self.search.standings.best) and best.score > score and not self._is_affordable([best]):
+        if (best := self.search.standings.best) and best.score > score and not self._is_affordable([best], seconds):
             self._settled_for_less = True
             warn(f"There was no time to refit {best.label}, so the next best takes over.")
 
@@ -200,7 +185,7 @@ class Refit:
             self.start_fallback()
             self._wait_while(lambda: self._awaited)
         self._settled_for_less = self.search.standings.best is not None
-        noun, problem = self.optimizer.noun, self.problem
+        noun = self.optimizer.noun
         failed = [candidate for candidate in self.search.candidates if candidate.status in FAILURES]
         causes = counted(f"{candidate.genome.shape[0]}: {candidate.status}: {candidate.error}" for candidate in failed)
         if self._fallback:
@@ -209,7 +194,7 @@ class Refit:
                 f"The search was cut short: no {noun} was both scored on every fold and refitted, so the model is "
                 f"the first that worked, {candidate.label}. Try a larger max_time_mins.\n{causes}".strip()
             )
-            score = candidate.score if isfinite(candidate.score) else fmean(o.score for o in candidate.folds.values())
+            score = candidate.score if isfinite(candidate.score) else candidate.mean_score
             return self._winner(Choice({candidate: 1}), {candidate: self._fallback}, score)
         broken = {candidate.genome.shape[0] for candidate in failed if candidate.status != "timed_out"}
         all_broken = all(candidate.genome.shape[0] in broken for candidate in self.search.candidates)
@@ -219,25 +204,8 @@ class Refit:
             f"NO {noun.upper()} FINISHED IN TIME, so this model IGNORES X and predicts a constant. "
             f"Try a larger max_time_mins.\n{causes}".strip()
         )
-        constant = fit_rows(Pipeline([("model", problem.constant_model())]), problem.X, problem.y, problem.weights)
-        summary = replace(problem.summary(), score=problem.constant_score, stop_reason=self.search.stop_reason)
-        summary = replace(summary, settled_for_less=self._settled_for_less)
-        return Winner(assemble(problem.reader, problem.clock, (), [("", constant)]), summary)
+        return constant_winner(self.problem)
 
     def _winner(self, choice: Choice, fits: dict[Candidate, _Fit], score: float) -> Winner:
-        members, names, pipelines = [], [], []
-        for candidate, weight in choice.weights.items():
-            names.append(candidate.genome.family)
-            name = names[-1] if names.count(names[-1]) == 1 else f"{names[-1]}_{names.count(names[-1])}"
-            members.append(Member(name, candidate.label, weight, fits[candidate].plan))
-            pipelines.append((name, self.optimizer.for_users(fits[candidate].pipeline)))
-        columns = {column for candidate in choice.weights for column in self.builder.columns(candidate.genome)}
-        weights = None if choice.is_single else list(choice.weights.values())
-        found: dict[str, Any] = {"score": score, "members": tuple(members), "threshold": choice.threshold}
-        found["settled_for_less"] = self._settled_for_less
-        summary = replace(self.problem.summary(), stop_reason=self.search.stop_reason, **found)
-        return Winner(
-            assemble(self.problem.reader, self.problem.clock, columns, pipelines, weights, choice.threshold),
-            summary,
-            tuple(choice.weights),
-        )
+        plans, pipelines = zip(*((fits[member].plan, fits[member].pipeline) for member in choice.weights), strict=True)
+        return assembled_winner(self.optimizer, choice, plans, pipelines, score)

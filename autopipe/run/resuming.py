@@ -1,42 +1,31 @@
 """Decide what a search takes over from an earlier one: everything, its best genomes, or nothing."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 from autopipe.messages import warn
+from autopipe.run.beginning import Beginning
 from autopipe.run.optimizer import Optimizer
 from autopipe.run.settings import Settings
-from autopipe.search.candidate import Candidate
+from autopipe.search.budget import UNTIMED_CORE_SECONDS
 from autopipe.search.checkpoint import Checkpoint
-from autopipe.search.loop import Search
 from autopipe.search.snapshot import Snapshot, carried, revived
 
-_UNTIMED_CORE_SECONDS = 120
 
-
-@dataclass(frozen=True)
-class Beginning:
-    header: dict[str, Any]  # for this search's snapshots
-    carried: list[Any] = field(default_factory=list)
-    candidates: list[Candidate] | None = None  # if it carries on where the earlier one was
-    state: dict[str, Any] = field(default_factory=dict)
-    is_refit: bool = False  # of a fitted estimator, which runs `generations` more, as in TPOT
-
-    def restore(self, search: Search) -> None:
-        if self.candidates is not None:
-            search.restore(self.state, self.candidates, afresh=self.is_refit)
-
-
-def with_earlier_seed(settings: Settings, earlier: Snapshot | None) -> Settings:
-    return settings if earlier is None or settings.is_seeded else replace(settings, seed=earlier.run["seed"])
+def as_earlier(settings: Settings, earlier: Snapshot | None) -> Settings:
+    """With what the earlier search's results depend on, where the user has no say or has not said."""
+    if earlier is None:
+        return settings
+    seed = settings.seed if settings.is_seeded else earlier.run["seed"]
+    return replace(settings, seed=seed, scores_words=earlier.run.get("scores_words", False))
 
 
 def core_seconds(settings: Settings, earlier: Snapshot | None) -> float:
     """The folds follow from this, so another budget must not change it."""
     if earlier is not None:
         return earlier.run["core_seconds"]
-    return settings.seconds * settings.workers if settings.seconds else _UNTIMED_CORE_SECONDS
+    return settings.seconds * settings.workers if settings.seconds else UNTIMED_CORE_SECONDS
 
 
 def begin(
@@ -49,12 +38,16 @@ def begin(
         "fingerprint": optimizer.fingerprint(),
         "columns": [repr(name) for name in optimizer.columns()],
     }
-    header = identity | {"holdout": optimizer.problem.holdout_fingerprint(), "operators": optimizer.operator_names}
+    header = identity | {
+        "holdout": optimizer.problem.holdout_fingerprint(),
+        "operators": optimizer.operator_names,
+        "scores_words": optimizer.settings.scores_words,
+    }
     if earlier is not None and earlier.run["optimizer"] != optimizer.noun:
         raise ValueError(f"The checkpoint is of a search for a {earlier.run['optimizer']}. Use another folder.")
     matches: Iterable[Snapshot] = [earlier] if earlier and identity.items() <= earlier.run.items() else []
     if checkpoint and checkpoint.saved:
-        matches = checkpoint.runs_like(identity, optimizer.operator_names)
+        matches = map(checkpoint.switch_to, checkpoint.runs_like(identity, optimizer.operator_names))
     for same in matches:
         if optimizer.can_resume(same.state) and (candidates := revived(same, optimizer.species)) is not None:
             has_new_ground = is_refit or same.run["operators"] != header["operators"]

@@ -11,11 +11,12 @@ from sklearn.pipeline import Pipeline
 from autopipe.messages import warn
 from autopipe.output.progress import Progress
 from autopipe.records import FitPlan, Member, Recipes, Record
+from autopipe.run.beginning import Beginning
 from autopipe.run.interrupts import InterruptedTwice, deferred_interrupt
-from autopipe.run.optimizer import Optimizer
-from autopipe.run.refit import Refit, Winner, stopped
-from autopipe.run.resuming import Beginning
+from autopipe.run.optimizer import Optimizer, stopped
+from autopipe.run.refit import Refit
 from autopipe.run.saving import Saver
+from autopipe.run.winner import Winner
 from autopipe.search.candidate import Candidate
 from autopipe.search.loop import Job, Search
 from autopipe.search.snapshot import Snapshot, take_snapshot
@@ -56,9 +57,7 @@ class Run:
         optimizer, beginning, progress = self.optimizer, self.beginning, self.progress
         with progress:
             progress.announce(optimizer.problem.kinds, optimizer.left_out)
-            self.search = search = optimizer.new_search(
-                pool, self, beginning.carried, beginning.state.get("breeder"), progress.tick
-            )
+            self.search = search = optimizer.new_search(pool, self, beginning)
             self.refit = Refit(optimizer, search, pool, progress.tick)
             beginning.restore(search)
             progress.resume(best.score if (best := search.standings.best) else None, len(search.candidates))
@@ -71,6 +70,9 @@ class Run:
         result = Result(optimizer, winner, front, search.candidates, records, self._close(), self._recipes())
         del self.search, self.refit  # they refer back to this, and the cycle would keep the data in memory
         return result
+
+    def tick(self) -> None:
+        self.progress.tick()
 
     def on_record(self, record: Record) -> None:
         self.progress.on_record(record)
@@ -146,6 +148,8 @@ class Run:
         )
 
     def _snapshot(self, since: int) -> Snapshot:
+        if self._last_snapshot is not None:
+            return self._last_snapshot.since(since)
         return take_snapshot(self.search, self.optimizer.species, self.beginning.header, since)
 
     def _save(self) -> None:

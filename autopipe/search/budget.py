@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable
 from math import inf
 
+UNTIMED_CORE_SECONDS = 120  # what a search without a budget is taken to have, where a choice needs a figure
+
 
 class Budget:
     """`seconds=None` is no budget: then no decision may depend on the clock."""

@@ -1,6 +1,7 @@
 """One genome, its lineage and its results so far."""
 
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -59,6 +60,11 @@ class Candidate:
     def outputs(self) -> list[np.ndarray]:
         """Of those folds, unless they have been forgotten."""
         return [outcome.outputs for outcome in self.folds.values() if outcome.outputs is not None]
+
+    @property
+    def mean_score(self) -> float:
+        """Over the folds so far."""
+        return fmean(outcome.score for outcome in self.folds.values())
 
     @property
     def rank(self) -> tuple[float, int]:

@@ -6,9 +6,7 @@ no code when it is opened. A search of another problem adds a run beside the ear
 
 import io
 import json
-import os
 import sqlite3
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Self
@@ -17,6 +15,7 @@ import numpy as np
 
 from autopipe.messages import describe_error
 from autopipe.search.snapshot import OutputKey, Snapshot
+from autopipe.writing import write_whole
 
 FORMAT = 1
 STATE_FILE, CODE_FILE = "search.sqlite", "pipeline.py"
@@ -69,18 +68,21 @@ class Checkpoint:
         if not self._has_runs and not (self.folder / CODE_FILE).exists():
             (self.folder / STATE_FILE).unlink(missing_ok=True)
 
-    def runs_like(self, identity: dict[str, Any], operators: list[str]) -> Iterator[Snapshot]:
-        """Those with this in their header, the latest of the same operators first. Saves go to the last one given."""
-        rows = self._database.execute("SELECT * FROM runs ORDER BY id DESC").fetchall()
-        headers = {run: json.loads(header) for run, header, _ in rows}
-        latest = self._run
-        for run, header, state in sorted(rows, key=lambda row: headers[row[0]]["operators"] != operators):
-            if identity.items() <= headers[run].items():
-                yield self.saved if self.saved and run == latest == self._run else self._read(run, header, state)
+    def runs_like(self, identity: dict[str, Any], operators: list[str]) -> list[int]:
+        """Those with this in their header, the latest of the same operators first."""
+        rows = self._database.execute("SELECT id, run FROM runs ORDER BY id DESC")
+        headers = {run: json.loads(header) for run, header in rows}
+        alike = [run for run, header in headers.items() if identity.items() <= header.items()]
+        return sorted(alike, key=lambda run: headers[run]["operators"] != operators)
+
+    def switch_to(self, run: int) -> Snapshot:
+        """Read a run, and save to it from now on."""
+        if self.saved is None or run != self._run:
+            self.saved = self._read(run)
+        return self.saved
 
     def start_new_run(self) -> None:
-        [[latest]] = self._database.execute("SELECT coalesce(max(id), 0) FROM runs")
-        self._run, self.sealed, self._outputs = latest + 1, 0, set()
+        self._run, self.sealed, self._outputs = self._latest_run() + 1, 0, set()
 
     def save(self, snapshot: Snapshot) -> None:
         """All of it or none. It must hold the candidates from `sealed` on."""
@@ -97,15 +99,7 @@ class Checkpoint:
         self.sealed = min([*snapshot.state["open"], max(snapshot.candidates, default=self.sealed - 1) + 1])
 
     def save_code(self, code: str) -> None:
-        unfinished = self.folder / f".{CODE_FILE}.part"
-        try:
-            with unfinished.open("w", encoding="utf-8") as file:
-                file.write(code)
-                file.flush()
-                os.fsync(file.fileno())
-            unfinished.replace(self.folder / CODE_FILE)
-        finally:
-            unfinished.unlink(missing_ok=True)
+        write_whole(self.folder / CODE_FILE, lambda path: path.write_text(code, encoding="utf-8"))
 
     def _open(self, where: str) -> None:
         try:
@@ -113,18 +107,23 @@ class Checkpoint:
             [[version]] = self._database.execute("SELECT version FROM format")
             if version > FORMAT:
                 raise ValueError(f"{where} has format {version}, from a later autopipe. Upgrade to open it.")
-            latest = self._database.execute("SELECT * FROM runs ORDER BY id DESC").fetchone()
+            latest = self._latest_run()
             if latest and not self._resume:
                 raise ValueError(
                     f"{where} holds an earlier run. Resume it with warm_start=True, or use another folder."
                 )
-            self.saved = latest and self._read(*latest)
+            if latest:
+                self.switch_to(latest)
         except sqlite3.Error as error:
             if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
                 raise ValueError(f"{where} {_IN_USE}") from None
             raise ValueError(f"{where}: {STATE_FILE} cannot be opened ({error}). Use another folder.") from error
 
-    def _read(self, run: int, header: str, state: str) -> Snapshot:
+    def _latest_run(self) -> int:
+        return self._database.execute("SELECT coalesce(max(id), 0) FROM runs").fetchone()[0]
+
+    def _read(self, run: int) -> Snapshot:
+        [[header, state]] = self._database.execute("SELECT run, state FROM runs WHERE id = ?", [run])
         candidates = self._database.execute("SELECT number, candidate FROM candidates WHERE run = ?", [run])
         arrays = self._database.execute("SELECT number, split, size, npy FROM outputs WHERE run = ?", [run])
         outputs = {(number, split, size): np.load(io.BytesIO(npy)) for number, split, size, npy in arrays}

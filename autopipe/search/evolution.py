@@ -82,7 +82,8 @@ class Evolution(Breeder):
 
     @property
     def stop_reason(self) -> str | None:
-        last, patience = self.breeding.generations if self._variation_rate else 0, self.breeding.early_stop
+        last = self.breeding.generations if self._variation_rate else 0
+        patience = self.breeding.early_stop
         if patience and self._front and self._stale >= patience:
             return f"the front did not improve for {patience} generations"
         return "all generations were run" if self._is_past(last) else None
@@ -112,7 +113,8 @@ class Evolution(Breeder):
     def decline(self, candidate: Candidate | None) -> None:
         if candidate and candidate.hand_set:
             # One that this budget cannot afford gets another chance when the search is resumed.
-            self._declined_starts += [] if self.by_time else [self.species.plain(candidate.genome)]
+            if not self.by_time:
+                self._declined_starts.append(self.species.plain(candidate.genome))
         elif self.generation == 0:
             self._count_birth()  # or a small space would never leave its first generation
 
@@ -123,7 +125,8 @@ class Evolution(Breeder):
 
     def close_generation(self, generation: int) -> None:
         front = [[candidate.genome.size, candidate.score] for candidate in self.standings.front()]
-        self._stale, self._front = self._stale + 1 if front == self._front else 0, front
+        self._stale = self._stale + 1 if front == self._front else 0
+        self._front = front
 
     def state(self) -> dict[str, Any]:
         return super().state() | {"front": self._front, "declined_starts": list(self._declined_starts)}

@@ -4,19 +4,18 @@ Under a time budget each result counts at once. Without one, results count only 
 batch has ended, in order of birth, so the search doesn't depend on which worker was faster.
 """
 
-from collections import Counter, deque
+from collections import deque
 from dataclasses import dataclass
 from math import isfinite
 from typing import Any, Protocol
 
 from autopipe.records import OUT_OF_TIME, Outcome, Record, Stage, Status
-from autopipe.search.breeder import Birth, Breeder
+from autopipe.search.births import Births
+from autopipe.search.breeder import Breeder
 from autopipe.search.candidate import Candidate
 from autopipe.search.racing import PRETEST, Race
 from autopipe.search.schedule import Schedule
 
-_MAX_BARREN_BIRTHS = 40
-_MAX_FAILURES_WITHOUT_SUCCESS = 100
 _VOTE_TIME_SHARE = 0.02
 
 
@@ -30,6 +29,8 @@ class Job:
 
 
 class Observer(Protocol):
+    def tick(self) -> None: ...
+
     def on_record(self, record: Record) -> None: ...
     def on_generation(self, generation: int, front: list[Candidate]) -> None: ...
 
@@ -47,8 +48,7 @@ class Search:
         self.stop_reason: str | None = None  # once set, nothing more is born
         self.closed_generations = 0
         self._ready: deque[Candidate] = deque()
-        self._labels: Counter[str] = Counter()
-        self._barren: list[str] = []  # why the latest births in a row came to nothing
+        self._births = Births(breeder, race)
         self._next_vote_at = 0.0
         self._earlier_seconds = 0.0  # before it was resumed
         self._is_halted = False
@@ -121,7 +121,7 @@ class Search:
         return {
             "open": [candidate.number for candidate in self.open],
             "closed_generations": self.closed_generations,
-            "barren": [] if self.budget.is_timed else list(self._barren),
+            "barren": [] if self.budget.is_timed else list(self._births.barren),
             "seconds": self._earlier_seconds + self.budget.elapsed,
             "breeder": self.breeder.state(),
             "standings": self.standings.state(),
@@ -130,9 +130,8 @@ class Search:
     def restore(self, state: dict[str, Any], candidates: list[Candidate], *, afresh: bool) -> None:
         """With `afresh`, generations and patience are counted from here."""
         self.candidates, self.open = candidates, [candidates[number] for number in state["open"]]
-        self.closed_generations, self._barren = state["closed_generations"], list(state["barren"])
-        self._earlier_seconds = state["seconds"]
-        self._labels.update(str(candidate.genome) for candidate in candidates)
+        self.closed_generations, self._earlier_seconds = state["closed_generations"], state["seconds"]
+        self._births.restore(state["barren"], candidates)
         self._ready.extend(candidate for candidate in self.open if candidate.status is None)
         self.breeder.restore(state["breeder"], candidates)
         if afresh:
@@ -158,50 +157,14 @@ class Search:
                 return
             self._close_generations()
             # A candidate that is still running may open new ground.
-            if self.open and (self.breeder.is_waiting or len(self._barren) >= _MAX_BARREN_BIRTHS):
+            if self.open and (self.breeder.is_waiting or self._births.is_barren):
                 return
-            self.stop_reason = self.stop_reason or self._reason_to_stop()
-            if self.stop_reason is None:
-                self._bear_one()
-
-    def _reason_to_stop(self) -> str | None:
-        if reason := self.breeder.stop_reason:
-            return reason
-        if len(self._barren) >= _MAX_BARREN_BIRTHS:
-            return Counter(self._barren).most_common(1)[0][0]
-        if len(self.candidates) - len(self.open) >= _MAX_FAILURES_WITHOUT_SUCCESS and not self.standings.best:
-            return "nothing worked"
-        return None
-
-    def _bear_one(self) -> None:
-        candidate = self.breeder.breed()
-        if candidate is Birth.COPY:
-            return
-        if isinstance(candidate, Birth) or self._is_troubled(candidate):
-            self._barren.append("the search space was used up")
-        elif self.standings.best and not self.schedule.can_afford(candidate, Stage(0, self.race.sizes[0])):
-            self._barren.append(OUT_OF_TIME)
-        else:
-            self._barren.clear()
-            self._admit(candidate)
-            return
-        self.breeder.decline(None if isinstance(candidate, Birth) else candidate)
-
-    def _is_troubled(self, candidate: Candidate) -> bool:
-        tolerated = 0.9 if self.budget.is_timed and self.standings.best else 2
-        return self.standings.is_troubled(candidate.genome.parts, tolerated)
-
-    def _admit(self, candidate: Candidate) -> None:
-        label = str(candidate.genome)
-        self._labels[label] += 1
-        candidate.label = label if self._labels[label] == 1 else f"{label} #{self._labels[label]}"
-        candidate.number, candidate.rows = len(self.candidates), self.race.sizes[0]
-        candidate.next_stage = self.race.first_stage(candidate)
-        self.candidates.append(candidate)
-        self.open.append(candidate)
-        self._ready.append(candidate)
-        self.breeder.admit(candidate)
-        self.schedule.n_candidates += 1
+            self.stop_reason = self.stop_reason or self._births.stop_reason(len(self.candidates) - len(self.open))
+            if self.stop_reason is None and (candidate := self._births.bear(len(self.candidates))):
+                self.candidates.append(candidate)
+                self.open.append(candidate)
+                self._ready.append(candidate)
+                self.schedule.n_candidates += 1
 
     def _end(self, candidate: Candidate, status: Status, error: str | None = None) -> None:
         """One that fell short on a larger sample keeps its complete result on the smaller."""
@@ -226,7 +189,7 @@ class Search:
             self.open.remove(candidate)
             self.standings.add(candidate)
             if candidate.status == "ok":
-                self._barren.clear()
+                self._births.barren.clear()
         self.breeder.add(candidates)
         self._update_finalists()
         for candidate in candidates:

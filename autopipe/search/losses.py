@@ -39,6 +39,13 @@ class Rows:
         errors[self.targets, np.arange(len(self.targets))] -= 1
         return errors * self.weights
 
+    def imagined_mistake(self, values: np.ndarray) -> float:
+        """What one more row of a random class would add to the log loss. It is linear in the values."""
+        if not self.classify:
+            return 0.0
+        margins = values[self.targets, np.arange(len(self.targets))] - values.mean(axis=0)
+        return float(self.weights @ margins) / (len(self.targets) + 1)
+
     def gap(self, values: np.ndarray, rival: np.ndarray) -> float:
         """How much worse `values` are than `rival`, in standard errors."""
         differences = self.losses(values) - self.losses(rival)
@@ -63,7 +70,10 @@ class Truth:
         targets, weights = (np.concatenate(parts) for parts in zip(*(self._splits[i] for i in splits), strict=True))
         return Rows(targets, weights / (weights.sum() or 1), self.classify)
 
+    def joined(self, outputs: Iterable[np.ndarray | None]) -> np.ndarray:
+        return np.concatenate([fold[:: self._stride] for fold in outputs if fold is not None])
+
     def values(self, outputs: Iterable[np.ndarray | None]) -> np.ndarray:
         """Several folds' outputs as one array of classes by rows, the faster way round for numpy."""
-        joined = np.concatenate([fold[:: self._stride] for fold in outputs if fold is not None])
+        joined = self.joined(outputs)
         return np.ascontiguousarray((evidence(np.maximum(joined, 0)) if self.classify else joined).T)

@@ -66,7 +66,9 @@ class MaskEvolution(Breeder):
 
     @property
     def stop_reason(self) -> str | None:
-        return None if not self._end_reason or (self.breeding.guided and self._pruning.refill()) else self._end_reason
+        if self._end_reason and self.breeding.guided and self._pruning.refill():  # this queues the next to prune
+            return None
+        return self._end_reason
 
     @property
     def starts_batch(self) -> bool:
@@ -115,11 +117,10 @@ class MaskEvolution(Breeder):
         self.history.append(self.population)
         self._stale += 1
         if (best := self.ties.standings.best) and best.score > self._score_to_beat:
-            noise = self.ties.noise(best) if breeding.tol is None else 0
-            self._stale, self._score_to_beat = (
-                0,
-                best.score + (breeding.tol or (isfinite(noise) and _NOISE_SHARE * noise)),
-            )
+            if (margin := breeding.tol) is None:
+                noise = self.ties.noise(best)
+                margin = _NOISE_SHARE * noise if isfinite(noise) else 0
+            self._stale, self._score_to_beat = 0, best.score + margin
 
     def populations(self) -> list[list[Candidate]]:
         """The history, with a first generation that the budget cut short."""

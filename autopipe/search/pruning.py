@@ -46,7 +46,9 @@ class Pruning:
         return {**state, "base": self.base and self.base.number, "part_size": self._part_size}
 
     def restore(self, state: dict[str, Any], candidates: Sequence[Candidate]) -> None:
-        self.queue, self._parts, [self._needed] = ([int(t, 16) for t in state[n]] for n in ("queue", "parts", "needed"))
+        self.queue = [int(text, 16) for text in state["queue"]]
+        self._parts = [int(text, 16) for text in state["parts"]]
+        self._needed = int(state["needed"][0], 16)
         self.base = None if state["base"] is None else candidates[state["base"]]
         self._part_size = state["part_size"]
 

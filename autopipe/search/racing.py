@@ -41,7 +41,7 @@ class Race:
 
     def score(self, candidate: Candidate) -> float:
         """Once it has finished every fold."""
-        return fmean(outcome.score for outcome in candidate.folds.values())
+        return candidate.mean_score
 
     def next_stage(self, candidate: Candidate, last: Stage) -> Stage | Status:
         if last == PRETEST:

@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import Any
 
 from autopipe.records import Stage, Workers
-from autopipe.search.budget import Budget
+from autopipe.search.budget import UNTIMED_CORE_SECONDS, Budget
 from autopipe.search.candidate import Candidate
 from autopipe.search.costs import Costs
 from autopipe.search.refit_plans import RefitPlanner
@@ -73,7 +73,9 @@ class Schedule:
 
     def is_cheap(self, candidate: Candidate, stage: Stage) -> bool:
         remaining = self._remaining_seconds(candidate, stage)
-        return remaining < _CHEAP_SHARE * (self.budget.seconds * self.workers.size if self.budget.is_timed else 120)
+        return remaining < _CHEAP_SHARE * (
+            self.budget.seconds * self.workers.size if self.budget.is_timed else UNTIMED_CORE_SECONDS
+        )
 
     def stopping_seconds(self, candidate: Candidate, stage: Stage) -> float | None:
         """When a model that can be told to stop should do so."""

@@ -26,6 +26,9 @@ class Snapshot:
     candidates: dict[int, dict[str, Any]]  # by number
     outputs: dict[OutputKey, np.ndarray]
 
+    def since(self, first: int) -> "Snapshot":
+        return replace(self, candidates={number: plain for number, plain in self.candidates.items() if number >= first})
+
 
 def take_snapshot(search: Search, species: Species, run: dict[str, Any], since: int = 0) -> Snapshot:
     """It leaves out the candidates before number `since`."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from math import isfinite, sqrt
-from statistics import fmean
 
 import numpy as np
 
@@ -15,6 +14,11 @@ _BLOCKS = 5
 Pooling = Callable[[list[np.ndarray], range], float]
 
 
+def dealt(n_splits: int) -> list[range]:
+    """The splits, dealt like cards into a few blocks."""
+    return [range(i, n_splits, _BLOCKS) for i in range(min(_BLOCKS, n_splits))]
+
+
 class Ties:
     """`pool` scores some splits' outputs at once. It is given if that is how a candidate is scored."""
 
@@ -25,7 +29,7 @@ class Ties:
 
     def score(self, candidate: Candidate) -> float:
         if self.pool is None:
-            return fmean(outcome.score for outcome in candidate.folds.values())
+            return candidate.mean_score
         return self.pool(candidate.outputs, range(len(candidate.folds)))
 
     def noise(self, best: Candidate) -> float:
@@ -33,8 +37,8 @@ class Ties:
         if best not in self._noise:
             scores = [outcome.score for outcome in best.folds.values()]
             if self.pool is not None:
-                blocks = [range(i, len(scores), _BLOCKS) for i in range(min(_BLOCKS, len(scores)))]
-                scores = [self.pool(best.outputs[block.start :: _BLOCKS], block) for block in blocks]
+                outputs = best.outputs
+                scores = [self.pool([outputs[split] for split in block], block) for block in dealt(len(scores))]
             scores = [score for score in scores if isfinite(score)]
             self._noise[best] = float(np.std(scores, ddof=1)) / sqrt(len(scores)) if len(scores) > 1 else np.nan
         return self._noise[best]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -49,6 +50,8 @@ def choose_vote(
     values: Mapping[Candidate, np.ndarray], rows: Rows, size: int, affordable: Callable[[list[Candidate]], bool]
 ) -> Choice | None:
     """Add the member that helps most and fit all the weights again, until none helps or there are `size`."""
+    # Without the imagined mistake, nothing would bound the weights when the classes separate.
+    doubts = {candidate: rows.imagined_mistake(its_values) for candidate, its_values in values.items()}
     members: list[Candidate] = []
     weights, blend, loss = np.zeros(0), np.zeros(0), np.inf
     for _ in range(size + 1):  # one more, since a member can be pushed out
@@ -57,12 +60,17 @@ def choose_vote(
             break
         shares = _TRIAL_SHARES if members else (1.0,)
         trials = [(candidate, share) for candidate in others for share in shares]
-        newcomer, share = min(
-            trials, key=lambda t: rows.loss(mixed(blend, values[t[0]], t[1]) if members else values[t[0]])
-        )
+        doubt = weights @ [doubts[member] for member in members]
+        losses = [
+            rows.loss(mixed(blend, values[candidate], share) if members else values[candidate])
+            + mixed(doubt, doubts[candidate], share)
+            for candidate, share in trials
+        ]
+        newcomer, share = trials[np.argmin(losses)]
         stack = np.array([values[member] for member in (*members, newcomer)])
-        fitted = _fit_weights(stack, rows, np.append(weights * (1 - share), share))
-        new_loss = rows.loss(np.tensordot(fitted, stack, axes=1))
+        stack_doubts = np.array([doubts[member] for member in (*members, newcomer)])
+        fitted = _fit_weights(stack, stack_doubts, rows, np.append(weights * (1 - share), share))
+        new_loss = rows.loss(np.tensordot(fitted, stack, axes=1)) + fitted @ stack_doubts
         if members and not new_loss < loss * (1 - _MIN_GAIN):
             break
         kept = fitted >= min(_MIN_WEIGHT, fitted.max())
@@ -72,13 +80,13 @@ def choose_vote(
     return Choice(_rounded(members, weights, rows.classify)) if members else None
 
 
-def mixed(blend: np.ndarray, values: np.ndarray, share: float) -> np.ndarray:
+def mixed(blend: Any, values: Any, share: float) -> Any:
     return blend + share * (values - blend)
 
 
-def _fit_weights(stack: np.ndarray, rows: Rows, start: np.ndarray) -> np.ndarray:
+def _fit_weights(stack: np.ndarray, doubts: np.ndarray, rows: Rows, start: np.ndarray) -> np.ndarray:
     """Weights of at least zero. For regression they sum to one; for classes their sum is the calibration."""
-    scale = rows.loss(np.tensordot(start, stack, axes=1))
+    scale = rows.loss(np.tensordot(start, stack, axes=1)) + start @ doubts
     if not scale > 0:
         return start
     # With weights that sum to one, moving every member by the targets' mean changes only the rounding.
@@ -86,7 +94,8 @@ def _fit_weights(stack: np.ndarray, rows: Rows, start: np.ndarray) -> np.ndarray
 
     def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
         blend = np.tensordot(weights, centred, axes=1) + (0 if rows.classify else rows.targets.mean())
-        return rows.loss(blend) / scale, np.tensordot(centred, rows.gradient(blend), axes=2) / scale
+        gradient = np.tensordot(centred, rows.gradient(blend), axes=2) + doubts
+        return (rows.loss(blend) + weights @ doubts) / scale, gradient / scale
 
     constraints = [] if rows.classify else [{"type": "eq", "fun": lambda w: w.sum() - 1, "jac": np.ones_like}]
     bounds = [(0, _MAX_WEIGHT)] * len(start)

@@ -16,7 +16,12 @@ _THRESHOLDS = 21
 
 
 def choose_winner(
-    standings: Standings, affordable: Callable[[list[Candidate]], bool], scorer: Scorer, *, tune_threshold: bool
+    standings: Standings,
+    affordable: Callable[[list[Candidate]], bool],
+    scorer: Scorer,
+    *,
+    tune_threshold: bool,
+    by_log_loss: bool,
 ) -> tuple[Choice, float] | None:
     """The choice and its mean score over the folds. None if nothing can be refitted."""
     standings.update_vote(affordable)
@@ -29,12 +34,18 @@ def choose_winner(
     if tune_threshold:
         tunable = [choice for choice in choices if all(map(standings.can_vote, choice.weights))]
         choices += filter(None, (_with_threshold(choice, scorer) for choice in tunable))
-    winner = choices[0], best.score
+    classify, scores = standings.truth.classify, [best.score]
     for choice in choices[1:]:
-        folds = enumerate(choice.fold_outputs(standings.truth.classify))
-        if (score := fmean(scorer([outputs], [split]) for split, outputs in folds)) > winner[1]:
-            winner = choice, score
-    return winner
+        scores.append(fmean(scorer([outputs], [split]) for split, outputs in enumerate(choice.fold_outputs(classify))))
+    doubts = [_imagined_mistake(choice, standings) if by_log_loss else 0 for choice in choices]
+    winner = np.nanargmax(np.subtract(scores, doubts))
+    return choices[winner], scores[winner]
+
+
+def _imagined_mistake(choice: Choice, standings: Standings) -> float:
+    """Or on folds without a mistake, the surest of all would win, and its first mistake would cost without limit."""
+    chances = standings.truth.joined(choice.fold_outputs(classify=True))
+    return standings.all_rows.imagined_mistake(np.log(np.maximum(chances, np.finfo(float).eps)).T)
 
 
 def _with_threshold(choice: Choice, scorer: Scorer) -> Choice | None:

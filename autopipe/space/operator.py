@@ -1,6 +1,6 @@
 """One entry of a config: a class, its wrappers, its ranges and its notes (the keys that start with @)."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -80,8 +80,7 @@ def parse_operator(path: Any, entry: Any, facts: frozenset[str], where: str, **p
         if note.startswith("@") and note not in _NOTES:
             raise ValueError(f"{where} has an unknown note, {note!r}.{did_you_mean(note, _NOTES)}")
     conditions = entry.get("@only_if", {})
-    for fact in set(conditions.values()) - set(FACTS):
-        raise ValueError(f"{where}['@only_if'] names an unknown fact, {fact!r}.{did_you_mean(fact, FACTS)}")
+    check_facts(conditions.values(), where)
     wrappers = entry.get("@wrappers", {}).items()
     operator = Operator(
         name=core.name,
@@ -98,3 +97,9 @@ def parse_operator(path: Any, entry: Any, facts: frozenset[str], where: str, **p
     except Exception as error:
         raise ValueError(f"{where} is not a usable scikit-learn estimator: {describe_error(error)}") from error
     return operator
+
+
+def check_facts(facts: Iterable[str], where: str) -> None:
+    for fact in facts:
+        if fact not in FACTS:
+            raise ValueError(f"{where}['@only_if'] names an unknown fact, {fact!r}.{did_you_mean(fact, FACTS)}")

@@ -7,7 +7,7 @@ from typing import Any
 
 from autopipe.messages import did_you_mean
 from autopipe.records import Profile
-from autopipe.space.operator import Genes, Operator, parse_operator
+from autopipe.space.operator import Genes, Operator, check_facts, parse_operator
 from autopipe.space.own import own_operators
 from autopipe.space.template import MOST_OPERATORS, parse_template
 from operator_configs import PRESETS
@@ -148,10 +148,12 @@ def _parse_starts(
     for number, entry in enumerate(entries):
         where = f"config_dict['@starts'][{number}]"
         names = [name for name in entry if not name.startswith("@")]
-        for name in set(names) - set(operators) - set(left_out):
-            raise ValueError(f"{where} names {name!r}, which is not in the config.{did_you_mean(name, operators)}")
-        sizes = {"@rows": profile.rows, "@columns": profile.width}
-        fits = all(low <= size <= high for key, size in sizes.items() for low, high in [entry.get(key, (0, inf))])
+        for name in names:
+            if name not in operators and name not in left_out:
+                raise ValueError(f"{where} names {name!r}, which is not in the config.{did_you_mean(name, operators)}")
+        check_facts(entry.get("@only_if", ()), where)
+        (fewest, most), (narrowest, widest) = entry.get("@rows", (0, inf)), entry.get("@columns", (0, inf))
+        fits = fewest <= profile.rows <= most and narrowest <= profile.width <= widest
         if fits and set(entry.get("@only_if", ())) <= profile.facts and set(names) <= set(operators):
             steps = tuple((operators[name], _start_genes(operators[name], entry[name], where)) for name in names)
             yield Start(steps, entry.get("@gain", 1.0))

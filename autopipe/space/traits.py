@@ -13,16 +13,16 @@ Kind = Literal["Classifier", "Regressor", "Selector", "Transformer", "Mask", "Co
 
 _TREE_MODULES = ("sklearn.tree", "lightgbm", "xgboost", "catboost")
 _TREE_ENSEMBLES = ("RandomForest", "ExtraTrees", "GradientBoosting", "HistGradientBoosting", "AdaBoost")
-_RESCALERS = {"StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler"}
-_RESCALERS |= {"QuantileTransformer", "PowerTransformer"}
-_MAKE_NON_NEGATIVE = {"MinMaxScaler", "Binarizer", "KBinsDiscretizer", "OneHotEncoder", "SplineTransformer", "NMF"}
-_MAKE_SIGNED = {
+_RESCALERS = {
     "StandardScaler",
+    "MinMaxScaler",
+    "MaxAbsScaler",
     "RobustScaler",
+    "QuantileTransformer",
     "PowerTransformer",
-    "ArithmeticFeatures",
-    "KernelMetric",
 }
+_MAKE_NON_NEGATIVE = {"MinMaxScaler", "Binarizer", "KBinsDiscretizer", "OneHotEncoder", "SplineTransformer", "NMF"}
+_MAKE_SIGNED = {"StandardScaler", "RobustScaler", "PowerTransformer", "ArithmeticFeatures", "KernelMetric"}
 _PAIR_ROWS = ("KernelRidge", "GaussianProcess", "KernelPCA", "Isomap")
 KERNEL_MODELS = (*_PAIR_ROWS, "SVC", "SVR", "NuSV")
 _PROJECTION_MODULES = ("sklearn.decomposition", "sklearn.kernel_approximation")

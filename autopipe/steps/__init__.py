@@ -18,6 +18,7 @@ from autopipe.steps.reading import ColumnMask, ReadAsGiven, ReadSparse, ReadTabl
 from autopipe.steps.sampling import RowSample
 from autopipe.steps.stopping import EarlyStopped
 from autopipe.steps.targets import CodedLabels, ScaledTarget, Thresholded
+from autopipe.steps.text import TextEncoder
 from autopipe.steps.vote import Vote
 
 __all__ = [
@@ -46,6 +47,7 @@ __all__ = [
     "ScaledTarget",
     "Stacked",
     "TableEncoder",
+    "TextEncoder",
     "Thresholded",
     "Vote",
     "ZeroCount",

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.pipeline import Pipeline
@@ -26,7 +27,8 @@ def fit_params(estimator: Any, sample_weight: Any = None, groups: Any = None) ->
 def fit_rows(estimator: Any, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, rows: Any = None) -> Any:
     """Fit `estimator` on some of the rows, or on all."""
     X, y, sample_weight, groups = (take(values, rows) for values in (X, y, sample_weight, groups))
-    estimator.fit(X, y, **fit_params(estimator, sample_weight, groups))
+    with config_context(enable_metadata_routing=False):  # with it, a pipeline refuses "step__argument"
+        estimator.fit(X, y, **fit_params(estimator, sample_weight, groups))
     return estimator
 
 

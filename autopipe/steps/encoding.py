@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import ndtri
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import has_fit_parameter, validate_data
 
 from autopipe.steps.base import checked_rows, main_target_columns
 from autopipe.steps.splitting import inner_splits
@@ -55,19 +55,22 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         kinds = np.array(["c" if isinstance(dtype, pd.CategoricalDtype) else dtype.kind for dtype in X.dtypes])
         kinds[np.isin(kinds, list("biu"))] = "f"
         self.number_at_, self.date_at_, category_at, text_at = (np.where(kinds == k)[0].tolist() for k in "fMcO")
-        self.text_encoders_ = {i: clone(self.text_encoder).fit(X.iloc[:5000, i]) for i in text_at}
+        self.text_encoders_ = {i: clone(self.text_encoder) for i in text_at}
+        texts = [self._fit_text(X, i, y, sample_weight, groups) for i in text_at]
         counts = {i: X.iloc[:, i].value_counts(sort=False) for i in category_at}
         self.levels_ = {i: n[n > 0].sort_values(ascending=False, kind="stable").index for i, n in counts.items()}
         self.levels_ = {i: pd.Index(levels, dtype=object) for i, levels in self.levels_.items()}
         codes = self._codes(X)
-        values = self._values(X, self._fit_means(codes, y, sample_weight, groups))
+        values = self._values(X, self._fit_means(codes, y, sample_weight, groups), texts)
         self._fit_scales(values)
         return self._assemble(values, codes)
 
     def transform(self, X: Any) -> np.ndarray:
         X = self._table(X, reset=False)
         codes = self._codes(X)
-        return self._assemble(self._values(X, [means[codes[i]] for i, means in self.means_.items()]), codes)
+        means = [means[codes[i]] for i, means in self.means_.items()]
+        texts = [encoder.transform(X.iloc[:, i]) for i, encoder in self.text_encoders_.items()]
+        return self._assemble(self._values(X, means, texts), codes)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -78,6 +81,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if isinstance(X, pd.DataFrame):
             return X
         return pd.DataFrame(validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan"))
+
+    def _fit_text(self, X: pd.DataFrame, i: int, y: Any, sample_weight: Any, groups: Any) -> np.ndarray:
+        """An encoder that takes groups learns from the target. For any other, some rows are enough."""
+        if has_fit_parameter(encoder := self.text_encoders_[i], "groups"):
+            return encoder.fit_transform(X.iloc[:, i], y, sample_weight, groups)
+        return encoder.fit(X.iloc[:5000, i]).transform(X.iloc[:, i])
 
     def _codes(self, X: pd.DataFrame) -> dict[int, np.ndarray]:
         """0 for a gap, levels from 1 by frequency, -1 for a new level."""
@@ -107,13 +116,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             out_of_fold[:, test] = [level_means(i, train)[codes[i][test]] for i in wide]
         return list(out_of_fold)
 
-    def _values(self, X: pd.DataFrame, means: list[np.ndarray]) -> np.ndarray:
+    def _values(self, X: pd.DataFrame, means: list[np.ndarray], texts: list[np.ndarray]) -> np.ndarray:
         blocks = [X.iloc[:, self.number_at_].to_numpy(dtype=float), *means]
         for i in self.date_at_:
             date = X.iloc[:, i]
             days = (date - pd.Timestamp("1970-01-01")) / pd.Timedelta(days=1)
             blocks.append(np.transpose([days, date.dt.day_of_week, date.dt.day_of_year, date.dt.day, days % 1 * 24]))
-        blocks += [encoder.transform(X.iloc[:, i]) for i, encoder in self.text_encoders_.items()]
+        blocks += texts
         return np.concatenate(blocks, axis=1, out=np.empty((len(X), sum(block.shape[1] for block in blocks))))
 
     def _fit_scales(self, values: np.ndarray) -> None:

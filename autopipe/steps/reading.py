@@ -29,8 +29,10 @@ def as_frame(X: Any) -> pd.DataFrame:
 def distinct_texts(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
     """Each row's code (-1 for a gap) and the distinct values as text, so that 7, 7.0 and " 7" are alike."""
     codes, values = pd.factorize(column)
-    whole = (int(v) if isinstance(v, float | np.floating) and v.is_integer() else v for v in values.tolist())
-    return codes, pd.Series([str(value).strip() for value in whole], dtype=object)
+    texts = values.tolist()
+    if values.inferred_type != "string":
+        texts = [str(int(v) if isinstance(v, float | np.floating) and v.is_integer() else v) for v in texts]
+    return codes, pd.Series(list(map(str.strip, texts)), dtype=object)
 
 
 def parse_texts(texts: pd.Series, date_format: str | None) -> tuple[pd.Series, pd.Series]:

@@ -55,14 +55,19 @@ class EarlyStopped(Wrapper):
         def stop(state: Any) -> None:
             this_round, results = state.iteration + 1, state.evaluation_result_list
             trees.append(state.model.current_iteration())
-            if patience.ran_out(this_round, results[0][2]) or this_round == state.end_iteration:
+            value, higher_is_better = results[0][2:4]
+            if patience.ran_out(this_round, -value if higher_is_better else value) or this_round == state.end_iteration:
                 raise EarlyStopException(trees[patience.best_round - 1] - 1, results)
 
         X = np.asarray(X) if isinstance(X, list) else X
-        if is_classifier(self):  # LightGBM codes the training labels, but not the held-out ones
+        booster, held_out = clone(self.estimator), {}
+        if is_classifier(self):  # LightGBM codes and weighs the training labels, but not the held-out ones
             self.labels_, y = np.unique(y, return_inverse=True)
+            if isinstance(weights := booster.class_weight, dict):
+                booster.class_weight = {code: weights.get(label, 1) for code, label in enumerate(self.labels_)}
+            held_out = {"eval_class_weight": [booster.class_weight]}
         train, test = stopping_split(self.estimator, y, groups, self.ordered)
-        self.estimator_ = clone(self.estimator).fit(
+        self.estimator_ = booster.fit(
             take(X, train),
             y[train],
             sample_weight=take(sample_weight, train),
@@ -70,6 +75,7 @@ class EarlyStopped(Wrapper):
             eval_y=y[test],
             eval_sample_weight=None if sample_weight is None else [take(sample_weight, test)],
             callbacks=[stop],
+            **held_out,
         )
         self.rounds_, self.cut_short_ = patience.best_round, patience.cut_short
         return self

@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from autopipe.base import model_has
@@ -65,6 +64,7 @@ class _TPOT(_AutoPipe):
     log_file: Any
 
     def fit(self, features: Any, target: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        from autopipe.run.assembly import around
         from autopipe.run.checks import Checks
         from autopipe.steps import RowSample
         from autopipe.steps.base import take
@@ -72,29 +72,20 @@ class _TPOT(_AutoPipe):
 
         if self.generations is None and self.max_time_mins is None:
             raise ValueError("generations=None needs max_time_mins.")
-        training, rows = (
-            [features.tocsr() if sparse.issparse(features) else features, target, sample_weight, groups],
-            None,
-        )
+        training = [features.tocsr() if sparse.issparse(features) else features, target, sample_weight, groups]
+        rows = None
         if (share := Checks(self.get_params(deep=False)).real("subsample", 1e-6, 1, optional=False)) < 1:
             rows = max(1, round(share * len(target)))
-            classify = self._given_task() == "classification"
-            training = [
-                take(part, sample_rows(np.ravel(target), rows, ordered=False, classify=classify)) for part in training
-            ]
+            sample = sample_rows(np.ravel(target), rows, ordered=False, classify=self._given_task() == "classification")
+            training = [take(part, sample) for part in training]
         with ExitStack() as files:
-            is_path = isinstance(self.log_file, str | os.PathLike)
-            self._log = (
-                files.enter_context(open(self.log_file, "w", buffering=1, encoding="utf-8"))
-                if is_path
-                else self.log_file
-            )
+            self._log = self.log_file
+            if isinstance(self.log_file, str | os.PathLike):
+                self._log = files.enter_context(open(self.log_file, "w", buffering=1, encoding="utf-8"))
             files.callback(delattr, self, "_log")
             super().fit(*training)
         if rows:
-            sampled = RowSample(clone(self.fitted_pipeline_), rows)
-            sampled.estimator_ = self.fitted_pipeline_
-            self.fitted_pipeline_ = Pipeline([("subsample", sampled)])
+            self.fitted_pipeline_ = Pipeline([("subsample", around(self.fitted_pipeline_, RowSample, rows))])
         return self
 
     def predict(self, features: Any) -> np.ndarray:
@@ -118,7 +109,7 @@ class _TPOT(_AutoPipe):
             raise RuntimeError("A pipeline has not yet been optimized. Call fit first.")
         script = _SCRIPT.format(
             path=str(data_file_path) or "PATH/TO/DATA/FILE",
-            as_array=".to_numpy()" * (not getattr(reader_of(self.fitted_pipeline_), "named_", False)),
+            as_array="" if getattr(reader_of(self.fitted_pipeline_), "named_", False) else ".to_numpy()",
             seed=self.random_state if isinstance(self.random_state, int) else None,
         )
         return self._deliver(self._code(row) + script, output_file_name)
@@ -136,6 +127,7 @@ class _TPOT(_AutoPipe):
         if self.template is not None and isinstance(config, str | None):
             config = for_template(config or ("default" if types else "sparse"), self.template, str(self._given_task()))
         minutes, limit = self.max_time_mins, self.max_eval_time_mins
+        is_default_too_long = limit == 5 and isinstance(minutes, int | float) and minutes < 5
         return super()._params(training) | {
             "config_dict": config,
             "literal": config is not None,
@@ -144,7 +136,7 @@ class _TPOT(_AutoPipe):
             "column_kinds": {name: "number" for name, dtype in types.items() if dtype.kind in "biuf"},
             "ensemble_size": 1,
             "tune_threshold": False,
-            "max_eval_time_mins": None if isinstance(minutes, int | float) and limit == 5 > minutes else limit,
+            "max_eval_time_mins": None if is_default_too_long else limit,
             "periodic_checkpoint_folder": self._folder(),
             "log": self._log,
         }

@@ -21,9 +21,8 @@ _OTHER_LIBRARIES = {
     '"sklearn.linear_model.LogisticRegression": {}}',
     "TPOT cuML": '{"cuml.ensemble.RandomForestClassifier": {"max_depth": [8, 16]}, "cuml.svm.SVC": {"C": [1, 10]}}',
 }
-_BUILTINS = {name: getattr(steps, name) for name in ("ZeroCount", "OneHotEncoder", "FeatureSetSelector")}
-_BUILTINS |= {"CategoricalSelector": steps.CategoricalSelector, "ContinuousSelector": steps.ContinuousSelector}
-_BUILTINS["StackingEstimator"] = steps.Stacked
+_SAME_NAMES = ("ZeroCount", "OneHotEncoder", "FeatureSetSelector", "CategoricalSelector", "ContinuousSelector")
+_BUILTINS = {name: getattr(steps, name) for name in _SAME_NAMES} | {"StackingEstimator": steps.Stacked}
 _CHOSEN_BY_US: dict[Any, tuple[str, ...]] = {steps.OneHotEncoder: ("sparse", "categorical_features", "dtype")}
 
 
@@ -81,7 +80,7 @@ def _entry(path: Any, params: Any, columns: Sequence[Any], left_out: list[str]) 
     params = {name: values for name, values in params.items() if name not in _CHOSEN_BY_US.get(factory, ())}
     if factory is steps.FeatureSetSelector:
         return {factory: _feature_sets(params, columns)}
-    accepted, kept = signature(factory).parameters, {}
+    accepted, kept = signature(factory).parameters, dict[str, Any]()
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values())
     for name, values in params.items():
         if name not in accepted and not takes_any and not name.startswith("@"):
@@ -95,12 +94,13 @@ def _entry(path: Any, params: Any, columns: Sequence[Any], left_out: list[str]) 
             kept[name] = _entry(inner, values[inner], columns, left_out)
         elif isinstance(values, list | tuple | range | np.ndarray) and name[0] != "@":
             values = values.tolist() if isinstance(values, np.ndarray) else list(values)
-            good = [value for value in values if _accepts(factory, name, value)]
-            if len(good) < len(values):
-                left_out.append(
-                    f"{factory.__name__}'s {name} in {[v for v in values if not _accepts(factory, name, v)]}"
-                )
-            kept |= {name: good} if good or not values else {}
+            good, bad = list[Any](), list[Any]()
+            for value in values:
+                (good if _accepts(factory, name, value) else bad).append(value)
+            if bad:
+                left_out.append(f"{factory.__name__}'s {name} in {bad}")
+            if good or not values:
+                kept[name] = good
         else:
             kept[name] = values
     return {factory: kept}

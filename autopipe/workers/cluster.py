@@ -75,7 +75,7 @@ class DaskPool(Pool[_Thread]):
         self._settings = sorted(modules), memory_limit
         self._scattered: Any = None
         self._scattering = asyncio.Lock()
-        self._threads: dict[str, int] = {}  # of each worker that the scheduler knows
+        self._threads: dict[str, int] = {}  # of each worker that is running, and not paused
         self._machines: dict[str, _Machine] = {}
         self._failures: Counter[str] = Counter()
         self._cause = ""
@@ -186,7 +186,7 @@ class DaskPool(Pool[_Thread]):
     async def _call_the_roll(self) -> None:
         while self.client.status in ("running", "connecting"):
             with suppress(OSError, AttributeError, TimeoutError):  # while the client reconnects
-                self._threads = await asyncio.wait_for(self.client.nthreads(), 10)
+                self._threads = await asyncio.wait_for(self.client.scheduler.ncores_running(), 10)
             await asyncio.sleep(_ROLL_CALL_SECONDS)
 
     async def _open(self, address: str, name: str, slots: int) -> tuple[Any, float]:
@@ -195,7 +195,7 @@ class DaskPool(Pool[_Thread]):
                 [self._scattered] = await self.client.scatter([self._shared], workers=[address], hash=False)
         lease = self._task(address, host.open_host, name, self._scattered, slots, *self._settings)
         try:
-            return lease, await lease
+            return lease, await _result_of(lease)
         except BaseException:
             lease.release()
             raise
@@ -204,9 +204,16 @@ class DaskPool(Pool[_Thread]):
         await asyncio.shield(asyncio.wrap_future(machine.opening))
         task = self._task(machine.address, host.run_in_child, machine.name, index, call, seconds)
         try:
-            return await task
+            return await _result_of(task)
         finally:
             task.release()
 
     def _task(self, address: str, function: Callable[..., Any], *arguments: Any) -> Any:
         return self.client.submit(function, *arguments, workers=[address], allow_other_workers=False, pure=False)
+
+
+async def _result_of(task: Any) -> Any:
+    """A client's waiters share one gather, so cancelling one of them there would break all later ones."""
+    waiting = asyncio.ensure_future(task)
+    waiting.add_done_callback(lambda done: done.cancelled() or done.exception())  # or asyncio logs it as unread
+    return await asyncio.shield(waiting)

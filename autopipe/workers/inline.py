@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 from threadpoolctl import ThreadpoolController
 
-from autopipe.messages import quietly
+from autopipe.messages import describe_error, quietly
 from autopipe.workers.pool import Finished
 
 _controller = cache(ThreadpoolController)  # finding the libraries takes milliseconds
@@ -51,9 +51,13 @@ class InlinePool:
 
     def submit(self, ticket: Any, function: Callable[..., Any], arguments: tuple, seconds: float | None) -> None:
         started = perf_counter()
-        with quietly():
-            value = function(self._shared, *arguments)
-        self._finished.append(Finished(ticket, "ok", perf_counter() - started, value))
+        try:
+            with quietly():
+                value = function(self._shared, *arguments)
+        except Exception as error:
+            self._finished.append(Finished(ticket, "failed", perf_counter() - started, error=describe_error(error)))
+        else:
+            self._finished.append(Finished(ticket, "ok", perf_counter() - started, value))
 
     def wait(self) -> list[Finished]:
         finished, self._finished = self._finished, []

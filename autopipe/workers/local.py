@@ -114,6 +114,8 @@ class LocalPool(Pool[_Worker]):
                 return call.ended("crashed", error=cause)
             self._repeat(call, cause)
             return None
+        if isinstance(error, BrokenProcessPool) and error.__cause__:  # the worker's traceback, as text
+            return call.ended("failed", error=str(error.__cause__).strip('"\n').rpartition("\n")[2])
         if error is not None:
             return call.ended("failed", error=describe_error(error))
         in_time, value = future.result()

@@ -26,7 +26,8 @@ def call_within(seconds: float | None, call: Callable[[], Any]) -> tuple[bool, A
     try:
         with stopit.ThreadingTimeout(seconds, swallow_exc=False) as limit:
             result = call()
-            # An `except Exception` in the call may have swallowed the interruption.
-            return limit.state != limit.TIMED_OUT, result
+            in_time = limit.state != limit.TIMED_OUT  # an `except Exception` in the call may have swallowed it
+        limit.timer.join()  # an interruption that is already under way must land here
+        return in_time, result
     except stopit.TimeoutException:
         return False, None

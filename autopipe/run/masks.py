@@ -1,6 +1,6 @@
 """The parts of a search for a column mask."""
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
@@ -15,7 +15,8 @@ from autopipe.genome.mask_build import MaskBuilder
 from autopipe.genome.subsets import Subset
 from autopipe.messages import warn
 from autopipe.problem import Problem, Training
-from autopipe.records import LEFT_OUT, FitPlan, Screening, Stage
+from autopipe.records import UNUSED, FitPlan, Screening, Stage
+from autopipe.run.beginning import Beginning
 from autopipe.run.checks import Checks
 from autopipe.run.mask_models import fast_path, model_and_encoder, task_and_scoring
 from autopipe.run.mask_settings import check_breeding, kept_columns, mask_species
@@ -34,7 +35,7 @@ from autopipe.steps import ReadAsGiven
 from autopipe.steps.reading import column_index
 from autopipe.workers import AnyPool, InlinePool
 
-MAX_COLUMNS = 2**20
+_MAX_GENES = 2**20  # the default width of hashed words
 _MAX_INLINE_WORK = 5e9  # the multiplications of the largest Gram matrix: a fraction of a second
 _MAX_INLINE_CELLS = 5e6
 _TINY_WORK = 1e8  # over before BLAS threads could be found and capped
@@ -57,20 +58,16 @@ class MaskOptimizer(Optimizer):
     def define(self, training: Training, core_seconds: float) -> None:
         estimator = self.params["estimator"]
         shape: Any = getattr(training.X, "shape", ())
-        if len(shape) == 2 and shape[1] > MAX_COLUMNS:
+        if len(shape) == 2 and shape[1] > _MAX_GENES:
             raise ValueError(
-                f"X has {shape[1]:,} columns, and the selector's limit is {MAX_COLUMNS:,}. Drop some first."
+                f"X has {shape[1]:,} columns, and the selector's limit is {_MAX_GENES:,}. Drop some first."
             )
         own = {"pooled": self._pooled, "keep_given": isinstance(estimator, Pipeline), "repeat_folds": False}
         problem = self._define_problem(training, core_seconds, **own, **self._implied)
         is_sparse = sparse.issparse(problem.X)
         self.all_columns: Sequence[Hashable] = range(problem.X.shape[1]) if is_sparse else list(problem.kinds)
         read_columns = self.all_columns if is_sparse else problem.profile.columns
-        genes = (
-            self.all_columns
-            if is_sparse
-            else [n for n, kind in problem.kinds.items() if kind not in (*LEFT_OUT, "ignore")]
-        )
+        genes = self.all_columns if is_sparse else [n for n, kind in problem.kinds.items() if kind not in UNUSED]
         self.always_kept = kept_columns(self.params["always_keep"], self.all_columns)
         self.species = mask_species(self.params, genes, self.always_kept)
 
@@ -111,20 +108,14 @@ class MaskOptimizer(Optimizer):
         work = self._inline_work
         return super().pool() if work > _MAX_INLINE_WORK else InlinePool(self.evaluators, cap_threads=work > _TINY_WORK)
 
-    def new_search(
-        self,
-        pool: AnyPool,
-        observer: Observer,
-        carried: list[Any],
-        saved: dict[str, Any] | None,
-        tick: Callable[[], None],
-    ) -> Search:
+    def new_search(self, pool: AnyPool, observer: Observer, beginning: Beginning) -> Search:
         schedule = self._schedule(pool)
-        prepared, screening = (
-            (saved["prepared"], None) if saved else self._prepare(Preparation(self, pool, schedule.limit, tick))
-        )
+        if beginning.state:
+            prepared, screening = beginning.state["breeder"]["prepared"], None
+        else:
+            prepared, screening = self._prepare(Preparation(self, pool, schedule.limit, observer.tick))
         self.used, self.species = prepared["evaluator"], self.species.with_at_least(prepared["least_size"])
-        carried = [self.species.revive(self.species.plain(subset), None) for subset in carried]
+        carried = [self.species.revive(self.species.plain(subset), None) for subset in beginning.carried]
         starts = list(dict.fromkeys([*carried, *(self.species.seeds(screening) if screening else ())]))
         self.ties = self.ties_on(range(len(self.problem.folds)))
         self.evolution = MaskEvolution(
@@ -141,8 +132,12 @@ class MaskOptimizer(Optimizer):
         return Ties(Standings(self._truth(splits), 1, lambda candidate: False), pool if self._pooled else None)
 
     def evaluation(self, genome: Subset, stage: Stage, plan: FitPlan, seconds: float | None) -> Work:
-        builder = self.builder
-        return self.work(MaskEvaluator.evaluate_mask, builder.model_for(genome), builder.places_of(genome), stage)
+        return self.evaluation_on(self.used, genome, stage)
+
+    def evaluation_on(self, evaluator: int, subset: Subset, stage: Stage) -> Work:
+        builder = self.builders[evaluator]
+        model, places = builder.model_for(subset), builder.places_of(subset)
+        return self.work(MaskEvaluator.evaluate_mask, model, places, stage, on=evaluator)
 
     def choose(self, search: Search, affordable: Affordable) -> tuple[Choice, float] | None:
         favourite = self.ties.smallest() if self.breeding.guided else search.standings.best
