@@ -78,6 +78,15 @@ def flaml(kind, seconds, seed):
     return fit
 
 
+@dataclass
+class _AutoGluonAnswers:
+    predictor: object
+    classes: list | None
+
+    def __call__(self, rows):
+        return self.predictor.predict_proba(rows)[self.classes] if self.classes else self.predictor.predict(rows)
+
+
 def autogluon(kind, seconds, seed, best=False):
     from autogluon.tabular import TabularPredictor
 
@@ -93,9 +102,7 @@ def autogluon(kind, seconds, seed, best=False):
             "_target", problem_type=kind, eval_metric=metric, verbosity=0, learner_kwargs={"random_state": seed}
         )
         model.fit(X.assign(_target=y), time_limit=seconds, num_cpus=1, **settings)
-        if kind == "regression":
-            return model.predict
-        return lambda rows: model.predict_proba(rows)[sorted(y.unique())]
+        return _AutoGluonAnswers(model, None if kind == "regression" else sorted(y.unique()))
 
     return fit
 
@@ -112,11 +119,12 @@ def ablated(kind, seconds, seed, operator):
     """autopipe without one operator, or with "ScaledTarget" kept to the target as it is."""
     from operator_configs import PRESETS
 
-    config = PRESETS["default"]["regression" if kind == "regression" else "classification"]
-    starts = [start for start in config["@starts"] if operator not in str(start)]
-    config = {path: entry for path, entry in config.items() if operator not in path} | {"@starts": starts}
+    config = dict(PRESETS["default"]["regression" if kind == "regression" else "classification"])
+    if operator != "ScaledTarget":
+        return autopipe(kind, seconds, seed, exclude=[p.rpartition(".")[2] for p in config if operator in p])
+    config["@starts"] = [start for start in config["@starts"] if operator not in str(start)]
     for path, entry in config.items():
-        if operator == "ScaledTarget" and "ScaledTarget" in str(entry):
+        if operator in str(entry):
             config[path] = entry | {"@wrappers": {"autopipe.steps.ScaledTarget": {"scale": ["linear"]}}}
     return autopipe(kind, seconds, seed, config_dict=config)
 

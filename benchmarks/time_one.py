@@ -1,0 +1,130 @@
+"""Time one path at one size, and write the figures as a sentence. `interfaces.py` starts this.
+
+AutoGluon's environment runs it too, so autopipe is imported only where it is used.
+"""
+
+import statistics
+import subprocess
+import sys
+import time
+import warnings
+from functools import partial
+from pathlib import Path
+
+import generated
+import pandas as pd
+from sklearn.metrics import log_loss
+from sklearn.model_selection import train_test_split
+from systems import autogluon
+
+
+def timed(call, *arguments):
+    started = time.perf_counter()
+    return call(*arguments), time.perf_counter() - started
+
+
+def in_turn(calls, repeats: int) -> list[float]:
+    """Each call's median seconds. They take turns, so that drift affects all alike."""
+    rounds = [[timed(call)[1] for call in calls] for _ in range(repeats)]
+    return [statistics.median(seconds) for seconds in zip(*rounds, strict=True)]
+
+
+def importing(_: int) -> str:
+    lines = ["import sklearn.base", "import autopipe", "from autopipe import AutoPipe, GeneticSelector"]
+    seconds = in_turn([partial(subprocess.run, [sys.executable, "-c", line], check=True) for line in lines], 5)
+    return "; ".join(f"`{line}` {taken:.2f} s" for line, taken in zip(lines, seconds, strict=True))
+
+
+def first_model(rows: int) -> str:
+    from autopipe import AutoPipe
+
+    model = AutoPipe(callbacks=lambda record: record.status == "ok", random_state=0)
+    seconds = timed(model.fit, *generated.mixed(rows))[1]
+    return f"{seconds:.2f} s for `fit`, told to stop at the first scored pipeline"
+
+
+def predicting(rows: int) -> str:
+    from autopipe import AutoPipe
+
+    model, many = AutoPipe(random_state=0).fit(*generated.mixed(rows)), generated.mixed(100_000, seed=8)[0]
+    methods = model.predict, model.fitted_pipeline_.predict
+    one, bare_one = in_turn([partial(method, many[:1]) for method in methods], 100)
+    all_rows, bare = in_turn([partial(method, many) for method in methods], 3)
+    return (
+        f"One row {1000 * one:.1f} ms (bare pipeline {1000 * bare_one:.1f}); 100,000 rows {all_rows:.2f} s (bare "
+        f"{bare:.2f}); a vote of {(model.leaderboard_['weight'] > 0).sum()}"
+    )
+
+
+def predicting_by_autogluon(rows: int) -> str:
+    model = autogluon("binary", 60, 0, best=True)(*generated.mixed(rows)).predictor
+    many = generated.mixed(100_000, seed=8)[0]
+    [one], all_rows = in_turn([partial(model.predict, many[:1])], 20), timed(model.predict, many)[1]
+    model.persist()
+    [kept] = in_turn([partial(model.predict, many[:1])], 20)
+    return f"One row {1000 * one:.0f} ms, or {1000 * kept:.0f} ms after `persist()`; 100,000 rows {all_rows:.2f} s"
+
+
+def transforming(rows: int) -> str:
+    from autopipe import GeneticSelector
+
+    X, y = generated.mixed(rows)
+    selector, seconds = timed(GeneticSelector(random_state=0).fit, X, y)
+    one, all_rows = in_turn([partial(selector.transform, X[:1]), partial(selector.transform, X)], 5)
+    return f"`fit` {seconds:.1f} s; one row {1000 * one:.1f} ms; every row {1000 * all_rows:.0f} ms"
+
+
+def _records(records: int, kind: str) -> str:
+    from stand_ins import search_without_fits
+
+    model, own_seconds = search_without_fits(kind, records)
+    fifth = len(own_seconds) // 5
+    first, last = (1000 * statistics.fmean(part) for part in (own_seconds[:fifth], own_seconds[-fifth:]))
+    export, report = timed(model.export)[1], timed(model.report)[1]
+    return (
+        f"{first:.2f} ms a candidate in the first fifth, {last:.2f} in the last; `export` {export:.2f} s; "
+        f"`report` {report:.1f} s"
+    )
+
+
+def _shape(size: int, make, full_size: int) -> str:
+    """A tenth of the full size gets a budget of 10 s."""
+    from baselines import baseline_losses
+
+    from autopipe import AutoPipeClassifier
+
+    X, y = make(size)
+    X, X_test, y, y_test = train_test_split(X, y, test_size=0.3, random_state=0, stratify=y)
+    budget = 60 if size == full_size else 10
+    model, seconds = timed(AutoPipeClassifier(max_time_mins=budget / 60, random_state=0).fit, X, y)
+    loss = log_loss(y_test, model.predict_proba(X_test))
+    others = ", ".join(f"{name} {value:.3f}" for name, value in baseline_losses(X, y, X_test, y_test).items())
+    return f"{seconds:.1f} s of {budget}; log loss {loss:.3f} ({others})"
+
+
+def writing(megabytes: int) -> str:
+    X, y = generated.mixed(100_000)
+    header, _, rows = X.join(y).to_csv(index=False).partition("\n")
+    Path("table.csv").write_text(f"{header}\n{rows * round(megabytes * 1e6 / len(rows))}")
+    return ""
+
+
+def reading(_: int) -> str:
+    from autopipe.cli.options import parser
+    from autopipe.cli.tables import training_table
+
+    options = parser().parse_args(["fit", "table.csv", "--target", "target"])
+    plain, ours = in_turn([partial(pd.read_csv, "table.csv"), partial(training_table, options)], 1)
+    return f"{ours:.1f} s, or {ours / plain:.2f} times `pandas.read_csv`"
+
+
+pipeline_records, mask_records = (partial(_records, kind=kind) for kind in ("pipeline", "mask"))
+wide = partial(_shape, make=generated.wide, full_size=20_000)
+counts = partial(_shape, make=generated.counts, full_size=100_000)
+many_classes = partial(_shape, make=generated.many_classes, full_size=100)
+text_and_dates = partial(_shape, make=generated.text_and_dates, full_size=20_000)
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    name, size, answer_file = sys.argv[1:]
+    Path(answer_file).write_text(globals()[name](int(size)))
