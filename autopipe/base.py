@@ -20,6 +20,11 @@ from sklearn.utils.validation import check_is_fitted
 from autopipe.records import Task
 
 
+def _as_in_the_workers() -> Any:
+    """The steps were fitted on arrays, whatever output the user's process asks of transformers."""
+    return config_context(transform_output="default")
+
+
 def model_has(method: str) -> Any:
     def check(self: "Searcher") -> bool:
         if hasattr(self, "fitted_pipeline_"):
@@ -86,7 +91,8 @@ class Searcher(BaseEstimator):
         if self._scoring() is None and self.task_ == "classification":
             return float(np.average(self.predict(X) == y, weights=sample_weight))
         metric = choose_metric(self._scoring() or "r2", getattr(self, "classes_", None), self.pos_label)
-        return metric(self.fitted_pipeline_, X, y, sample_weight)
+        with _as_in_the_workers():
+            return metric(self.fitted_pipeline_, X, y, sample_weight)
 
     def export(self, output_file_name: str | os.PathLike[str] = "", *, row: int | str | None = None) -> str | None:
         """Write the model as a Python module that runs without autopipe. With no file name, return the code.
@@ -111,7 +117,7 @@ class Searcher(BaseEstimator):
 
     def _answer(self, method: str, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        with config_context(transform_output="default"):  # as in the workers that fitted it
+        with _as_in_the_workers():
             return getattr(self.fitted_pipeline_, method)(X)
 
     def _keep(self, result: Any) -> None:

@@ -6,11 +6,10 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
-_FOREST_ROWS = 10_000  # for each tree
+_FOREST_ROWS = 15_000  # for each tree
 
 
 def _calendar(column: pd.Series) -> pd.DataFrame:
@@ -27,8 +26,6 @@ def _encoder(X):
     return make_column_transformer((TfidfVectorizer(), "review"), (dates, "written"), remainder=StandardScaler())
 
 
-def baseline_losses(X, y, X_test, y_test) -> dict[str, float]:
-    forest = RandomForestClassifier(max_samples=min(len(y), _FOREST_ROWS), random_state=0)
-    models = {"forest": forest, "linear": LogisticRegression()}
-    fitted = {name: make_pipeline(_encoder(X), model).fit(X, y) for name, model in models.items()}
-    return {name: log_loss(y_test, model.predict_proba(X_test)) for name, model in fitted.items()}
+def baselines(X) -> dict:
+    forest = RandomForestClassifier(max_samples=_FOREST_ROWS if X.shape[0] > _FOREST_ROWS else None, random_state=0)
+    return {"forest": make_pipeline(_encoder(X), forest), "linear": make_pipeline(_encoder(X), LogisticRegression())}

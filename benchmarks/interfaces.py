@@ -1,53 +1,77 @@
-"""Time each path that users call, at two sizes, each in a fresh process on one core. It prints a Markdown table."""
+"""Time each path that users call, each case in a fresh process on one core. It prints a Markdown table."""
 
 import argparse
+import contextlib
+import json
 import os
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import psutil
 from environments import ONE_THREAD, python_for
-from memory import peak_gigabytes
 from summary import markdown
 from tables import HERE
 
-# A function of time_one.py: its title, its sizes and their unit.
-PATHS = {
-    "importing": ("Import", [1], ""),
-    "first_model": ("The first usable model", [1000, 10_000], "rows"),
-    "predicting": ("`predict`", [5000], "training rows"),
-    "predicting_by_autogluon": ("AutoGluon's best preset, `predict`", [5000], "training rows"),
-    "transforming": ("The selector's `fit` and `transform`", [5000, 50_000], "rows"),
-    "pipeline_records": ("A search of pipelines, without the fits", [2000, 20_000], "records"),
-    "mask_records": ("A search of masks, without the fits", [2000, 20_000], "records"),
-    "wide": ("Wide", [2000, 20_000], "columns"),
-    "counts": ("Sparse", [10_000, 100_000], "rows"),
-    "many_classes": ("Many classes", [10, 100], "classes"),
-    "text_and_dates": ("Text and dates", [2000, 20_000], "rows"),
-    "reading": ("The command line's reading", [50, 500], "MB"),
+# Each title has a function of time_one.py, and its arguments.
+CASES = {
+    "Import": ("importing",),
+    **{f"First usable model, {n:,} rows": ("first_model", n) for n in (1000, 10_000)},
+    "`predict`, trained on 5,000 rows": ("predicting", 5000),
+    "The same by AutoGluon's best preset": ("predicting_by_autogluon", 5000),
+    **{f"Selector and `transform`, {n:,} rows": ("transforming", n) for n in (5000, 50_000)},
+    **{f"Own work, {n:,} {kind}s": ("searching", kind, n) for kind in ("pipeline", "mask") for n in (2000, 20_000)},
+    "Wide, 2,000 columns": ("fitting", "wide", 2000, 10),
+    "Wide, 20,000 columns": ("fitting", "wide", 20_000, 60),
+    "Sparse, 10,000 by 5,000": ("fitting", "counts", 10_000, 10),
+    "Sparse, 100,000 by 50,000": ("fitting", "counts", 100_000, 60),
+    "10 classes": ("fitting", "many_classes", 10, 10),
+    "100 classes": ("fitting", "many_classes", 100, 60),
+    "Text and dates, 2,000 rows": ("fitting", "text_and_dates", 2000, 10),
+    "Text and dates, 20,000 rows": ("fitting", "text_and_dates", 20_000, 60),
+    "A million rows by 30 columns": ("million",),
+    **{f"Reading a CSV of {n} MB": ("reading", n, False) for n in (50, 500)},
+    "The same with an identifier and a time in each row": ("reading", 500, True),
 }
 
 
-def measure(name: str, size: int) -> tuple[str, float]:
-    python = python_for("autogluon" if name.endswith("autogluon") else None)
+def peak_gigabytes(process: psutil.Popen) -> float:
+    """The most that it and its children held at once, until it ended. Shared pages count for each."""
+    peak = 0
+    while process.poll() is None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)]))
+        time.sleep(0.2)
+    return peak / 1e9
+
+
+def run(function: str, arguments: list, folder: str) -> tuple[str, float]:
+    python, answer = python_for("autogluon" if function.endswith("autogluon") else None), Path(folder, function)
+    command = [python, HERE / "time_one.py", function, json.dumps(arguments), answer]
+    process = psutil.Popen(command, cwd=folder, env=os.environ | ONE_THREAD, stdout=subprocess.DEVNULL)
+    gigabytes = peak_gigabytes(process)
+    return "failed" if process.returncode else answer.read_text(), gigabytes
+
+
+def measure(function: str, *arguments) -> tuple[str, float]:
+    """Making the file, and fitting the baselines, do not count towards the memory."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [python, HERE / "time_one.py", name, str(size), answer := Path(folder, "answer.txt")]
-        if name == "reading":  # made apart, so that it does not count as the command's memory
-            subprocess.run([*command[:2], "writing", *command[3:]], cwd=folder, check=True)
-        gigabytes = peak_gigabytes(process := psutil.Popen(command, cwd=folder, env=os.environ | ONE_THREAD))
-        return "failed" if process.returncode else answer.read_text(), gigabytes
+        if function == "reading":
+            run("writing", arguments, folder)
+        figures, gigabytes = run(function, arguments, folder)
+        if function == "fitting":
+            figures += run("fitting_baselines", arguments, folder)[0]
+        return figures, gigabytes
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--paths", nargs="+", choices=PATHS, default=list(PATHS))
-    parser.add_argument("--sizes", nargs="+", type=int, help="only these")
-    options = parser.parse_args()
+    parser.add_argument("starts", nargs="*", default=[""], help="only the cases whose titles start with one of these")
+    starts = tuple(parser.parse_args().starts)
     psutil.Process().cpu_affinity(psutil.Process().cpu_affinity()[:1])
-    print(markdown(["Path", "Size", "Measured", "Peak (GB)"], []), end="")
-    for name in options.paths:
-        title, sizes, unit = PATHS[name]
-        for size in [size for size in sizes if size in (options.sizes or sizes)]:
-            figures, gigabytes = measure(name, size)
-            print(f"| {title} | {f'{size:,} {unit}' * bool(unit)} | {figures} | {gigabytes:.2f} |", flush=True)
+    print(markdown(["Path", "Measured", "Peak (GB)"], []), end="")
+    for title, case in CASES.items():
+        if title.startswith(starts):
+            figures, gigabytes = measure(*case)
+            print(f"| {title} | {figures} | {gigabytes:.2f} |", flush=True)

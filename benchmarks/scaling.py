@@ -1,9 +1,6 @@
-"""Measure how busy the workers are, what a second core adds, and time and memory on a million rows."""
+"""Measure how busy the workers are, and what a second core adds."""
 
 import argparse
-import contextlib
-import threading
-import time
 
 import psutil
 from tables import TASKS
@@ -33,25 +30,6 @@ def second_core(seconds: float) -> None:
     print(f"Folds of equal cost: {one} on one core and {two} on two, {two / one:.2f} times as many", flush=True)
 
 
-def million_rows(seconds: float) -> None:
-    X, y = TASKS["million"].load()
-    X, y = X[:1_000_000].copy(), y[:1_000_000].copy()
-    sizes, done = [], threading.Event()
-
-    def watch() -> None:
-        while not done.wait(0.1):
-            with contextlib.suppress(psutil.NoSuchProcess):
-                sizes.append(sum(p.memory_info().rss for p in [psutil.Process(), *psutil.Process().children()]))
-
-    threading.Thread(target=watch, daemon=True).start()
-    psutil.Process().cpu_affinity([0])
-    started = time.perf_counter()
-    AutoPipe(max_time_mins=seconds / 60, n_jobs=1, random_state=0).fit(X, y)
-    done.set()
-    data, peak = X.memory_usage().sum() / 1e9, max(sizes) / 1e9
-    print(f"A million rows ({data:.2f} GB): {time.perf_counter() - started:.1f} s, {peak:.2f} GB")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=60)
@@ -59,4 +37,3 @@ if __name__ == "__main__":
     options = parser.parse_args()
     worker_time(options.task, options.seconds)
     second_core(options.seconds / 3)
-    million_rows(options.seconds)

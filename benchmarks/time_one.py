@@ -3,19 +3,23 @@
 AutoGluon's environment runs it too, so autopipe is imported only where it is used.
 """
 
+import json
 import statistics
 import subprocess
 import sys
 import time
 import warnings
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import generated
+import numpy as np
 import pandas as pd
 from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
 from systems import autogluon
+from tables import TASKS
 
 
 def timed(call, *arguments):
@@ -29,9 +33,9 @@ def in_turn(calls, repeats: int) -> list[float]:
     return [statistics.median(seconds) for seconds in zip(*rounds, strict=True)]
 
 
-def importing(_: int) -> str:
-    lines = ["import sklearn.base", "import autopipe", "from autopipe import AutoPipe, GeneticSelector"]
-    seconds = in_turn([partial(subprocess.run, [sys.executable, "-c", line], check=True) for line in lines], 5)
+def importing() -> str:
+    lines = ["import sklearn.base", "import autopipe", "from autopipe import AutoPipe"]
+    seconds = in_turn([partial(subprocess.run, [sys.executable, "-c", line], check=True) for line in lines], 7)
     return "; ".join(f"`{line}` {taken:.2f} s" for line, taken in zip(lines, seconds, strict=True))
 
 
@@ -74,7 +78,7 @@ def transforming(rows: int) -> str:
     return f"`fit` {seconds:.1f} s; one row {1000 * one:.1f} ms; every row {1000 * all_rows:.0f} ms"
 
 
-def _records(records: int, kind: str) -> str:
+def searching(kind: str, records: int) -> str:
     from stand_ins import search_without_fits
 
     model, own_seconds = search_without_fits(kind, records)
@@ -87,44 +91,60 @@ def _records(records: int, kind: str) -> str:
     )
 
 
-def _shape(size: int, make, full_size: int) -> str:
-    """A tenth of the full size gets a budget of 10 s."""
-    from baselines import baseline_losses
+def _split(shape: str, size: int) -> list:
+    X, y = getattr(generated, shape)(size)
+    return train_test_split(X, y, test_size=0.3, random_state=0, stratify=y)
 
+
+def fitting(shape: str, size: int, budget: int) -> str:
     from autopipe import AutoPipeClassifier
 
-    X, y = make(size)
-    X, X_test, y, y_test = train_test_split(X, y, test_size=0.3, random_state=0, stratify=y)
-    budget = 60 if size == full_size else 10
+    X, X_test, y, y_test = _split(shape, size)
     model, seconds = timed(AutoPipeClassifier(max_time_mins=budget / 60, random_state=0).fit, X, y)
-    loss = log_loss(y_test, model.predict_proba(X_test))
-    others = ", ".join(f"{name} {value:.3f}" for name, value in baseline_losses(X, y, X_test, y_test).items())
-    return f"{seconds:.1f} s of {budget}; log loss {loss:.3f} ({others})"
+    return f"{seconds:.1f} s of {budget}; log loss {log_loss(y_test, model.predict_proba(X_test)):.3f}"
 
 
-def writing(megabytes: int) -> str:
+def fitting_baselines(shape: str, size: int, _: int) -> str:
+    from baselines import baselines
+
+    X, X_test, y, y_test = _split(shape, size)
+    losses = {name: log_loss(y_test, model.fit(X, y).predict_proba(X_test)) for name, model in baselines(X).items()}
+    return f" ({', '.join(f'{name} {loss:.3f}' for name, loss in losses.items())})"
+
+
+def million() -> str:
+    from autopipe import AutoPipe
+
+    X, y = (part[:1_000_000].copy() for part in TASKS["million"].load())
+    seconds = timed(AutoPipe(random_state=0).fit, X, y)[1]
+    return f"{seconds:.1f} s of 60; the table is {X.memory_usage().sum() / 1e9:.2f} GB"
+
+
+def writing(megabytes: int, distinct: bool) -> str:
+    """With `distinct`, each row also has an identifier and a time of its own."""
     X, y = generated.mixed(100_000)
-    header, _, rows = X.join(y).to_csv(index=False).partition("\n")
-    Path("table.csv").write_text(f"{header}\n{rows * round(megabytes * 1e6 / len(rows))}")
+    header, *rows = X.join(y).to_csv(index=False).splitlines()
+    with open("table.csv", "w") as file:
+        print(f"{header},order,moment" if distinct else header, file=file)
+        for start in count(step=len(rows)):
+            if file.tell() >= megabytes * 1e6:
+                break
+            numbers = np.arange(start, start + len(rows))
+            own = zip(rows, numbers, (17 * numbers).astype("datetime64[s]").astype(str), strict=True)
+            print("\n".join((f"{row},A{n:09},{moment}" for row, n, moment in own) if distinct else rows), file=file)
     return ""
 
 
-def reading(_: int) -> str:
+def reading(*_) -> str:
     from autopipe.cli.options import parser
     from autopipe.cli.tables import training_table
 
     options = parser().parse_args(["fit", "table.csv", "--target", "target"])
-    plain, ours = in_turn([partial(pd.read_csv, "table.csv"), partial(training_table, options)], 1)
+    plain, ours = in_turn([partial(pd.read_csv, "table.csv"), partial(training_table, options)], 3)
     return f"{ours:.1f} s, or {ours / plain:.2f} times `pandas.read_csv`"
 
 
-pipeline_records, mask_records = (partial(_records, kind=kind) for kind in ("pipeline", "mask"))
-wide = partial(_shape, make=generated.wide, full_size=20_000)
-counts = partial(_shape, make=generated.counts, full_size=100_000)
-many_classes = partial(_shape, make=generated.many_classes, full_size=100)
-text_and_dates = partial(_shape, make=generated.text_and_dates, full_size=20_000)
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    name, size, answer_file = sys.argv[1:]
-    Path(answer_file).write_text(globals()[name](int(size)))
+    name, arguments, answer_file = sys.argv[1:]
+    Path(answer_file).write_text(globals()[name](*json.loads(arguments)))

@@ -248,3 +248,4 @@ def test_scikit_learns_global_settings_change_nothing(inline):
     np.testing.assert_allclose(refitted.predict(X), expected)
     with sklearn.config_context(transform_output="pandas"), warnings.catch_warnings(action="error"):
         np.testing.assert_array_equal(model.predict(X), expected)
+        assert model.score(X, expected) == 1

@@ -126,3 +126,9 @@ def test_every_start_and_operator_of_a_preset_fits_with_no_deprecation(raw, pres
     evaluator, builder = Evaluator(problem), Builder(problem.profile, 0)
     outcomes = {str(tree): evaluator.evaluate(builder.build(tree, FitPlan()), Stage(0)) for tree in trees}
     assert {label: outcome.error for label, outcome in outcomes.items() if outcome.error} == {}
+
+
+def test_a_model_whose_starts_are_all_for_other_tables_starts_alone():
+    profile = Profile("classification", 100, 5000, 1, (), frozenset())
+    species = TreeSpecies(parse_space(None, None, profile, include=["SVC"]), profile)
+    assert [tree.shape for tree, _ in species.starts()] == [("SVC", "input_matrix")]

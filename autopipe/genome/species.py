@@ -25,12 +25,10 @@ class TreeSpecies:
             )
 
     def starts(self) -> list[tuple[Tree, float]]:
-        """The hand-set pipelines that suit the data and the template, each with its expected gain."""
-        trees: dict[str, tuple[Tree, float]] = {}
-        for start in self.grammar.space.starts:
-            if tree := self.grammar.assemble(_steps(start)):
-                trees.setdefault(tree.key, (tree, start.gain))
-        return list(trees.values())
+        """The hand-set pipelines that suit the data and the template, or else each model alone; with their gains."""
+        space = self.grammar.space
+        alone = [Start(((model, model.start),), 1.0) for model in space.operators if model.is_model and not model.own]
+        return self._assembled(space.starts) or self._assembled(alone)
 
     def own_starts(self) -> list[Tree]:
         trees = [self.grammar.assemble(_steps(start), literally=True) for start in self.grammar.space.own_starts]
@@ -69,6 +67,13 @@ class TreeSpecies:
         """Whether its model can be told to stop after so many seconds."""
         root = tree.operators[0]
         return any(hasattr(component.factory, "with_rounds") for component in (root.core, *root.wrappers))
+
+    def _assembled(self, starts: list[Start]) -> list[tuple[Tree, float]]:
+        trees: dict[str, tuple[Tree, float]] = {}
+        for start in starts:
+            if tree := self.grammar.assemble(_steps(start)):
+                trees.setdefault(tree.key, (tree, start.gain))
+        return list(trees.values())
 
 
 def _steps(start: Start) -> list[Step]:

@@ -59,8 +59,8 @@ class Truth:
     def __init__(self, splits: list[tuple[np.ndarray, np.ndarray]], outputs: int, classify: bool) -> None:
         self.classify = classify
         self.n_splits = len(splits)
-        self._stride = 1 + sum(len(targets) for targets, _ in splits) * outputs // _MAX_VALUES
-        self._splits = [(targets[:: self._stride], weights[:: self._stride]) for targets, weights in splits]
+        self.stride = 1 + sum(len(targets) for targets, _ in splits) * outputs // _MAX_VALUES
+        self._splits = [(targets[:: self.stride], weights[:: self.stride]) for targets, weights in splits]
         self._rows = lru_cache(32)(self._rows_of)
 
     def rows(self, splits: Iterable[int]) -> Rows:
@@ -71,7 +71,7 @@ class Truth:
         return Rows(targets, weights / (weights.sum() or 1), self.classify)
 
     def joined(self, outputs: Iterable[np.ndarray | None]) -> np.ndarray:
-        return np.concatenate([fold[:: self._stride] for fold in outputs if fold is not None])
+        return np.concatenate([fold[:: self.stride] for fold in outputs if fold is not None])
 
     def values(self, outputs: Iterable[np.ndarray | None]) -> np.ndarray:
         """Several folds' outputs as one array of classes by rows, the faster way round for numpy."""

@@ -61,10 +61,7 @@ def parse_space(
         left_out |= dict.fromkeys(_names(exclude, "exclude", parsed), "it is in exclude")
     left_out = {name: left_out[name] for name in parsed if name in left_out}
     operators = {name: operator for name, operator in parsed.items() if name not in left_out}
-    if "@starts" in config:
-        starts = list(_parse_starts(config["@starts"], operators, left_out, profile))
-    else:
-        starts = [Start(((model, model.start),), 1.0) for model in operators.values() if model.is_model]
+    starts = list(_parse_starts(config.get("@starts", ()), operators, left_out, profile))
     own_starts = list(_own_starts(initial_pipelines, parsed, profile, max_operators or MOST_OPERATORS))
     usable = [operator for name, operator in parsed.items() if name not in left_out]
     if not any(operator.is_model for operator in usable):

@@ -57,12 +57,12 @@ def target_columns(y: Any, classify: bool) -> np.ndarray:
     return (y == np.unique(y) if classify else y).astype(float)
 
 
-def main_target_columns(y: Any, classify: bool) -> np.ndarray:
-    """The same, for only one of two classes, and for the ten commonest of more."""
+def main_target_columns(y: Any, classify: bool, most: int = 10) -> np.ndarray:
+    """The same, for only one of two classes, and for the commonest of more."""
     if not classify:
         return target_columns(y, classify)
     _, codes, counts = np.unique(np.asarray(y), return_inverse=True, return_counts=True)
-    return (codes[:, None] == np.argsort(-counts, kind="stable")[: 1 if len(counts) == 2 else 10]).astype(float)
+    return (codes[:, None] == np.argsort(-counts, kind="stable")[: 1 if len(counts) == 2 else most]).astype(float)
 
 
 def with_input_of(tags: Tags, inner: Any) -> Tags:

@@ -29,14 +29,14 @@ class TextEncoder(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> np.ndarray:
         counts = self._counts(X)
-        texts_with = counts.getnnz(axis=0)
-        self.words_ = np.argsort(-texts_with, kind="stable")[: max(2, (texts_with > 1).sum())]
+        texts_with = np.bincount(counts.indices, minlength=counts.shape[1])
+        self.words_ = np.argsort(-texts_with, kind="stable")[: max(2, (texts_with > 1).sum())].copy()
         self.tfidf_ = TfidfTransformer(sublinear_tf=True)
         words = self.tfidf_.fit_transform(counts[:, self.words_])
         common = words[:: 1 + len(y) // 5000, :4000]
         self.topics_ = randomized_svd(common, self.n_topics, n_iter=3, random_state=0)[2].T
 
-        Y = main_target_columns(y, self.classify)
+        Y = main_target_columns(y, self.classify, most=40)
         weights = None if sample_weight is None else np.maximum(sample_weight / np.mean(sample_weight), 1e-9)
 
         def effects(rows: Any) -> np.ndarray:
