@@ -224,3 +224,12 @@ def test_a_column_that_changes_its_look_far_down_a_long_file(tmp_path):
     X = read("\n".join(["code;size;sold out", *rows]), tmp_path).X
     assert X["code"].value_counts().to_dict() == {"007": 600_001, "A1": 2000}
     assert X["size"].unique().tolist() == [1.5, 2.5, 1234.5]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
+@pytest.mark.parametrize("plain_rows", [2**17 - 3, 300_000])  # the first puts a letter across the end of a block
+def test_accents_that_begin_far_down_a_long_file(encoding, plain_rows, tmp_path):
+    content = "town,sold out\n" + "Rome,no\n" * plain_rows + "Saint-Jacé-Étienne,yes\nKöln,no\nMünchen,no\n" * 5
+    towns = read(content.encode(encoding), tmp_path).X["town"]
+    assert towns.unique().tolist() == ["Rome", "Saint-Jacé-Étienne", "Köln", "München"]

@@ -1,11 +1,11 @@
 """Find the table in a file: its header, and the rows below."""
 
 import csv
-import io
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # One Latin code page only: from a few accents nothing can tell them apart.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251"]
 _HEADER_ROWS = 50  # it is among the first so many
+_BLOCK_BYTES = 2**20
 _SAMPLE_ROWS = 1000
 _SAMPLE_CHARACTERS = 30_000
 _NO_NUMBER = re.compile(r"(?!true|false).*([^\d\s.,e+-]|\d-)", re.IGNORECASE)
@@ -70,38 +71,25 @@ def read_sheet(options: Any, wanted: Collection[str], as_text: Collection[str], 
 
 
 def _read_text(options: Any, wanted: set[str], as_text: set[str], usual_mark: str | None) -> Sheet:
-    data = options.data.read_bytes()
-    encoding = (
-        options.encoding or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
-    )
-    if encoding is None:
-        raise ValueError("it is not text. Parquet and Excel files need their usual extensions.")
-
-    def text(newline: str | None = None) -> io.TextIOWrapper:
-        return io.TextIOWrapper(io.BytesIO(data), encoding, newline=newline)
-
-    sample = (lines := text()).read(_SAMPLE_CHARACTERS) + lines.readline()
-    dialect = clevercsv.Detector().detect(sample, delimiters=list(",;\t|"))
-    delimiter = options.delimiter or (dialect and dialect.delimiter) or ","
+    encoding = options.encoding or _encoding_of(options.data)
+    text = partial(options.data.open, encoding=encoding)
+    with text() as lines:
+        style = _style_of(lines.read(_SAMPLE_CHARACTERS) + lines.readline(), options.delimiter)
     csv.field_size_limit(2**30)
-    style: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": True}
-    if dialect and dialect.delimiter == delimiter:
-        is_unquoted = not dialect.quotechar and '"' in sample
-        style |= {"quotechar": dialect.quotechar or '"', "escapechar": dialect.escapechar or None}
-        style |= {"quoting": csv.QUOTE_NONE if is_unquoted else csv.QUOTE_MINIMAL}
-    rows = list(islice(csv.reader(text(""), **style), _SAMPLE_ROWS))
+    with text(newline="") as lines:
+        rows = list(islice(csv.reader(lines, **style), _SAMPLE_ROWS))
     position = _header_position(rows, wanted)
     header, width = rows[position], max(map(len, rows[position:]))
     first = pd.DataFrame(
         [row + [""] * (width - len(row)) for row in rows[position + 1 :]], columns=range(width), dtype=object
     )
-    marks = Marks(options.decimal or decimal_mark(first), None if delimiter == ";" else usual_mark)
+    marks = Marks(options.decimal or decimal_mark(first), None if style["delimiter"] == ";" else usual_mark)
     is_text, mark = [plain(name) in as_text for name in header] + [False] * width, marks.shown or marks.usual
 
     def read(numbers: set[int], words: set[int]) -> pd.DataFrame:
         """pandas is fastest on the columns whose types it infers. The others are kept from that."""
-        list(islice(csv.reader(body := text(""), **style), position + 1))
-        with quietly():  # it warns of a column whose type changes on the way
+        with text(newline="") as body, quietly():  # it warns of a column whose type changes on the way
+            list(islice(csv.reader(body, **style), position + 1))
             return pd.read_csv(
                 body,
                 header=None,
@@ -116,15 +104,39 @@ def _read_text(options: Any, wanted: set[str], as_text: set[str], usual_mark: st
     numbers = {i for i in range(width) if mark and not is_text[i] and is_plain_numbers(first[i], mark)}
     words = {i for i in range(width) if i not in numbers and any(map(_NO_NUMBER.match, first[i]))}
     table = read(numbers, words)
-    misread = {i for i in numbers if table[i].dtype.kind == "O"} | {
-        i for i in words if infer_dtype(table[i]) != "string"
-    }
+    misread = {i for i in numbers if table[i].dtype.kind == "O"}
+    misread |= {i for i in words if infer_dtype(table[i]) != "string"}
     table = _named(read(numbers - misread, words - misread) if misread else table, header)
     if not len(_filler_rows(table)):
         return Sheet(table, marks, encoding)
     table = _named(read(set(), set()), header)  # only as text can a row of "NA" be told from an empty one
     filler = _filler_rows(table)
     return Sheet(table.drop(index=filler).reset_index(drop=True), marks, encoding, len(filler))
+
+
+def _encoding_of(path: Path) -> str:
+    """Judged where the file first holds more than ASCII, which fits every encoding; or else at its start."""
+    with path.open("rb") as file:
+        first = file.read(_BLOCK_BYTES)
+        blocks = chain([first], iter(partial(file.read, _BLOCK_BYTES), b""))
+        sample = next((block for block in blocks if not block.isascii()), first) + file.read(_BLOCK_BYTES)
+    if (
+        encoding := chardet.detect(sample, max_bytes=2 * _BLOCK_BYTES, include_encodings=_ENCODINGS)["encoding"]
+    ) is None:
+        raise ValueError("it is not text. Parquet and Excel files need their usual extensions.")
+    return encoding
+
+
+def _style_of(sample: str, delimiter: str | None) -> dict[str, Any]:
+    """As arguments that both the csv module and pandas take."""
+    dialect = clevercsv.Detector().detect(sample, delimiters=list(",;\t|"))
+    delimiter = delimiter or (dialect and dialect.delimiter) or ","
+    style: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": True}
+    if dialect and dialect.delimiter == delimiter:
+        is_unquoted = not dialect.quotechar and '"' in sample
+        style |= {"quotechar": dialect.quotechar or '"', "escapechar": dialect.escapechar or None}
+        style |= {"quoting": csv.QUOTE_NONE if is_unquoted else csv.QUOTE_MINIMAL}
+    return style
 
 
 def _read_workbook(options: Any, wanted: set[str]) -> Sheet:

@@ -13,9 +13,9 @@ from autopipe.steps.splitting import inner_splits
 
 
 class TextEncoder(TransformerMixin, BaseEstimator):
-    """Give a text's topics, and what a ridge model of its words says of the target.
+    """Give a text's topics, and what ridge models of its words say of the target.
 
-    The training rows get that answer out of fold.
+    The training rows get those answers out of fold.
     """
 
     def __init__(self, n_topics: int = 16, classify: bool = False, ordered: bool = False) -> None:
@@ -37,10 +37,13 @@ class TextEncoder(TransformerMixin, BaseEstimator):
         self.topics_ = randomized_svd(common, self.n_topics, n_iter=3, random_state=0)[2].T
 
         Y = main_target_columns(y, self.classify, most=40)
+        # Clear texts want a light penalty and noisy ones a heavy one, so the model downstream gets both.
+        penalties = [1.0, 8.0] if Y.shape[1] <= 10 else [2.0]
+        Y, alpha = np.tile(Y, len(penalties)), np.repeat(penalties, Y.shape[1])
         weights = None if sample_weight is None else np.maximum(sample_weight / np.mean(sample_weight), 1e-9)
 
         def effects(rows: Any) -> np.ndarray:
-            ridge = fit_rows(Ridge(2.0, solver="lsqr", tol=0.003), words, Y, weights, rows=rows)
+            ridge = fit_rows(Ridge(alpha, solver="lsqr", tol=0.003), words, Y, weights, rows=rows)
             return ridge.coef_.reshape(Y.shape[1], -1).T
 
         self.effects_ = effects(None)
