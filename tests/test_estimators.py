@@ -235,7 +235,7 @@ def test_a_search_of_classes_that_separate_does_not_end_certain(inline):
     X = np.random.default_rng(0).normal(size=(200, 2)) + 10 * (np.arange(200) % 2)[:, None]
     config = {"sklearn.neighbors.KNeighborsClassifier": {}, "sklearn.naive_bayes.GaussianNB": {}}
     model = AutoPipe(config_dict=config, generations=0, population_size=3, cv=3, random_state=0).fit(X, X[:, 0] > 5)
-    assert 0.0005 < model.predict_proba(X).min() < 0.01
+    assert 0.0001 < model.predict_proba(X).min() < 0.001
 
 
 def test_scikit_learns_global_settings_change_nothing(inline):

@@ -183,8 +183,8 @@ def test_the_vote_softens_an_overconfident_classifier():
     assert vote.weights[member] == pytest.approx(0.5, abs=0.05)
 
 
-def test_classes_that_separate_leave_the_vote_as_sure_as_one_mistake_allows():
+def test_classes_that_separate_leave_the_vote_short_of_certain():
     targets = np.arange(200) % 2
     member, rows = scored("a", 1, 0), Rows(targets, np.full(200, 1 / 200), True)
     vote = choose_vote({member: np.array([1.0 - targets, targets]) * 2}, rows, 5, lambda members: True)
-    assert 1 / (1 + np.exp(2 * vote.weights[member])) == pytest.approx(0.5 / 201, rel=0.05)
+    assert 1 / (1 + np.exp(2 * vote.weights[member])) == pytest.approx(0.05 / 200, rel=0.05)

@@ -13,6 +13,7 @@ import numpy as np
 from autopipe.steps.vote import evidence
 
 _MAX_VALUES = 120_000  # rows times classes, over all folds; it bounds the search's own work
+_IMAGINED_ROWS = 0.1  # enough to bound certainty; a whole one blurs a model that seldom errs
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,11 @@ class Rows:
         return errors * self.weights
 
     def imagined_mistake(self, values: np.ndarray) -> float:
-        """What one more row of a random class would add to the log loss. It is linear in the values."""
+        """What a small part of one more row, of a random class, would add to the log loss. It is linear."""
         if not self.classify:
             return 0.0
         margins = values[self.targets, np.arange(len(self.targets))] - values.mean(axis=0)
-        return float(self.weights @ margins) / (len(self.targets) + 1)
+        return _IMAGINED_ROWS * float(self.weights @ margins) / len(self.targets)
 
     def gap(self, values: np.ndarray, rival: np.ndarray) -> float:
         """How much worse `values` are than `rival`, in standard errors."""
