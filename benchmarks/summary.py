@@ -59,9 +59,10 @@ def ratio_table(losses: pd.DataFrame) -> str:
 
 
 def loss_table(losses: pd.DataFrame) -> str:
+    """Means over the seeds, so "none" if one of them has no answer. The long runs have only one seed."""
     columns = [column for name in ["autopipe", "forest", *PEERS] for column in sorted(losses) if column[0] == name]
-    columns = [column for column in columns if column != LONG]
-    table = losses[columns].dropna(subset=columns[:1]).groupby("task").mean()
+    columns = [column for column in columns if column[1] <= 60]
+    table = losses[columns].dropna(subset=columns[:1]).groupby("task").agg(lambda seeds: seeds.mean(skipna=False))
     rows = [[task, *("none" if np.isnan(loss) else f"{loss:.5g}" for loss in row)] for task, row in table.iterrows()]
     return markdown(["Task", *(f"{title(system)}, {budget} s" for system, budget in columns)], rows)
 
@@ -77,6 +78,7 @@ def ablation_table(losses: pd.DataFrame) -> str:
 
 def extras_table(runs: pd.DataFrame) -> str:
     """The longer budget beside the usual one, and the generated million rows."""
+    runs = runs[runs["seed"] == 0]
     is_ours, long_tasks = runs["system"] == "autopipe", runs["task"][runs["budget"] == LONG[1]]
     shown = runs[(is_ours & runs["task"].isin(long_tasks) & (runs["budget"] >= 60)) | (runs["task"] == "million")]
     rows = [
