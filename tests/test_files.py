@@ -233,3 +233,22 @@ def test_accents_that_begin_far_down_a_long_file(encoding, plain_rows, tmp_path)
     content = "town,sold out\n" + "Rome,no\n" * plain_rows + "Saint-Jacé-Étienne,yes\nKöln,no\nMünchen,no\n" * 5
     towns = read(content.encode(encoding), tmp_path).X["town"]
     assert towns.unique().tolist() == ["Rome", "Saint-Jacé-Étienne", "Köln", "München"]
+
+
+def with_word(word, encoding):
+    return ("x,town,sold out\n" + "".join(f"{i / 7:.3f},{word},1\n{i},Ulm,0\n" for i in range(20))).encode(encoding)
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"), [("München", "cp1252"), ("São Paulo", "cp1252"), ("Нижний Новгород", "cp1251")]
+)
+def test_a_code_page_that_the_text_shows_is_used(word, encoding, tmp_path):
+    with pytest.warns(UserWarning, match=encoding[2:]):
+        assert read(with_word(word, encoding), tmp_path).X["town"][0] == word
+
+
+@pytest.mark.parametrize(("word", "encoding"), [("à pied", "cp1252"), ("£ 5 off", "cp1252"), ("Αθήνα", "cp1253")])
+def test_a_code_page_in_doubt_must_be_named(word, encoding, tmp_path):
+    with pytest.raises(ValueError, match="does not show its code page"):
+        read(with_word(word, encoding), tmp_path)
+    assert read(with_word(word, encoding), tmp_path, "--encoding", encoding).X["town"][0] == word

@@ -23,6 +23,7 @@ MAX_FILE_BYTES = 20 * 2**30
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # One Latin code page only: from a few accents nothing can tell them apart.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251"]
+_CYRILLIC_LEAD = 15  # a lone Western accent can seem several times as likely to be a Cyrillic letter
 _HEADER_ROWS = 50  # it is among the first so many
 _BLOCK_BYTES = 2**20
 _SAMPLE_ROWS = 1000
@@ -120,11 +121,18 @@ def _encoding_of(path: Path) -> str:
         first = file.read(_BLOCK_BYTES)
         blocks = chain([first], iter(partial(file.read, _BLOCK_BYTES), b""))
         sample = next((block for block in blocks if not block.isascii()), first) + file.read(_BLOCK_BYTES)
-    if (
-        encoding := chardet.detect(sample, max_bytes=2 * _BLOCK_BYTES, include_encodings=_ENCODINGS)["encoding"]
-    ) is None:
+    best, *others = chardet.detect_all(
+        sample, ignore_threshold=True, max_bytes=2 * _BLOCK_BYTES, include_encodings=_ENCODINGS
+    )
+    if best["encoding"] is None:
         raise ValueError("it is not text. Parquet and Excel files need their usual extensions.")
-    return encoding
+    runner_up = others[0]["confidence"] if others else 0
+    if best["encoding"] == "Windows-1251" and best["confidence"] < _CYRILLIC_LEAD * runner_up:
+        raise ValueError(
+            "it is not Unicode, and its text does not show its code page. Save it as UTF-8, or pass --encoding: "
+            "cp1252 is Western, cp1250 Central European and cp1251 Cyrillic."
+        )
+    return best["encoding"]
 
 
 def _style_of(sample: str, delimiter: str | None) -> dict[str, Any]:
