@@ -1,11 +1,13 @@
 """Measure how busy the workers are, and what a second core adds."""
 
 import argparse
+from unittest.mock import patch
 
 import psutil
 from tables import TASKS
 
 from autopipe import AutoPipe
+from autopipe.run.refit import Refit
 
 # Every candidate here costs the same, so folds are a fair count of work. In the default space they are not.
 ALIKE = {
@@ -21,8 +23,12 @@ def search(task_name: str, seconds: float, cores: int, **settings):
 
 def worker_time(task_name: str, seconds: float) -> None:
     for cores in (1, 2):
-        busy = search(task_name, seconds, cores)["seconds"].sum() / (seconds * cores)
-        print(f"{task_name}, {cores} core(s): workers {busy:.0%} busy", flush=True)
+        with patch.object(Refit, "receive", autospec=True, side_effect=Refit.receive) as receive:
+            searching = search(task_name, seconds, cores)["seconds"].sum() / (seconds * cores)
+        # A refit answers with its outcome and its pipeline. The search's late folds pass through here too.
+        answers = [call.args[1].value for call in receive.call_args_list]
+        refitting = sum(answer[0].seconds for answer in answers if type(answer) is tuple) / (seconds * cores)
+        print(f"{task_name}, {cores} core(s): {searching:.1%} on candidates, {refitting:.1%} on refits", flush=True)
 
 
 def second_core(seconds: float) -> None:
