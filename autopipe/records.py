@@ -32,7 +32,6 @@ FACTS = {
     "signed": "X is sparse and holds negative numbers",
     "categories": "X has a category column",
     "text": "X has a text column",
-    "word_scores": "text is also scored by its words, as it is unless a stored search without that is carried on",
     "weights": "sample_weight is given",
     "groups": "groups are given",
     "ordered": "every fold trains on earlier rows than it validates",
@@ -146,10 +145,10 @@ class Summary:
     constant_score: float
     rows: int
     folds: int
+    label_type: str  # numpy's name for the type of y
     pos_label: Any = None  # if the metric has a positive class
     target: Any = None  # y's name
     task_was_guessed: bool = False  # from whole numbers
-    label_type: str | None = None  # numpy's name for the type of y
     score: float = -np.inf
     members: tuple[Member, ...] = ()
     stop_reason: str | None = None

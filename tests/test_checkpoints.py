@@ -26,12 +26,10 @@ from autopipe.search.checkpoint import Checkpoint
 
 pytestmark = pytest.mark.usefixtures("inline")
 
-# No random numbers, so that the stored checkpoints are of this same table on any machine.
 X = pd.DataFrame(
     {name: np.arange(90.0) ** 2 % prime for name, prime in zip("abcdef", (89, 83, 79, 73, 71, 67), strict=True)}
 )
 Y = X["a"] * X["b"] / 32 + X["c"] + np.arange(90) % 7
-WORDS = X.assign(a=[f"this is word{i} in group{i % 7}" for i in range(90)])
 SPACE = {
     "sklearn.linear_model.Ridge": {"alpha": {"log": [0.01, 100.0]}},
     "sklearn.neighbors.KNeighborsRegressor": {"n_neighbors": [2, 4, 8], "weights": ["uniform", "distance"]},
@@ -203,27 +201,6 @@ def test_a_killed_process_is_carried_on_by_another(tmp_path):
     resumed = fit("pipelines", tmp_path, warm_start=True, callbacks=seen.append)
     assert resumed.leaderboard_["pipeline"].tolist() == fit("pipelines").leaderboard_["pipeline"].tolist()
     assert 0 < len(seen) <= 18
-
-
-@pytest.mark.parametrize(
-    ("stored_name", "name", "table"),
-    [("pipelines", "pipelines", X), ("masks", "masks", X), ("masks_of_text", "masks", WORDS)],
-)
-def test_a_checkpoint_of_format_1_opens_whole(stored_name, name, table, tmp_path):
-    """The stored ones are of one generation. They must never be made again."""
-    with sqlite3.connect(tmp_path / "search.sqlite") as database:
-        database.executescript((Path(__file__).parent / "stored" / f"format_1_{stored_name}.sql").read_text())
-        [[stored]] = database.execute("SELECT count(*) FROM candidates")
-    database.close()
-    seen = []
-    model = fit(name, tmp_path, (table, Y), warm_start=True, callbacks=seen.append)
-    assert len(model.leaderboard_) == stored + len(seen) > stored > 0
-    assert "TextEncoder" not in model.export()  # their scores are of the encoder that has only topics
-
-
-def test_a_new_search_of_text_keeps_its_word_scores_when_resumed(tmp_path):
-    fit("pipelines", tmp_path, (WORDS, Y), generations=0)
-    assert "TextEncoder" in fit("pipelines", tmp_path, (WORDS, Y), warm_start=True).export()
 
 
 def test_a_warm_start_on_other_data_can_itself_be_resumed(tmp_path):

@@ -105,12 +105,12 @@ class Builder:
         params: dict[str, Any] = {"categories": "one_hot" if needs.scaled else "codes", **evolved}
         if needs.literal:
             params = {"numbers": "raw", "keep_gaps": needs.own_gaps, "flag_gaps": False, **params}
-            return table_encoder(self.profile, self.seed, **params)
+            return table_encoder(self.profile, **params)
         if needs.non_negative:
             params["numbers"] = "unit"
         elif not needs.scaled:
             params |= {"numbers": "raw", "knots": 0}
-        return table_encoder(self.profile, self.seed, keep_gaps=not needs.finite and not needs.scaled, **params)
+        return table_encoder(self.profile, keep_gaps=not needs.finite and not needs.scaled, **params)
 
 
 def with_fitting_labels(model: Any, profile: Profile) -> Any:

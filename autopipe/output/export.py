@@ -51,7 +51,7 @@ def export_code(pipeline: Pipeline, summary: Summary) -> str:
             body += printer.assign(_variable(name, definitions), member).lines(4)
     body += printer.expression(pipeline).behind("return ").lines(4)
     # `y` may come as objects, which scikit-learn takes for classes only if they are strings.
-    label_type = summary.label_type or np.asarray(getattr(pipeline, "classes_", [])).dtype.name
+    label_type = summary.label_type
     cast = f'.astype("{label_type}")' if label_type.startswith(("bool", "int", "uint", "float")) else ""
     top = [_DOCSTRING.format(task=summary.task), _header(summary, definitions), "\n".join(definitions.import_lines())]
     sections = [

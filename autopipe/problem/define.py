@@ -49,7 +49,6 @@ def define_problem(
     pooled: bool = False,
     keep_given: bool = False,
     repeat_folds: bool = True,
-    scores_words: bool = True,
 ) -> Problem:
     if task not in (None, *get_args(Task)):
         raise ValueError(f"task={task!r} is not one of {get_args(Task)}.{did_you_mean(task, get_args(Task))}")
@@ -107,7 +106,6 @@ def define_problem(
         pooled=pooled,
         task_was_guessed=is_guess,
         converted=converted,
-        scores_words=scores_words,
     )
     return with_constant_score(problem, may_drop_folds=cv is None or bool(holdout))
 

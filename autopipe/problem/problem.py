@@ -40,7 +40,6 @@ class Problem:
     order: np.ndarray | None = None  # each row's position before they were sorted by time
     preprocessor: Preprocessed | None = None
     preview: Any = None  # if X is as the user gave it: a sample as the preprocessor gives it, or the typed table
-    scores_words: bool = True
     task_was_guessed: bool = False
     converted: tuple[Hashable, ...] = ()  # the columns that did not come as numbers
     folds: list[Split] = field(default_factory=list)
@@ -78,7 +77,6 @@ class Problem:
             "signed": is_sparse and (self.shaped.data < 0).any(),
             "categories": pd.CategoricalDtype.type in types,
             "text": np.object_ in types,
-            "word_scores": self.scores_words,
             "weights": self.weights is not None,
             "groups": self.groups is not None,
             "ordered": are_ordered(self.folds),

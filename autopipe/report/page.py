@@ -23,8 +23,6 @@ _MAX_CAUSES = 10
 
 
 def report_page(model: Any, X: Any) -> str:
-    if not hasattr(model, "_recipes"):
-        raise ValueError("This model was saved without the records that a report needs. Fit it again.")
     try:
         code, no_code = model.export(), None
     except ValueError as error:

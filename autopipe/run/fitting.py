@@ -5,7 +5,7 @@ from typing import Any
 
 from autopipe.problem import Training
 from autopipe.run.optimizer import Optimizer
-from autopipe.run.resuming import as_earlier, begin, core_seconds
+from autopipe.run.resuming import begin, core_seconds, with_earlier_seed
 from autopipe.run.run import Result, Run
 from autopipe.run.saving import Saver
 from autopipe.run.settings import check_settings
@@ -22,7 +22,7 @@ def fit(
     last_fit, folder = last_fit if settings.warm_start else None, settings.folder
     with nullcontext() if folder is None else Checkpoint(folder, resume=settings.warm_start) as checkpoint:
         earlier = (checkpoint.saved if checkpoint else None) or last_fit
-        optimizer.settings = as_earlier(settings, earlier)
+        optimizer.settings = with_earlier_seed(settings, earlier)
         optimizer.define(training, seconds := core_seconds(settings, earlier))
         beginning = begin(optimizer, seconds, earlier, checkpoint, is_refit=last_fit is not None)
         with optimizer.pool() as pool:

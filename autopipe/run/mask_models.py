@@ -62,7 +62,7 @@ def model_and_encoder(estimator: Any, problem: Problem, seed: int) -> tuple[Any,
     if is_sparse:
         return model, None
     numbers = "standard" if isinstance(estimator, str) and estimator == "linear" else "raw"
-    return model, table_encoder(profile, seed, numbers=numbers, keep_gaps=get_tags(model).input_tags.allow_nan)
+    return model, table_encoder(profile, numbers=numbers, keep_gaps=get_tags(model).input_tags.allow_nan)
 
 
 def fast_path(model: Any, problem: Problem) -> LeastSquares | None:

@@ -99,7 +99,7 @@ class Optimizer(ABC):
     def _define_problem(self, training: Training, core_seconds: float, **own: Any) -> Problem:
         names = ("task", "scoring", "cv", "column_kinds", "pos_label", "time_column")
         given = {name: self.params[name] for name in names}
-        given |= {"holdout": self.settings.holdout, "scores_words": self.settings.scores_words}
+        given |= {"holdout": self.settings.holdout}
         return define_problem(training, core_seconds=core_seconds, seed=self.settings.seed, **given | own)
 
     def _open_pool(self, use_dask: bool) -> AbstractContextManager[AnyPool]:

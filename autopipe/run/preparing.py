@@ -58,7 +58,7 @@ class Preparation:
     def screenings(self, rows: list[np.ndarray]) -> list[Screening]:
         """By gene, one for each set of rows. None at all if there was too little time."""
         optimizer = self.optimizer
-        encoder = table_encoder(optimizer.problem.profile, optimizer.settings.seed, numbers="raw")
+        encoder = table_encoder(optimizer.problem.profile, numbers="raw")
         ended = self._run([optimizer.work(MaskEvaluator.screen, encoder, some, on=0) for some in rows])
         found = [finished.value for finished in ended if finished and finished.status == "ok"]
         gene_at = np.argsort(optimizer.builders[0].places)

@@ -13,12 +13,11 @@ from autopipe.search.checkpoint import Checkpoint
 from autopipe.search.snapshot import Snapshot, carried, revived
 
 
-def as_earlier(settings: Settings, earlier: Snapshot | None) -> Settings:
-    """With what the earlier search's results depend on, where the user has no say or has not said."""
-    if earlier is None:
+def with_earlier_seed(settings: Settings, earlier: Snapshot | None) -> Settings:
+    """Take over the earlier search's seed, unless the user gave one."""
+    if earlier is None or settings.is_seeded:
         return settings
-    seed = settings.seed if settings.is_seeded else earlier.run["seed"]
-    return replace(settings, seed=seed, scores_words=earlier.run.get("scores_words", False))
+    return replace(settings, seed=earlier.run["seed"])
 
 
 def core_seconds(settings: Settings, earlier: Snapshot | None) -> float:
@@ -41,7 +40,6 @@ def begin(
     header = identity | {
         "holdout": optimizer.problem.holdout_fingerprint(),
         "operators": optimizer.operator_names,
-        "scores_words": optimizer.settings.scores_words,
     }
     if earlier is not None and earlier.run["optimizer"] != optimizer.noun:
         raise ValueError(f"The checkpoint is of a search for a {earlier.run['optimizer']}. Use another folder.")

@@ -33,7 +33,6 @@ class Settings:
     callbacks: tuple[Callable[[Record], Any], ...]
     folder: str | os.PathLike[str] | None
     warm_start: bool
-    scores_words: bool = True
 
 
 def check_settings(params: dict[str, Any], default_minutes: float | None) -> Settings:

@@ -23,8 +23,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     that had no gaps in training it always becomes the median. A new category matches no level.
     """
 
-    flag_gaps = True
-
     def __init__(
         self,
         numbers: str = "standard",
