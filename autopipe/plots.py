@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from autopipe.output.importance import column_importances
+from autopipe.steps.sampling import random_rows
 
 __all__ = [
     "plot_column_frequency",
@@ -135,8 +136,8 @@ def _answers(model: Any, name: str, needed: str) -> np.ndarray:
 
 
 def _points(ax: Any, x: pd.Series, y: pd.Series) -> None:
-    step = 1 + len(x) // _MAX_POINTS
-    ax.plot(x.iloc[::step], y.iloc[::step], ".", color=_MUTED, markeredgewidth=0, markersize=7, clip_on=True)
+    shown = random_rows(len(x), _MAX_POINTS)
+    ax.plot(x.iloc[shown], y.iloc[shown], ".", color=_MUTED, markeredgewidth=0, markersize=7, clip_on=True)
 
 
 def _score_axis(ax: Any, model: Any, scores: pd.Series) -> Any:

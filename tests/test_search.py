@@ -188,3 +188,10 @@ def test_classes_that_separate_leave_the_vote_short_of_certain():
     member, rows = scored("a", 1, 0), Rows(targets, np.full(200, 1 / 200), True)
     vote = choose_vote({member: np.array([1.0 - targets, targets]) * 2}, rows, 5, lambda members: True)
     assert 1 / (1 + np.exp(2 * vote.weights[member])) == pytest.approx(0.05 / 200, rel=0.05)
+
+
+def test_thinned_losses_do_not_follow_a_repeating_order_of_rows():
+    targets = np.arange(200_000) % 2
+    truth = Truth([(targets, np.ones(len(targets)))], 1, False)
+    assert truth.rows([0]).loss(truth.values([np.zeros((len(targets), 1))])) == pytest.approx(0.5, abs=0.01)
+    assert truth.rows([0]).loss(truth.values([targets[:, None]])) == 0

@@ -235,3 +235,14 @@ def test_early_stopping_follows_a_rising_metric_and_class_weights():
     weights = {"rare": 9, "usual": 1}
     by_rows = steps.EarlyStopped(fitted().estimator).fit(X, labels, pd.Series(labels).map(weights))
     np.testing.assert_allclose(fitted(class_weight=weights).predict_proba(X), by_rows.predict_proba(X))
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(26_280, 2), (400, 10_000)])
+def test_scales_do_not_depend_on_a_repeating_order_of_rows(rows, columns):
+    table = np.tile(np.arange(rows)[:, None] % 2, columns)
+    assert np.abs(steps.TableEncoder().fit_transform(table, table[:, 0])).max() == pytest.approx(1, abs=0.2)
+
+
+def test_inner_splits_of_groups_do_not_follow_a_repeating_order_of_rows():
+    _, test = next(inner_splits(np.zeros(800), np.arange(800), 8, ordered=False, classify=False))
+    assert set(test % 4) == {0, 1, 2, 3}

@@ -15,6 +15,7 @@ from autopipe.run.assembly import assemble
 from autopipe.run.optimizer import Optimizer
 from autopipe.run.winner import Winner
 from autopipe.steps.reading import as_frame
+from autopipe.steps.sampling import random_rows
 
 _SAMPLE_ROWS = 200
 _RESIDUALS = 1000
@@ -22,7 +23,7 @@ _RESIDUALS = 1000
 
 def sample_of(X: Any) -> Any:
     table = X.tocsr() if sparse.issparse(X) else X if hasattr(X, "gather_every") else as_frame(X)
-    rows = np.random.default_rng(0).choice(table.shape[0], min(_SAMPLE_ROWS, table.shape[0]), replace=False)
+    rows = random_rows(table.shape[0], _SAMPLE_ROWS)
     return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
 
 
@@ -33,7 +34,7 @@ def answers_of(winner: Winner, problem: Problem) -> Answers | None:
     outputs, targets = np.concatenate(list(winner.outputs.values()))[first], problem.targets[rows]
     if problem.classes is None:
         pairs = np.column_stack([outputs[:, 0], targets - outputs[:, 0]])
-        return Answers(HOLDOUT in winner.outputs, residuals=pairs[:: 1 + len(pairs) // (_RESIDUALS + 1)].copy())
+        return Answers(HOLDOUT in winner.outputs, residuals=pairs[random_rows(len(pairs), _RESIDUALS)])
     n = len(problem.classes)
     counts = np.bincount(targets * n + outputs.argmax(axis=1), minlength=n * n).reshape(n, n)
     return Answers(HOLDOUT in winner.outputs, confusion=counts)

@@ -7,13 +7,17 @@ row, so the race can tell a real gap from luck and the vote has a smooth thing t
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from math import ceil
 
 import numpy as np
 
+from autopipe.steps.sampling import random_rows
 from autopipe.steps.vote import evidence
 
 _MAX_VALUES = 120_000  # rows times classes, over all folds; it bounds the search's own work
 _IMAGINED_ROWS = 0.1  # enough to bound certainty; a whole one blurs a model that seldom errs
+
+_sample = lru_cache(32)(random_rows)
 
 
 @dataclass(frozen=True)
@@ -60,8 +64,9 @@ class Truth:
     def __init__(self, splits: list[tuple[np.ndarray, np.ndarray]], outputs: int, classify: bool) -> None:
         self.classify = classify
         self.n_splits = len(splits)
-        self.stride = 1 + sum(len(targets) for targets, _ in splits) * outputs // _MAX_VALUES
-        self._splits = [(targets[:: self.stride], weights[:: self.stride]) for targets, weights in splits]
+        # On a large table, losses are those of one in so many rows.
+        self.thinning = 1 + sum(len(targets) for targets, _ in splits) * outputs // _MAX_VALUES
+        self._splits = [(self._thinned(targets), self._thinned(weights)) for targets, weights in splits]
         self._rows = lru_cache(32)(self._rows_of)
 
     def rows(self, splits: Iterable[int]) -> Rows:
@@ -71,8 +76,11 @@ class Truth:
         targets, weights = (np.concatenate(parts) for parts in zip(*(self._splits[i] for i in splits), strict=True))
         return Rows(targets, weights / (weights.sum() or 1), self.classify)
 
+    def _thinned(self, values: np.ndarray) -> np.ndarray:
+        return values if self.thinning == 1 else values[_sample(len(values), ceil(len(values) / self.thinning))]
+
     def joined(self, outputs: Iterable[np.ndarray | None]) -> np.ndarray:
-        return np.concatenate([fold[:: self.stride] for fold in outputs if fold is not None])
+        return np.concatenate([self._thinned(fold) for fold in outputs if fold is not None])
 
     def values(self, outputs: Iterable[np.ndarray | None]) -> np.ndarray:
         """Several folds' outputs as one array of classes by rows, the faster way round for numpy."""

@@ -46,7 +46,7 @@ def _imagined_mistake(choice: Choice, standings: Standings) -> float:
     """Or on folds without a mistake, the surest of all would win, and its first mistake would cost without limit."""
     chances = standings.truth.joined(choice.fold_outputs(classify=True))
     among_those = standings.all_rows.imagined_mistake(np.log(np.maximum(chances, np.finfo(float).eps)).T)
-    return among_those / standings.truth.stride  # the score is of every row
+    return among_those / standings.truth.thinning  # the score is of every row
 
 
 def _with_threshold(choice: Choice, scorer: Scorer) -> Choice | None:

@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from autopipe.steps.base import checked_rows, fit_rows, take, target_columns, with_input_of
+from autopipe.steps.sampling import random_rows
 from autopipe.steps.splitting import inner_splits
 
 
@@ -40,7 +41,8 @@ class Calibrated(ClassifierMixin, BaseEstimator):
                 scores[test] = self._scores(model, take(X, test))
                 if np.isfinite(scores[:, 0]).sum() > 300:
                     break
-        held_out = np.flatnonzero(np.isfinite(scores[:, 0]))[:: 1 + Y.size // 100_000]
+        held_out = np.flatnonzero(np.isfinite(scores[:, 0]))
+        held_out = held_out[random_rows(len(held_out), 100_000 // Y.shape[1])]
         weights = np.ones(len(Y)) if sample_weight is None else np.asarray(sample_weight)
         self._fit_softmax(scores[held_out], Y[held_out], weights[held_out, None] / weights[held_out].sum())
         return self

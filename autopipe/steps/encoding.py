@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import has_fit_parameter, validate_data
 
 from autopipe.steps.base import checked_rows, main_target_columns
+from autopipe.steps.sampling import random_rows
 from autopipe.steps.splitting import inner_splits
 
 
@@ -125,7 +126,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _fit_scales(self, values: np.ndarray) -> None:
         self.gappy_ = np.isnan(values).any(axis=0)
-        sample = np.sort(values[:: 1 + len(values) // np.clip(2_000_000 // (values.shape[1] + 1), 200, 20_000)], axis=0)
+        size = int(np.clip(2_000_000 // (values.shape[1] + 1), 200, 20_000))
+        sample = np.sort(values[random_rows(len(values), size)], axis=0)
         last = np.maximum((~np.isnan(sample)).sum(axis=0) - 1, 0)
         ranks = np.rint(np.linspace(0, last, 101)).astype(int)
         self.percentiles_ = np.nan_to_num(np.take_along_axis(sample, ranks, axis=0))

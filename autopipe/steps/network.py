@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from autopipe.steps.base import checked_rows, target_columns
+from autopipe.steps.sampling import random_rows
 from autopipe.steps.stopping import Patience, stopping_split
 
 
@@ -56,7 +57,7 @@ class Network(BaseEstimator):
         weights = np.ones(len(y)) if sample_weight is None else sample_weight / np.mean(sample_weight)
         weights = weights.astype(np.float32)[:, None]
         train, test = stopping_split(self, y, groups, self.ordered) if self.stop else (np.arange(len(y)), np.arange(0))
-        test = test[:: 1 + len(test) // 2500]
+        test = test[random_rows(len(test), 2000)]
         self.sizes_ = [X.shape[1], *[self.width] * self.depth, Y.shape[1]]
         with threadpool_limits(1):  # training would magnify the different rounding of more threads
             for this_round, average in enumerate(self._train(X, Y, weights, train), 1):

@@ -8,6 +8,16 @@ from sklearn.base import clone, is_classifier
 from autopipe.steps.base import Wrapper, checked_rows, fit_rows
 
 
+def random_rows(n_rows: int, at_most: int) -> np.ndarray:
+    """Sorted positions of a random sample, the same on each call.
+
+    Never take every k-th row instead: in a table whose rows repeat an order, that misses whole kinds of row.
+    """
+    if n_rows <= at_most:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).choice(n_rows, at_most, replace=False))
+
+
 def sample_rows(y: Any, n_rows: int, *, ordered: bool, classify: bool) -> np.ndarray:
     """About `n_rows` positions, the same on each call: random or the latest, with every class present."""
     order = np.arange(len(y))[::-1] if ordered else np.random.default_rng(0).permutation(len(y))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import GroupKFold, PredefinedSplit, TimeSeriesSplit
+from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 
 
 def inner_splits(
@@ -19,11 +19,8 @@ def inner_splits(
         groups, units = None, np.arange(len(y))
     if ordered:
         splits = reversed(list(TimeSeriesSplit(min(n_splits, len(y) - 1, 50)).split(y)))
-    elif groups is not None:
-        splits = GroupKFold(min(n_splits, units.max() + 1)).split(y, groups=units)
     else:
-        by_value = np.lexsort([np.random.default_rng(0).random(len(y)), values])
-        splits = PredefinedSplit((np.argsort(by_value) + n_splits // 2) % n_splits).split()
+        splits = PredefinedSplit(_dealt(units, values, n_splits)).split()
     first_rows = np.unique(values, return_index=True)[1]
     for train, test in splits:
         if ordered and np.isin(units[test], units[train]).mean() > 0.5:
@@ -34,6 +31,13 @@ def inner_splits(
         test = test[~np.isin(units[test], units[train])]
         if len(test):
             yield train, test
+
+
+def _dealt(units: np.ndarray, values: np.ndarray, n_splits: int) -> np.ndarray:
+    """Give each row a fold. Units are dealt out by size and target, and otherwise at random, so the folds are alike."""
+    sizes = np.bincount(units)
+    order = np.lexsort([np.random.default_rng(0).random(len(sizes)), np.bincount(units, values) / sizes, sizes])
+    return ((np.argsort(order) + n_splits // 2) % n_splits)[units]
 
 
 def stopping_parts(n_rows: int) -> int:

@@ -9,6 +9,7 @@ from sklearn.linear_model import Ridge
 from sklearn.utils.extmath import randomized_svd
 
 from autopipe.steps.base import fit_rows, main_target_columns
+from autopipe.steps.sampling import random_rows
 from autopipe.steps.splitting import inner_splits
 
 
@@ -33,7 +34,7 @@ class TextEncoder(TransformerMixin, BaseEstimator):
         self.words_ = np.argsort(-texts_with, kind="stable")[: max(2, (texts_with > 1).sum())].copy()
         self.tfidf_ = TfidfTransformer(sublinear_tf=True)
         words = self.tfidf_.fit_transform(counts[:, self.words_])
-        common = words[:: 1 + len(y) // 5000, :4000]
+        common = words[random_rows(len(y), 4000)][:, :4000]
         self.topics_ = randomized_svd(common, self.n_topics, n_iter=3, random_state=0)[2].T
 
         Y = main_target_columns(y, self.classify, most=40)
