@@ -2,8 +2,11 @@
 
 import argparse
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
+
+from autopipe.cli.names import plain
 
 _UNITS = {"h": 3600, "m": 60, "s": 1}
 _PART = r"(\d+(?:\.\d+)?) ?(h(?:ours?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) ?"
@@ -14,12 +17,44 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"autopipe: error: {message}. See {self.prog} --help.\n")
 
 
+class _StoreOnce(argparse.Action):
+    """Store a flag's value, and refuse a second one that differs. argparse would keep the last."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, value: object, flag: str | None = None
+    ) -> None:
+        earlier = getattr(namespace, self.dest)
+        if earlier is not None and earlier != value:
+            parser.error(f"{flag} takes one value, but was given both {str(earlier)!r} and {str(value)!r}")
+        setattr(namespace, self.dest, value)
+
+
+class _AppendKind(argparse.Action):
+    """Collect [column, kind] pairs, and refuse two kinds for one column."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        value: Sequence[str] | None,
+        flag: str | None = None,
+    ) -> None:
+        column, kind = value or ()
+        pairs = getattr(namespace, self.dest) or []
+        for earlier_column, earlier_kind in pairs:
+            if plain(earlier_column) == plain(column) and earlier_kind != kind:
+                parser.error(f"{flag} gives the column {column!r} two kinds, {earlier_kind!r} and {kind!r}")
+        setattr(namespace, self.dest, [*pairs, [column, kind]])
+
+
 def parser() -> argparse.ArgumentParser:
     main = _Parser(prog="autopipe", description="Find a model for a table, and get it as plain Python.")
     commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, purpose: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.", allow_abbrev=False)
+        added = commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.", allow_abbrev=False)
+        added.register("action", None, _StoreOnce)  # for every flag that names no action
+        return added
 
     fit = command("fit", "search for a pipeline, and write its code, the model and a report")
     _add_search(fit, "1m")
@@ -62,7 +97,7 @@ def _add_search(command: argparse.ArgumentParser, default_time: str) -> None:
     add("--group", metavar="COLUMN", help="rows that share its value stay on one side of every split")
     add("--time-column", metavar="COLUMN", help="validate on later rows than are trained on")
     add("--weight", metavar="COLUMN", help="each row's weight")
-    add("--kind", action="append", type=_kind, metavar="COLUMN=KIND", help="number, category, date, text or ignore")
+    add("--kind", action=_AppendKind, type=_kind, metavar="COLUMN=KIND", help="number, category, date, text or ignore")
     add("--holdout", type=float, metavar="SHARE", help="kept from the search for an honest score; default: 0.2")
     add("--generations", type=int, metavar="N", help="stop after this many")
     add("--jobs", type=int, metavar="N", help="default: every core")
