@@ -1,18 +1,42 @@
-"""Write a file so that a crash leaves the old one or the new one, never a part."""
+"""Write files so that a crash or a full disk leaves the old ones or the new ones, never a part."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+
+Writer = Callable[[Path], object]
 
 
-def write_whole(path: Path, write: Callable[[Path], Any]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f".{path.name}.part")
+def write_whole(path: Path, write: Writer) -> None:
+    """Have `write` fill a temporary file, and then put that in the place of `path`."""
+    write_together({path: write})
+
+
+def write_together(writers: Mapping[Path, Writer]) -> None:
+    """Write several files, and replace none until all of them are on the disk."""
+    unfinished = {path: path.with_name(f".{path.name}.part") for path in writers}
     try:
-        write(unfinished)
-        with unfinished.open("ab") as file:
-            os.fsync(file.fileno())
-        unfinished.replace(path)
+        for path, write in writers.items():
+            with writing_to(path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                write(unfinished[path])
+                with unfinished[path].open("ab") as file:
+                    os.fsync(file.fileno())
+        for path in writers:
+            with writing_to(path):
+                unfinished[path].replace(path)
     finally:
-        unfinished.unlink(missing_ok=True)
+        for part in unfinished.values():
+            with suppress(OSError):  # it must not hide the error that brought us here
+                part.unlink()
+
+
+@contextmanager
+def writing_to(path: Path | str) -> Iterator[None]:
+    """Name `path` in any OSError. That of a full disk names no file, and others name the temporary one."""
+    try:
+        yield
+    except OSError as error:
+        message = f"{path} cannot be written: {error.strerror or error}."
+        raise (OSError(error.errno, message) if error.errno else OSError(message)) from error
