@@ -16,7 +16,9 @@ from autopipe.cli.folder import (
     REPORT_FILE,
     RESULT_FILES,
     RUN_FILE,
+    UNFITTED_FILE,
     as_csv,
+    as_json,
     read_run,
     run_folder,
     write_run,
@@ -29,7 +31,7 @@ from autopipe.messages import warn
 from autopipe.output.parts import reader_of
 from autopipe.search.checkpoint import CODE_FILE
 from autopipe.selector import GeneticSelector
-from autopipe.writing import write_whole
+from autopipe.writing import Writer, write_together, write_whole, writing_to
 
 _NOT_RESUMED = ("command", "data", "out", "resume", "overwrite")
 _BUDGET = ("time", "generations")
@@ -86,11 +88,14 @@ def predict(options: Any) -> None:
             pd.DataFrame(model.predict_proba(rows), columns=[f"p({target}={c})" for c in model.classes_])
         )
     if out is None:
-        sys.stdout.buffer.write(as_csv(table))
+        with writing_to("Standard output"):
+            sys.stdout.buffer.write(as_csv(table))
+            sys.stdout.buffer.flush()
     elif out.is_file() or not out.exists():
         write_whole(out.resolve(), lambda path: path.write_bytes(as_csv(table)))
     else:
-        out.write_bytes(as_csv(table))  # a pipe or a device
+        with writing_to(out):
+            out.write_bytes(as_csv(table))  # a pipe or a device
 
 
 def _take_options(options: Any, earlier: dict[str, Any], folder: Path) -> None:
@@ -143,13 +148,23 @@ def _model(options: Any, data: TrainingTable, folder: Path, started: float) -> A
 
 
 def _write(model: Any, run: dict[str, Any], folder: Path) -> None:
-    """The model first, so that trouble with the rest cannot lose it."""
-    write_whole(folder / MODEL_FILE, lambda path: joblib.dump(model, path))
-    write_run(folder, run)
+    """Write the model and the files that describe it."""
+    writers: dict[Path, Writer] = {
+        folder / MODEL_FILE: lambda path: joblib.dump(model, path),
+        folder / RUN_FILE: lambda path: path.write_text(as_json(run)),
+        folder / CODE_FILE: model.export,
+        folder / BOARD_FILE: lambda path: path.write_bytes(_leaderboard_csv(model.leaderboard_)),
+        folder / REPORT_FILE: model.report,
+    }
+    if (folder / MODEL_FILE).exists():
+        write_together(writers)  # a failure must not leave files of two models side by side
+        return
     if model._summary.settled_for_less and (folder / CODE_FILE).exists():
-        (folder / CODE_FILE).replace(folder / "best_unfitted.py")
-        warn("The code of the better pipeline is in best_unfitted.py. --resume with more time can fit it.")
-    write_whole(folder / CODE_FILE, model.export)
-    board = model.leaderboard_.assign(predecessor=model.leaderboard_["predecessor"].map(" | ".join))
-    write_whole(folder / BOARD_FILE, lambda path: path.write_bytes(as_csv(board)))
-    write_whole(folder / REPORT_FILE, model.report)
+        (folder / CODE_FILE).replace(folder / UNFITTED_FILE)
+        warn(f"The code of the better pipeline is in {UNFITTED_FILE}. --resume with more time can fit it.")
+    for path, write in writers.items():  # the model first, so that trouble with the rest cannot lose it
+        write_whole(path, write)
+
+
+def _leaderboard_csv(leaderboard: pd.DataFrame) -> bytes:
+    return as_csv(leaderboard.assign(predecessor=leaderboard["predecessor"].map(" | ".join)))

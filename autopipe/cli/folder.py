@@ -3,8 +3,10 @@
 import json
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import sqlite3
+from argparse import Namespace
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,53 +15,142 @@ import pandas as pd
 
 from autopipe.messages import warn
 from autopipe.search.checkpoint import CODE_FILE, STATE_FILE, refuse_if_in_use
-from autopipe.writing import write_whole
+from autopipe.writing import write_whole, writing_to
 
 FORMAT = 1
 RUN_FILE, MODEL_FILE, BOARD_FILE, REPORT_FILE = "run.json", "model.joblib", "leaderboard.csv", "report.html"
+UNFITTED_FILE = "best_unfitted.py"
 RESULT_FILES = (CODE_FILE, MODEL_FILE, BOARD_FILE, REPORT_FILE)
 FILES = (*RESULT_FILES, STATE_FILE, RUN_FILE)
 
+_RUN_FILES = (*FILES, f"{STATE_FILE}-journal", UNFITTED_FILE)
+_REPLACED = ".replaced"  # the subfolder where a run waits while --overwrite makes the next
 _FORMULA = re.compile(r"[\t\r]|\s*[=+@-].", re.DOTALL)
 _NUMBER = re.compile(r"[+-]\d+\.?\d*")
 
 
 @contextmanager
-def run_folder(options: Any) -> Iterator[Path]:
-    """One with no run, unless that is resumed. A run that is replaced is kept until the new one has a model."""
+def run_folder(options: Namespace) -> Iterator[Path]:
+    """Provide the folder for a run. If the run fails, an earlier model stays, with the files that belong to it."""
     folder, is_new = _claim(options)
-    present = [name for name in (*FILES, f"{STATE_FILE}-journal") if (folder / name).exists()]
-    if present and not options.overwrite and not (options.resume and STATE_FILE in present):
-        resuming = "--resume to carry on, " if STATE_FILE in present else ""
-        raise ValueError(
-            f"{folder} already has {present[0]}. Pass {resuming}--overwrite to replace it, or another --out."
-        )
+    present = _files_in(folder)
+    if present and not options.overwrite:
+        _check_resumable(folder, present, options.resume)
     if options.resume and not present:
         warn(f"{folder} has no run to resume, so this one starts afresh.")
-    old, aside = present if options.overwrite else [], folder / ".replaced"
-    if STATE_FILE in old:
-        refuse_if_in_use(folder)
-    for name in old:
-        aside.mkdir(exist_ok=True)
-        (folder / name).replace(aside / name)
+    keeping_the_earlier_run = _replacing if options.overwrite else _continuing
     try:
-        yield folder
+        with keeping_the_earlier_run(folder):
+            yield folder
+        shutil.rmtree(folder / _REPLACED, ignore_errors=True)
     finally:
-        if not (folder / STATE_FILE).exists():  # the input was refused
-            if old or RUN_FILE not in present:
-                (folder / RUN_FILE).unlink(missing_ok=True)
-            for name in old:
-                (aside / name).replace(folder / name)
-        if aside.exists() and ((folder / MODEL_FILE).exists() or not any(aside.iterdir())):
-            shutil.rmtree(aside)
-        elif aside.exists():
-            warn(f"The run that this one replaces stays in {aside} until this one has a model.")
+        if RUN_FILE not in present and _files_in(folder) == [RUN_FILE]:  # the input was refused
+            (folder / RUN_FILE).unlink()
+        if (folder / _REPLACED).exists():
+            warn(f"The run that this one replaces stays in {folder / _REPLACED} until this one has a model.")
         if is_new:
             with suppress(OSError):
                 folder.rmdir()  # if it is still empty
 
 
-def _claim(options: Any) -> tuple[Path, bool]:
+def _check_resumable(folder: Path, present: list[str], resume: bool) -> None:
+    """Refuse a folder that holds files of a run, unless that run is to be resumed and can be."""
+    if resume and MODEL_FILE in present and not _has_saved_search(folder):
+        raise ValueError(
+            f"{folder / STATE_FILE} holds no search to resume, so the earlier model stays. "
+            "Pass --overwrite to replace it, or another --out."
+        )
+    if not (resume and STATE_FILE in present):
+        resuming = "--resume to carry on, " if STATE_FILE in present else ""
+        raise ValueError(
+            f"{folder} already has {present[0]}. Pass {resuming}--overwrite to replace it, or another --out."
+        )
+
+
+def _has_saved_search(folder: Path) -> bool:
+    """Tell whether the checkpoint holds a search. One that is missing, empty or damaged does not."""
+    if not (folder / STATE_FILE).is_file():
+        return False
+    refuse_if_in_use(folder)
+    try:
+        with closing(sqlite3.connect(folder / STATE_FILE)) as database:
+            return database.execute("SELECT 1 FROM runs").fetchone() is not None
+    except sqlite3.Error:
+        return False
+
+
+@contextmanager
+def _continuing(folder: Path) -> Iterator[None]:
+    """Put the model's own code back if a resumed run fails, since the search rewrites that file as it goes."""
+    code, copy = folder / CODE_FILE, folder / f".{CODE_FILE}.earlier"
+    if not (code.exists() and (folder / MODEL_FILE).exists()):
+        yield
+        return
+    write_whole(copy, lambda path: shutil.copy2(code, path))
+    try:
+        yield
+    except BaseException:
+        copy.replace(code)  # unlike a write, a rename works on a full disk
+        raise
+    copy.unlink()
+
+
+@contextmanager
+def _replacing(folder: Path) -> Iterator[None]:
+    """Move the earlier run aside, and back again if the new one fails."""
+    aside = folder / _REPLACED
+    if (folder / STATE_FILE).exists():
+        refuse_if_in_use(folder)
+    if aside.exists() and not (folder / MODEL_FILE).exists():  # the last --overwrite was killed
+        _roll_back(folder)
+    shutil.rmtree(aside, ignore_errors=True)
+    if not _files_in(folder):
+        yield
+        return
+    _move_run(folder, aside)
+    try:
+        yield
+    except BaseException:
+        _roll_back(folder)
+        raise
+
+
+def _roll_back(folder: Path) -> None:
+    """Bring back the run that was moved aside. What the failed one achieved goes to a subfolder."""
+    if (folder / MODEL_FILE).exists() or _has_saved_search(folder):
+        names = ("unfinished" if n == 1 else f"unfinished-{n}" for n in count(1))
+        unfinished = next(folder / name for name in names if not (folder / name).exists())
+        with suppress(OSError):  # a full disk may have no room for a folder, and the earlier run matters more
+            _move_run(folder, unfinished)
+            warn(f"The earlier run stays in {folder}. To carry on the new one, pass --resume --out {unfinished}.")
+    for name in _files_in(folder):
+        (folder / name).unlink()
+    _move_run(folder / _REPLACED, folder)
+    shutil.rmtree(folder / _REPLACED)
+
+
+def _move_run(source: Path, destination: Path) -> None:
+    """Move all of a run's files, or none. Windows cannot move one that is open in another program."""
+    with writing_to(destination):
+        destination.mkdir(exist_ok=True)
+    moved = []
+    try:
+        for name in _files_in(source):
+            (source / name).replace(destination / name)
+            moved.append(name)
+    except BaseException:
+        for name in moved:
+            (destination / name).replace(source / name)
+        with suppress(OSError):
+            destination.rmdir()  # if it is empty
+        raise
+
+
+def _files_in(folder: Path) -> list[str]:
+    return [name for name in _RUN_FILES if (folder / name).exists()]
+
+
+def _claim(options: Namespace) -> tuple[Path, bool]:
     """The folder, and whether it was made now. Making it keeps a default name from another command."""
     stem, last = f"{options.data.stem}-{options.command}", None
     for folder in [options.out] if options.out else (Path(stem if n == 1 else f"{stem}-{n}") for n in count(1)):
@@ -84,7 +175,12 @@ def read_run(folder: Path) -> dict[str, Any]:
 
 
 def write_run(folder: Path, run: dict[str, Any]) -> None:
-    write_whole(folder / RUN_FILE, lambda path: path.write_text(json.dumps({"format": FORMAT, **run}, indent=1)))
+    write_whole(folder / RUN_FILE, lambda path: path.write_text(as_json(run)))
+
+
+def as_json(run: Mapping[str, object]) -> str:
+    """Return the text of run.json."""
+    return json.dumps({"format": FORMAT, **run}, indent=1)
 
 
 def as_csv(table: pd.DataFrame) -> bytes:
