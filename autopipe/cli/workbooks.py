@@ -1,0 +1,131 @@
+"""Read the cells of an Excel or OpenDocument workbook, each with its own type."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date, datetime, time
+from io import BytesIO
+from pathlib import Path
+from xml.etree import ElementTree
+from zipfile import ZipFile
+
+import pandas as pd
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from autopipe.cli.names import plain
+
+_TOP_ROWS = 50  # enough to tell which sheet has the table
+_LARGEST_EXACT_INTEGER = 2**53
+_FORMULA_TAG = re.compile(rb"[<:]f[ />]")
+
+Rows = Sequence[Sequence[object]]
+MergedRange = tuple[tuple[int, int], tuple[int, int]]  # the first and the last (row, column)
+
+
+def read_workbook(
+    path: Path, sheet_name: str | None, count_names: Callable[[Rows], int], find_header: Callable[[Rows], int]
+) -> tuple[list[object], pd.DataFrame]:
+    """Return a sheet's header and the cells below it, with None for an empty cell.
+
+    Without `sheet_name`, it is the first visible sheet with the highest `count_names`.
+    """
+
+    def rank(sheet: CalamineSheet) -> tuple[int, bool]:
+        has_cells = sheet.start is not None
+        return count_names(sheet.to_python(nrows=_TOP_ROWS)), has_cells
+
+    reports_merges = path.suffix.lower() != ".ods"  # calamine cannot for that format
+    with CalamineWorkbook.from_path(path) as book:
+        names = _candidate_sheets(book, sheet_name)
+        sheet = max((book.get_sheet_by_name(name, load_merged_cells=reports_merges) for name in names), key=rank)
+    rows = [list(map(_value, row)) for row in sheet.to_python(skip_empty_area=False)]
+    top = sheet.start[0] if sheet.start else 0
+    # Before merged ranges are filled, a title across the table is still one cell.
+    position = top + find_header(rows[top:])
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        _refuse_formulas_without_values(path, sheet, position)
+    if reports_merges:
+        _fill_merged_ranges(rows, sheet.merged_cell_ranges, position)
+    header = rows[position]
+    return header, pd.DataFrame(rows[position + 1 :], columns=range(len(header)), dtype=object)
+
+
+def _candidate_sheets(book: CalamineWorkbook, sheet_name: str | None) -> list[str]:
+    """Return the sheet that was asked for, even if it is hidden, or else the visible ones."""
+    if sheet_name is not None:
+        names = [name for name in book.sheet_names if plain(name) == plain(sheet_name)]
+        if not names:
+            raise ValueError(f"it has no sheet {sheet_name!r}, only {book.sheet_names}.")
+        return names
+    names = [
+        sheet.name
+        for sheet in book.sheets_metadata
+        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
+    ]
+    if not names:
+        raise ValueError(f"it has no visible sheet of cells. --sheet can name one of {book.sheet_names}.")
+    return names
+
+
+def _value(cell: object) -> object:
+    """Give whole numbers as integers, which a workbook stores as floats, and dates in one type."""
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) <= _LARGEST_EXACT_INTEGER:
+        return int(cell)
+    if isinstance(cell, date) and not isinstance(cell, datetime):
+        return datetime.combine(cell, time())
+    return None if cell == "" else cell
+
+
+def _fill_merged_ranges(rows: list[list[object]], ranges: Sequence[MergedRange], header_position: int) -> None:
+    """Copy each merged range's value to its other cells. A workbook stores it only in the first."""
+    header = rows[header_position]
+    # From the top down, so that the header is complete before the rows below it are filled.
+    for (top, left), (bottom, right) in sorted(ranges):
+        if bottom < header_position or top >= len(rows) or left >= len(header):
+            continue
+        value = rows[top][left]
+        if top <= header_position:
+            columns = [left]  # a name must not be given to two columns
+        else:
+            # A column with no name is only there for the layout, and must not become a copy of its neighbour.
+            others = range(left + 1, min(right + 1, len(header)))
+            columns = [left, *(column for column in others if header[column] is not None)]
+        is_alone = sum(cell is not None for cell in rows[top]) == 1
+        if len(columns) > 1 and is_alone and isinstance(value, str):
+            value = None  # a note or a heading across the table, which leaves an empty row
+        for row in rows[top : bottom + 1]:
+            for column in columns:
+                row[column] = value
+
+
+def _refuse_formulas_without_values(path: Path, sheet: CalamineSheet, header_position: int) -> None:
+    """Raise for a formula that was never calculated, as scripts write them. It would read as a missing value."""
+    for address in _formulas_without_values(_sheet_xml(path, sheet.name)):
+        if int(re.sub(r"\D", "", address)) > header_position:
+            raise ValueError(
+                f"cell {address} of sheet {sheet.name!r} holds a formula with no stored value. "
+                "Open the workbook in a spreadsheet program and save it, which calculates its formulas."
+            )
+
+
+def _formulas_without_values(xml: bytes) -> Iterator[str]:
+    """Yield the address, such as C7, of each such cell. calamine reports only values, so this reads the XML."""
+    if not _FORMULA_TAG.search(xml):
+        return
+    for _, element in ElementTree.iterparse(BytesIO(xml)):
+        if not element.tag.endswith("}row"):
+            continue
+        for cell in element.iterfind("{*}c[@r]"):
+            is_text = cell.get("t") in ("str", "inlineStr")  # a formula may well give an empty text
+            if cell.find("{*}f") is not None and not cell.findtext("{*}v") and not is_text:
+                yield cell.attrib["r"]
+        element.clear()
+
+
+def _sheet_xml(path: Path, sheet_name: str) -> bytes:
+    with ZipFile(path) as archive:
+        sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+        sheet = next(sheet for sheet in sheets if sheet.get("name") == sheet_name)
+        link_id = next(value for key, value in sheet.items() if key.endswith("}id"))
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        target = next(link.attrib["Target"] for link in links if link.get("Id") == link_id)
+        return archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
