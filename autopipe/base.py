@@ -6,6 +6,7 @@ model, costs little more than importing scikit-learn.
 
 import os
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +18,7 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from autopipe.records import Task
+from autopipe.records import TaskName
 
 
 def _as_in_the_workers() -> Any:
@@ -47,6 +48,8 @@ class Searcher(BaseEstimator):
     holdout: float | None = None
     time_column: Any = None
     column_kinds: dict[Any, str] | None = None
+    spelling: Mapping[str, str | bool] | None = None
+    target_bounds: str | tuple[float | None, float | None] | None = "auto"
     callbacks: Any = None
     periodic_checkpoint_folder: str | os.PathLike[str] | None = None
     warm_start: bool = False
@@ -84,10 +87,14 @@ class Searcher(BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """By `scoring`, or else accuracy or R²."""
         from autopipe.problem.metric import choose_metric
-        from autopipe.problem.target import as_column
+        from autopipe.problem.target import as_column, read_amounts
+        from autopipe.steps.frames import as_frame
 
         check_is_fitted(self)
-        y = as_column(y, "y", X, X.shape[0] if hasattr(X, "shape") else len(np.asarray(X, dtype=object))).to_numpy()
+        column = as_column(y, "y", X, X.shape[0] if hasattr(X, "shape") else len(as_frame(X)))
+        if self.task_ == "regression" and column.dtype.kind not in "biuf":
+            column = read_amounts(column, self._summary.target_spelling)
+        y = column.to_numpy()
         if self._scoring() is None and self.task_ == "classification":
             return float(np.average(self.predict(X) == y, weights=sample_weight))
         metric = choose_metric(self._scoring() or "r2", getattr(self, "classes_", None), self.pos_label)
@@ -115,6 +122,11 @@ class Searcher(BaseEstimator):
     def classes_(self) -> np.ndarray:
         return self.fitted_pipeline_.classes_
 
+    @property
+    def target_bounds_(self) -> tuple[float, float] | None:
+        """The lowest and highest prediction that a regression gives. None for classes, or if they are switched off."""
+        return self._summary.target_range
+
     def _answer(self, method: str, X: Any) -> np.ndarray:
         check_is_fitted(self)
         with _as_in_the_workers():
@@ -125,7 +137,7 @@ class Searcher(BaseEstimator):
         from autopipe.run.afterwards import answers_of
 
         problem, summary = result.optimizer.problem, result.winner.summary
-        self.task_ = problem.task
+        self.task_ = problem.task.name
         self.fitted_pipeline_ = result.winner.pipeline
         self.optimistic_score_ = summary.score
         self.constant_score_ = summary.constant_score
@@ -157,7 +169,7 @@ class Searcher(BaseEstimator):
             "task": self._given_task(),
             "scoring": self._scoring(),
             "literal": False,
-            "tune_threshold": True,
+            "tune_predictions": True,
             "log": None,
         }
 
@@ -188,14 +200,14 @@ class Searcher(BaseEstimator):
     def _optimizer(self) -> Any:
         raise NotImplementedError
 
-    def _given_task(self) -> Task | None:
+    def _given_task(self) -> TaskName | None:
         raise NotImplementedError
 
     def _will_have(self, method: str) -> bool:
         """Before `fit`."""
         return method == "predict_proba" and self._given_task() != "regression"
 
-    def _tag_task(self, tags: Tags, task: Task | None) -> None:
+    def _tag_task(self, tags: Tags, task: TaskName | None) -> None:
         if task == "classification":
             tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
         elif task == "regression":

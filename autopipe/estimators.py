@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from sklearn.utils import Tags
 
 from autopipe.base import Searcher
-from autopipe.records import Task
+from autopipe.records import TaskName
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -81,21 +81,21 @@ class AutoPipe(_AutoPipe):
     docs/reference.md lists the parameters and the fitted attributes.
     """
 
-    task: Task | None = None
+    task: TaskName | None = None
 
-    def _given_task(self) -> Task | None:
+    def _given_task(self) -> TaskName | None:
         return self.task
 
 
 class AutoPipeClassifier(_AutoPipe):
     """`AutoPipe` for classification."""
 
-    def _given_task(self) -> Task:
+    def _given_task(self) -> TaskName:
         return "classification"
 
 
 class AutoPipeRegressor(_AutoPipe):
     """`AutoPipe` for regression."""
 
-    def _given_task(self) -> Task:
+    def _given_task(self) -> TaskName:
         return "regression"

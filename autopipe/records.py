@@ -2,11 +2,17 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-Task = Literal["classification", "regression"]
+if TYPE_CHECKING:  # a worker sets itself up before it imports scikit-learn
+    from sklearn.base import BaseEstimator
+
+    from autopipe.steps.cells import Spelling
+    from autopipe.steps.guards import Bounds
+
+TaskName = Literal["classification", "regression"]
 Status = Literal["ok", "dropped", "failed", "timed_out", "crashed", "out_of_memory", "unfinished"]
 FAILURES = ("failed", "timed_out", "crashed", "out_of_memory")
 OUT_OF_TIME = "the time budget was used"
@@ -18,7 +24,7 @@ UNUSED = (*LEFT_OUT, "ignore")
 class Profile:
     """What the space and the search may know about the data."""
 
-    task: Task
+    task: TaskName
     rows: int
     width: int  # about how many columns a model sees after encoding
     outputs: int  # 1, or the number of classes if above two
@@ -140,7 +146,7 @@ class Estimate:
 class Summary:
     """A run in brief. `score` and what follows it are filled in when it ends."""
 
-    task: Task
+    task: TaskName
     metric: str
     constant_score: float
     rows: int
@@ -149,12 +155,22 @@ class Summary:
     pos_label: Any = None  # if the metric has a positive class
     target: Any = None  # y's name
     task_was_guessed: bool = False  # from whole numbers
+    target_spelling: "Spelling | None" = None  # if y is amounts or durations that had to be read
+    bounds: "Bounds" = None  # with `trend`, the parameters of a GuardedPipeline
+    trend: bool = False
+    target_range: tuple[float, float] | None = None  # that those give
+    copied_rows: int = 0
+    copies_reader: "BaseEstimator | None" = None  # of the columns by which copies were told
     score: float = -np.inf
     members: tuple[Member, ...] = ()
     stop_reason: str | None = None
     threshold: float | None = None
     holdout: Estimate | None = None
     settled_for_less: bool = False  # there was no time to refit the best
+
+    @property
+    def within_range(self) -> str:
+        return "between {:.6g} and {:.6g}".format(*self.target_range or (-np.inf, np.inf))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from autopipe.base import Searcher
-from autopipe.records import Task
+from autopipe.records import TaskName
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -23,7 +23,7 @@ class GeneticSelector(SelectorMixin, Searcher):
     """
 
     estimator: Any = field(default=None, kw_only=False)
-    task: Task | None = None
+    task: TaskName | None = None
     pooled: bool = False
     guided: bool = True
     min_features: int = 1
@@ -75,7 +75,7 @@ class GeneticSelector(SelectorMixin, Searcher):
 
         return MaskOptimizer
 
-    def _given_task(self) -> Task | None:
+    def _given_task(self) -> TaskName | None:
         return self.task
 
     def _will_have(self, method: str) -> bool:

@@ -138,9 +138,14 @@ def writing(megabytes: int, distinct: bool) -> str:
 def reading(*_) -> str:
     from autopipe.cli.options import parser
     from autopipe.cli.tables import training_table
+    from autopipe.data.schema import infer_schema
 
-    options = parser().parse_args(["fit", "table.csv", "--target", "target"])
-    plain, ours = in_turn([partial(pd.read_csv, "table.csv"), partial(training_table, options)], 3)
+    def read() -> pd.DataFrame:
+        data = training_table(parser().parse_args(["fit", "table.csv", "--target", "target"]))
+        schema, cells = infer_schema(data.X, None, data.hints)
+        return schema.reader().fit_transform(cells)
+
+    plain, ours = in_turn([partial(pd.read_csv, "table.csv"), read], 3)
     return f"{ours:.1f} s, or {ours / plain:.2f} times `pandas.read_csv`"
 
 

@@ -18,6 +18,9 @@ _SCALED_TARGET = {
     "@only_if": {"ScaledTarget__scale": "positive_target"},
 }
 
+# Trees and PLS lose the digits of a target that is far from zero, or tiny.
+_STANDARDIZED: Config = {"@wrappers": {"autopipe.steps.ScaledTarget": {}}}
+
 _BOOSTER = {
     "learning_rate": {"log": [0.01, 0.3], "start": 0.08},
     "num_leaves": {"log": [2, 256], "start": 16},
@@ -138,14 +141,15 @@ REGRESSORS: Config = {
         **_SCALED_TARGET,
     },
     "lightgbm.LGBMRegressor": _BOOSTER
-    | {"objective": {"choice": ["l2", "tweedie"], "start": "l2"}, "@only_if": {"objective": "positive_target"}},
-    "sklearn.ensemble.RandomForestRegressor": _FOREST | {"@cost": (0.3, 1.15, 0.8, 0)},
-    "sklearn.ensemble.ExtraTreesRegressor": _FOREST | {"@cost": (0.15, 1.05, 0.7, 0)},
+    | {"objective": {"choice": ["l2", "tweedie"], "start": "l2"}, "@only_if": {"objective": "positive_target"}}
+    | {"@wrappers": {"autopipe.steps.EarlyStopped": {}, "autopipe.steps.ScaledTarget": {}}},
+    "sklearn.ensemble.RandomForestRegressor": _FOREST | _STANDARDIZED | {"@cost": (0.3, 1.15, 0.8, 0)},
+    "sklearn.ensemble.ExtraTreesRegressor": _FOREST | _STANDARDIZED | {"@cost": (0.15, 1.05, 0.7, 0)},
     "autopipe.steps.NetworkRegressor": _NETWORK | _SCALED_TARGET,
     "autopipe.steps.KernelRegressor": _KERNEL_RIDGE | _SCALED_TARGET,
     "sklearn.svm.SVR": _SUPPORT_VECTORS | _SCALED_TARGET | {"epsilon": {"log": [0.005, 0.5], "start": 0.1}},
     "sklearn.neighbors.KNeighborsRegressor": _NEIGHBOURS,
-    "sklearn.cross_decomposition.PLSRegression": _PLS,
+    "sklearn.cross_decomposition.PLSRegression": _PLS | _STANDARDIZED,
 }
 
 SIMPLE_CLASSIFIERS: Config = {
@@ -154,7 +158,7 @@ SIMPLE_CLASSIFIERS: Config = {
     "sklearn.naive_bayes.MultinomialNB": {"alpha": {"log": [0.001, 100.0]}, "@family": "bayes"},
     "sklearn.svm.LinearSVC": {"C": {"log": [0.001, 100.0], "start": 0.3}, **_CALIBRATED, **_LINEAR},
 }
-SIMPLE_REGRESSORS: Config = {"sklearn.tree.DecisionTreeRegressor": _TREE}
+SIMPLE_REGRESSORS: Config = {"sklearn.tree.DecisionTreeRegressor": _TREE | _STANDARDIZED}
 
 
 def only(config: Config, *names: str) -> Config:

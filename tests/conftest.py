@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
+from autopipe import AutoPipe, GeneticSelector
 from autopipe.run.optimizer import Optimizer
 from autopipe.workers import InlinePool
+from operator_configs.models import CLASSIFIERS, REGRESSORS, only
 
 settings.register_profile(
     "quick", max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -20,6 +22,17 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def inline(monkeypatch):
     """Fit the real models in this process, where a test is not about the workers: each takes a second to start."""
     monkeypatch.setattr(Optimizer, "pool", lambda self: InlinePool(self.evaluators))
+
+
+@pytest.fixture(params=["pipelines", "masks"])
+def searcher(request, inline):
+    """A small search of each kind, with a linear model or a booster."""
+    quick = {"generations": 0, "cv": 3, "random_state": 0}
+    if request.param == "masks":
+        return GeneticSelector(**quick)
+    starts = [{"Ridge": {}}, {"LogisticRegression": {}}, {"LGBMRegressor": {}}, {"LGBMClassifier": {}}]
+    models = only(CLASSIFIERS | REGRESSORS, "Ridge", "LogisticRegression", "LGBM") | {"@starts": starts}
+    return AutoPipe(config_dict=models, population_size=2, max_operators=1, **quick)
 
 
 @pytest.fixture(scope="session")

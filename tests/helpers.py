@@ -4,6 +4,7 @@ import sys
 from random import Random
 
 import numpy as np
+import pandas as pd
 
 from autopipe.genome.tree import UNION, Step
 from autopipe.problem import Training, define_problem
@@ -34,6 +35,15 @@ def assert_export_agrees(model, folder, training, new_rows):
     np.testing.assert_allclose(answers, getattr(model, "predict_proba", model.predict)(new_rows), atol=1e-5)
     if model.task_ == "classification":
         np.testing.assert_array_equal(predictions, model.predict(new_rows))
+
+
+def beside_noise(values):
+    return pd.DataFrame({"c": values, "noise": np.random.default_rng(1).normal(size=len(values))})
+
+
+def held_out_score(model, X, y):
+    cut = len(y) * 2 // 3
+    return model.fit(X[:cut], y[:cut]).score(X[cut:], y[cut:])
 
 
 def problem_of(X, y, sample_weight=None, groups=None, **settings):

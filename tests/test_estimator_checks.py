@@ -29,6 +29,10 @@ EXEMPT = {
         ["check_complex_data", "check_estimators_empty_data_messages", "check_dtype_object"],
         {"ReadAsGiven", "ReadTable", "InTimeOrder"},
     ),
+    "Like any Pipeline, it fits its steps in place.": (
+        ["check_dont_overwrite_parameters", "check_estimators_overwrite_params"],
+        {"GuardedPipeline"},
+    ),
     "Its job is to take labels that scikit-learn would not.": (
         ["check_classifiers_regression_target"],
         {"CodedLabels"},
@@ -50,7 +54,11 @@ ESTIMATORS = [
     steps.ColumnMask([0]),
     steps.CombineDFs(StandardScaler(), StandardScaler(with_mean=False)),
     steps.EarlyStopped(LGBMRegressor(min_child_samples=2, num_leaves=4, verbose=-1, n_jobs=1)),
+    steps.GuardedPipeline([("model", Ridge())], bounds="auto"),
     steps.ImportanceWeights(),
+    steps.LinearSplines(StandardScaler()),
+    steps.NormalScores(),
+    steps.NumberRange(),
     steps.InTimeOrder(Ridge(), steps.ReadTable([0])),
     steps.KernelMetric(),
     steps.KernelRegressor(),
@@ -76,8 +84,9 @@ ESTIMATORS = [
 
 
 def test_every_step_is_checked():
-    """The checks have no text to give."""
-    assert set(steps.__all__) - {"TextEncoder"} <= {type(estimator).__name__ for estimator in ESTIMATORS}
+    """The checks have no text, dates or categories to give."""
+    unchecked = {"TextEncoder", "DateParts", "LevelCodes", "LevelIndicators", "TargetMeans", "feature_sources"}
+    assert set(steps.__all__) - unchecked <= {type(estimator).__name__ for estimator in ESTIMATORS}
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")

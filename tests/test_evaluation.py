@@ -11,7 +11,7 @@ from sklearn.svm import LinearSVC
 from autopipe.evaluation import Evaluator
 from autopipe.evaluation.cache import FoldCache, Prepared
 from autopipe.records import Stage
-from autopipe.steps import TableEncoder
+from autopipe.steps import NumberRange, TableEncoder
 
 X = np.random.default_rng(0).normal(size=(90, 4))
 LABELS = np.where(X[:, 0] + X[:, 1] ** 2 > 1, "yes", "no")
@@ -38,7 +38,8 @@ class Counting(StandardScaler):
 def test_fold_scores_are_scikit_learns(model, scoring):
     problem = problem_of(X, LABELS, cv=3, scoring=scoring)
     pipeline, evaluator = make_pipeline(TableEncoder(), model), Evaluator(problem)
-    expected = cross_val_score(make_pipeline(StandardScaler(), model), X, LABELS, cv=problem.folds, scoring=scoring)
+    plain = make_pipeline(NumberRange(), StandardScaler(), model)
+    expected = cross_val_score(plain, X, LABELS, cv=problem.folds, scoring=scoring)
     assert [evaluator.evaluate(clone(pipeline), Stage(i)).score for i in range(3)] == pytest.approx(expected)
 
 

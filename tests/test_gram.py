@@ -40,7 +40,8 @@ def test_gram_scores_are_scikit_learns(model, width, weighted, n_classes, seed):
     if isinstance(model, RidgeClassifier):
         y, scoring = np.argsort(np.argsort(y)) * n_classes // 60, ["roc_auc", "accuracy"][n_classes - 2]
     weights = rng.uniform(0.2, 3, 60) if weighted else np.ones(60)
-    problem = problem_of(X, y, weights if weighted else None, cv=3, scoring=scoring)
+    problem = problem_of(X, y, weights if weighted else None, cv=3, scoring=scoring, target_bounds=None)
+    weights = problem.weights if weighted else weights
     evaluator = MaskEvaluator(problem, TableEncoder("raw"), LeastSquares.behind(model))
     columns = np.sort(rng.permutation(width)[: rng.integers(1, width + 1)])
     train, test = problem.folds[0]
@@ -77,8 +78,8 @@ def test_other_models_do_not_take_the_fast_path(model):
 @pytest.mark.parametrize("fast", [False, True])
 @pytest.mark.parametrize("columns", [[0], [4, 5], [1, 6, 7], list(range(8))])
 def test_masking_after_encoding_is_encoding_after_masking(raw, columns, fast):
-    problem, model = problem_of(*raw, cv=2), Ridge(100.0)
-    encoder = table_encoder(problem.profile, 0)
+    problem, model = problem_of(*raw, cv=2, target_bounds=None), Ridge(100.0)
+    encoder = table_encoder(problem.profile)
     evaluator = MaskEvaluator(problem, encoder, LeastSquares.behind(model) if fast else None)
     plain = make_pipeline(ColumnMask(problem.X.columns[columns]), encoder, model)
     expected = cross_val_score(plain, problem.X, problem.y, cv=problem.folds, scoring="neg_mean_squared_error")

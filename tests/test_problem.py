@@ -44,8 +44,8 @@ def read(column):
         ({"cv": iter([])}, "no splits"),
         ({"cv": [([0, 1], [99])]}, "cannot split"),
         ({"cv": [([0, 1, 2], [2, 3])]}, "validates on 1 of its own training rows"),
-        ({"X": pd.DataFrame({"cost": [f"${i},200" for i in range(ROWS)]})}, "'cost' looks like numbers"),
-        ({"X": pd.DataFrame({"dose": ["<5", *X[1:, 0].round(3).astype(str)]})}, "'<5' is not a plain one"),
+        ({"X": pd.DataFrame({"cost": [f"{i + 1},200" for i in range(ROWS)]})}, "'1,200', and nothing in the table"),
+        ({"X": pd.DataFrame({"dose": ["<5", *X[1:, 0].round(3).astype(str)]})}, "holds numbers, but also '<5'"),
         ({"X": X[:, 0]}, "Reshape"),
         ({"X": np.ones((ROWS, 2))}, "no column to learn from"),
         ({"X": pd.DataFrame(X, columns=list("aab"))}, r"more than one column named \['a'\]"),
@@ -124,7 +124,7 @@ def test_dates_read_the_same_in_any_spelling(spelling):
     assert (kind, column.tolist()) == ("date", DAYS.tolist())
 
 
-@pytest.mark.parametrize("days", [DAYS.dt.date, DAYS.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")])
+@pytest.mark.parametrize("days", [DAYS.dt.date, DAYS.dt.tz_localize("Asia/Tokyo")])
 def test_date_objects_and_zones_are_read(days):
     assert read(days)[1].tolist() == DAYS.tolist()
 

@@ -4,15 +4,19 @@ import json
 import pickle
 import runpy
 import shutil
+import sqlite3
 import sys
+from contextlib import closing
 from importlib.metadata import version
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from stored.write_0_3_0 import FOLDER, INPUTS, LIBRARIES, ROWS, new_rows, table, target
+from sklearn.linear_model import Ridge
+from stored.write_0_3_0 import FOLDER, INPUTS, LIBRARIES, QUICK, RESUMED, ROWS, new_rows, table, target
 
+from autopipe import AutoPipe, GeneticSelector
 from autopipe.cli import main
 
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
@@ -80,3 +84,28 @@ def test_a_run_folder_predicts_as_it_did_and_resumes(tmp_path, monkeypatch):
     best = pd.read_csv("run/leaderboard.csv")["pipeline"][0]
     assert main(["fit", "sales.csv", "--target", "Sold", "--out", "run", "--resume"]) == 0
     assert best in set(pd.read_csv("run/leaderboard.csv")["pipeline"])
+
+
+@needs_the_same_libraries
+def test_a_run_folder_refuses_other_data(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(shutil.copytree(FOLDER, tmp_path / "copy"))
+    assert main(["fit", "new_sales.csv", "--target", "Sold", "--out", "run", "--resume"]) == 1
+    assert "was made on other data" in capsys.readouterr().err
+
+
+def stored_candidates(folder):
+    with closing(sqlite3.connect(folder / "search.sqlite")) as database:
+        return [json.loads(row) for [row] in database.execute("SELECT candidate FROM candidates WHERE run = 1")]
+
+
+@pytest.mark.parametrize(
+    ("name", "search"), [("pipelines", AutoPipe(**RESUMED)), ("masks", GeneticSelector(Ridge(), **QUICK))]
+)
+def test_a_checkpoint_keeps_its_records_and_its_best_are_scored_again(name, search, tmp_path):
+    folder, seen = shutil.copytree(FOLDER / name, tmp_path / name), []
+    before = stored_candidates(folder)
+    search.set_params(periodic_checkpoint_folder=folder, warm_start=True, callbacks=seen.append).fit(X, Y)
+    best = max(before, key=lambda candidate: candidate["score"])
+    assert seen[0].pipeline == best["label"]
+    assert seen[0].score == pytest.approx(best["score"], rel=0.2)
+    assert stored_candidates(folder) == before

@@ -14,6 +14,8 @@ from autopipe.cli.options import parser
 # The library's messages name its parameters.
 _FLAGS = {
     'column_kinds={name: "ignore"}': "--kind NAME=ignore",
+    'spelling={"decimal": ...}': "--decimal",
+    'spelling={"date_format": ...}': "--date-format",
     "column_kinds=": "--kind",
     "column_kinds": "--kind",
     "max_time_mins": "--time",

@@ -1,7 +1,9 @@
 """fit, select and predict."""
 
+import hashlib
 import sys
 import time
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -24,10 +26,10 @@ from autopipe.cli.folder import (
     write_run,
 )
 from autopipe.cli.names import Names, plain
-from autopipe.cli.tables import Conventions, TrainingTable, new_rows, training_table
+from autopipe.cli.tables import TrainingTable, new_rows, training_table
 from autopipe.estimators import AutoPipe
-from autopipe.fingerprints import fingerprint
 from autopipe.messages import warn
+from autopipe.migrations import run_folders
 from autopipe.output.parts import reader_of
 from autopipe.search.checkpoint import CODE_FILE
 from autopipe.selector import GeneticSelector
@@ -49,14 +51,16 @@ def search(options: Any, started: float) -> None:
             "command": options.command,
             "options": {name: value for name, value in vars(options).items() if name not in _NOT_RESUMED},
             "target": data.y.name,
-            "data": fingerprint(data.X, data.y, data.weights, data.groups),
-            "conventions": asdict(data.conventions),
+            "encoding": data.encoding,
+            "data": _digest(options.data),
         }
-        if earlier and earlier["data"] != run["data"]:
+        if earlier and not _is_same_data(earlier, run, data, folder):
             raise ValueError(f"The run in {folder} was made on other data. Pass another --out, or --overwrite.")
         model = _model(options, data, folder, started)
         if not earlier:
             write_run(folder, run)
+        if data.encoding:
+            print(f"Read {len(data.y):,} rows of {options.data.name} as {data.encoding}.")
         model.fit(data.X, data.y, data.weights, data.groups)
         if model._summary.settled_for_less and (folder / MODEL_FILE).exists():
             raise RuntimeError(
@@ -80,8 +84,9 @@ def predict(options: Any) -> None:
     if options.proba and not hasattr(model, "predict_proba"):
         raise ValueError(f"--proba needs classes, and this model is a {model.task_}.")
     reader = reader_of(model.fitted_pipeline_)
-    needed = [*reader.numbers, *reader.categories, *(reader.dates or ()), *reader.texts]
-    rows = new_rows(options, {name: model.column_kinds_[name] for name in needed}, Conventions(**run["conventions"]))
+    if run["format"] == 1:
+        run_folders.move_into_reader(run["conventions"], reader)
+    rows = new_rows(options, reader)
     table = pd.DataFrame({target: model.predict(rows)})
     if options.proba:
         table = table.join(
@@ -96,6 +101,17 @@ def predict(options: Any) -> None:
     else:
         with writing_to(out):
             out.write_bytes(as_csv(table))  # a pipe or a device
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _is_same_data(earlier: Mapping[str, object], run: Mapping[str, object], data: TrainingTable, folder: Path) -> bool:
+    if earlier["format"] == 1:
+        return run_folders.is_same_table(folder / MODEL_FILE, data.X)
+    return earlier["data"] == run["data"]
 
 
 def _take_options(options: Any, earlier: dict[str, Any], folder: Path) -> None:
@@ -127,10 +143,11 @@ def _model(options: Any, data: TrainingTable, folder: Path, started: float) -> A
         "generations": options.generations,
         "scoring": options.metric,
         "pos_label": options.positive and labels.get(plain(options.positive), options.positive),
-        "task": options.task,
+        "task": data.task,
         "holdout": holdout,
         "time_column": data.time_column,
         "column_kinds": {name: kind for name, kind in data.kinds.items() if name in data.X},
+        "spelling": asdict(data.hints),
         "periodic_checkpoint_folder": folder,
         "warm_start": options.resume,
         "n_jobs": -1 if options.jobs is None else options.jobs,

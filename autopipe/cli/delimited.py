@@ -23,7 +23,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 # One code page only: offered a second, a detector gives it many files that have just a few accents.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _DELIMITERS = [",", ";", "\t", "|"]
 _BLOCK_BYTES = 2**20
 _ARROW_BLOCK_BYTES = 2**24  # a row must fit in one

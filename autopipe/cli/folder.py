@@ -17,7 +17,7 @@ from autopipe.messages import warn
 from autopipe.search.checkpoint import CODE_FILE, STATE_FILE, refuse_if_in_use
 from autopipe.writing import write_whole, writing_to
 
-FORMAT = 1
+FORMAT = 2
 RUN_FILE, MODEL_FILE, BOARD_FILE, REPORT_FILE = "run.json", "model.joblib", "leaderboard.csv", "report.html"
 UNFITTED_FILE = "best_unfitted.py"
 RESULT_FILES = (CODE_FILE, MODEL_FILE, BOARD_FILE, REPORT_FILE)

@@ -50,7 +50,7 @@ class Evaluator:
         return guarded(work)
 
     def refit(self, pipeline: Any, seconds: float | None, threads: int) -> tuple[Outcome, Any]:
-        """Fit on every row, and check that the result predicts."""
+        """Fit on every row, and predict some of them, for the result to be checked."""
 
         def work() -> Outcome:
             started, problem = time.perf_counter(), self.problem
@@ -58,8 +58,8 @@ class Evaluator:
             fit_rows(pipeline, problem.X, problem.y, problem.weights, problem.groups)
             if threads > 1:
                 _set_threads(_stopping_layer(pipeline, "estimator_"), "estimator_", 1)  # it may predict elsewhere
-            self._outputs(pipeline, problem.X[:5])
-            return Outcome("ok", time.perf_counter() - started, **_stopping(pipeline))
+            outputs = self._outputs(pipeline, take(problem.X, problem.checked_rows[1]), problem.y)
+            return Outcome("ok", time.perf_counter() - started, outputs=outputs, **_stopping(pipeline))
 
         outcome = guarded(work)
         return outcome, pipeline if outcome.status == "ok" else None
@@ -90,13 +90,13 @@ class Evaluator:
     def fit_and_score(self, model: Any, fold: Prepared, stage: Stage, rows: StageRows) -> Outcome:
         started, problem = time.perf_counter(), self.problem
         fit_rows(model, fold.train, rows.y, rows.weights, rows.groups)
-        outputs = self._outputs(model, fold.test)
+        outputs = self._outputs(model, fold.test, rows.y)
         if problem.metric.named or self.is_pooled(stage):
             if "label_metric" in problem.profile.facts:
                 outputs = _agreeing(outputs, self._votes(model, fold.test))
             score = self.score(outputs, stage)
         else:
-            whole = Pipeline([("read", problem.reader), *fold.steps, ("model", model)])
+            whole = problem.task.pipeline([("read", problem.reader), *fold.steps, ("model", model)], rows.y)
             score = _finite(problem.score(whole, rows.test))
         spent = fold.seconds + time.perf_counter() - started
         return Outcome("ok", spent, score, outputs, fold.seconds, **_stopping(model))
@@ -110,7 +110,7 @@ class Evaluator:
             return np.nan
         return _finite(self.problem.score_rows(outputs, self.problem.split(stage.split)[1]))
 
-    def _outputs(self, model: Any, X: Any) -> np.ndarray:
+    def _outputs(self, model: Any, X: Any, y_train: np.ndarray) -> np.ndarray:
         classes = self.problem.classes
         if classes is None:
             outputs = np.asarray(model.predict(X), dtype=float).reshape(X.shape[0], 1)
@@ -122,7 +122,7 @@ class Evaluator:
             outputs = self._votes(model, X)
         if not np.isfinite(outputs).all():
             raise ValueError("The predictions hold NaN or infinity.")
-        return outputs
+        return self.problem.task.bounded(outputs, y_train)
 
     def _votes(self, model: Any, X: Any) -> np.ndarray:
         return (np.reshape(model.predict(X), (-1, 1)) == self.problem.classes).astype(float)

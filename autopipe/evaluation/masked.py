@@ -16,8 +16,8 @@ from autopipe.problem import Problem
 from autopipe.records import Outcome, Screening, Stage
 from autopipe.steps import ColumnMask, TableEncoder
 from autopipe.steps.base import main_target_columns, take
-from autopipe.steps.encoding import encoded_sources
 from autopipe.steps.sampling import sample_rows
+from autopipe.steps.sources import source_positions
 
 _REAL_FIT = 3  # times the building of a Gram matrix: what the refit by scikit-learn will take
 _SCREENED_CELLS = 10_000_000
@@ -31,6 +31,7 @@ class MaskEvaluator(Evaluator):
         self.encoder = encoder
         self.least_squares = least_squares
         self._sources: dict[Stage, np.ndarray] = {}
+        self._ranges: dict[Stage, tuple[float, float]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_plain_numbers"}
@@ -50,14 +51,15 @@ class MaskEvaluator(Evaluator):
             X = self._plain_numbers[rows]
         else:
             X = encoder.fit_transform(take(problem.X, rows), y, groups=take(problem.groups, rows))
-            sources = encoded_sources(encoder)
+            sources = _table_columns(encoder)
         return screen(X, main_target_columns(y, classify), sources, width, linear=self.least_squares is not None)
 
     @cached_property
     def _plain_numbers(self) -> np.ndarray | None:
         """X as a matrix, if encoding would leave it as it is."""
         X = self.problem.X
-        is_plain = self.encoder is not None and self.encoder.numbers == "raw" and (X.dtypes == np.float64).all()
+        is_raw = self.encoder is not None and self.encoder.numbers == "raw" and not self.encoder.integer_codes
+        is_plain = is_raw and (X.dtypes == np.float64).all()
         return values if is_plain and not np.isnan(values := X.to_numpy()).any() else None
 
     def _encoded(self, stage: Stage, rows: StageRows) -> Prepared:
@@ -66,7 +68,7 @@ class MaskEvaluator(Evaluator):
             return Prepared(self._plain_numbers[rows.train], self._plain_numbers[rows.test])
         fold = self.prepare([] if self.encoder is None else [("encoder", clone(self.encoder))], stage, rows)
         if self.encoder is not None and stage not in self._sources:
-            self._sources[stage] = encoded_sources(fold.steps[0][1])
+            self._sources[stage] = _table_columns(fold.steps[0][1])
         return fold
 
     def _encoded_columns(self, columns: np.ndarray, stage: Stage) -> np.ndarray:
@@ -99,9 +101,15 @@ class MaskEvaluator(Evaluator):
         started = time.perf_counter()
         if fold is None or (outputs := fold.predict(kept)) is None:
             return None
-        outputs = outputs if self.problem.classes is None else chances_from(outputs)
+        classify = self.problem.classes is not None
+        outputs = chances_from(outputs) if classify else np.clip(outputs, *self._valid_range(stage))
         score, share = self.score(outputs, stage), 1 if kept is None else len(kept) / len(fold.test)
         return Outcome("ok", time.perf_counter() - started + _REAL_FIT * share * fold.seconds, score, outputs)
+
+    def _valid_range(self, stage: Stage) -> tuple[float, float]:
+        if stage not in self._ranges:
+            self._ranges[stage] = self.problem.task.valid_range(self.rows(stage).y)
+        return self._ranges[stage]
 
     @cached_property
     def _keeps_grams(self) -> bool:
@@ -125,3 +133,8 @@ class MaskEvaluator(Evaluator):
         if columns is None:
             self.cache.put(("gram", stage), gram)
         return gram
+
+
+def _table_columns(encoder: TableEncoder) -> np.ndarray:
+    """For each feature of a fitted encoder, the position of the column that it came from."""
+    return np.array([positions[0] for positions in source_positions(encoder)], dtype=int)

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from autopipe.genome.encoders import table_encoder
+from autopipe.genome.encoders import table_encoder, with_numbers_as_they_are
 from autopipe.genome.tree import INPUT, UNION, Tree
 from autopipe.records import FitPlan, Profile
 from autopipe.space import Operator
@@ -44,7 +45,10 @@ class Builder:
     All share the run's seed, so that two which start alike can share their preprocessing.
     """
 
-    def __init__(self, profile: Profile, seed: int, preprocessor: Any = None) -> None:
+    def __init__(
+        self, profile: Profile, seed: int, preprocessor: Any = None, encoding: Mapping[str, object] | None = None
+    ) -> None:
+        self.encoding = encoding or {}
         self.profile = profile
         self.preprocessor = seeded(preprocessor, seed)
         self.seed = seed
@@ -105,12 +109,14 @@ class Builder:
         params: dict[str, Any] = {"categories": "one_hot" if needs.scaled else "codes", **evolved}
         if needs.literal:
             params = {"numbers": "raw", "keep_gaps": needs.own_gaps, "flag_gaps": False, **params}
-            return table_encoder(self.profile, **params)
+            return table_encoder(self.profile, **params | with_numbers_as_they_are(self.encoding))
         if needs.non_negative:
             params["numbers"] = "unit"
         elif not needs.scaled:
             params |= {"numbers": "raw", "knots": 0}
-        return table_encoder(self.profile, keep_gaps=not needs.finite and not needs.scaled, **params)
+        return table_encoder(
+            self.profile, keep_gaps=not needs.finite and not needs.scaled, **params | {**self.encoding}
+        )
 
 
 def with_fitting_labels(model: Any, profile: Profile) -> Any:
@@ -130,7 +136,9 @@ def _with_rounds(model: Any, plan: FitPlan) -> Any:
 
 def _named(transformers: list[Any], model: Any = None) -> Pipeline:
     steps, seen = [], Counter[str]()
-    for step in transformers or ([] if model is not None else [FunctionTransformer(accept_sparse=True)]):
+    for step in transformers or (
+        [] if model is not None else [FunctionTransformer(accept_sparse=True, feature_names_out="one-to-one")]
+    ):
         name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(step).__name__).lower()
         seen[name] += 1
         steps.append((name if seen[name] == 1 else f"{name}_{seen[name]}", step))

@@ -1,18 +1,20 @@
 """The encoder that turns the table into what a model needs."""
 
-from typing import Any
+from collections.abc import Mapping
 
 from autopipe.records import Profile
-from autopipe.steps import TableEncoder, TextEncoder
+from autopipe.steps import TableEncoder
 
 
-def table_encoder(profile: Profile, **params: Any) -> TableEncoder:
-    """Parameters that cannot matter for this table are left out, so that the export reads well."""
-    target: dict[str, Any] = {"classify": profile.task == "classification", "ordered": "ordered" in profile.facts}
-    if profile.facts & {"categories", "preprocessed"}:
-        params |= target
-    else:
+def table_encoder(profile: Profile, **params: object) -> TableEncoder:
+    """Make the encoder for a table. Parameters that cannot matter are left out, so that the export reads well."""
+    if profile.facts & {"categories", "text", "preprocessed"} or "integer_codes" in params:
+        params |= {"classify": profile.task == "classification", "ordered": "ordered" in profile.facts}
+    if not profile.facts & {"categories", "preprocessed"}:
         params.pop("categories", None)
-    if "text" in profile.facts:
-        params["text_encoder"] = TextEncoder(**target)
-    return TableEncoder(**params)
+    return TableEncoder().set_params(**params)
+
+
+def with_numbers_as_they_are(encoding: Mapping[str, object]) -> dict[str, object]:
+    """The user's own estimators get one feature for each number."""
+    return {parameter: value for parameter, value in encoding.items() if parameter != "integer_codes"}

@@ -13,6 +13,11 @@ from autopipe.genome.tree import INPUT, UNION, Step, Tree
 from autopipe.space.ranges import Choice, Range
 
 
+def without_fingerprints(plain: list[list[object]]) -> list[list[object]]:
+    """Keep each step's name and values."""
+    return [[name, *rest[1:]] for name, *rest in plain]
+
+
 class PlainTrees:
     def __init__(self, grammar: Grammar) -> None:
         self.grammar = grammar

@@ -68,7 +68,7 @@ class Definitions:
             return  # a builtin
         (statement, alias), value = statements[name], getattr(module, name)
         if isinstance(statement, ast.ImportFrom) and _is_copied(str(statement.module)):
-            self.refer(value)
+            self._copy(sys.modules[str(statement.module)], name)
         elif alias is not None and isinstance(statement, ast.Import):
             self._claim(name, value)
             self._imports["import"].add(ast.unparse(alias))

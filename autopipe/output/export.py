@@ -20,7 +20,9 @@ from autopipe.output.expressions import Printer
 from autopipe.output.parts import inner_pipeline
 from autopipe.records import Member, Summary
 from autopipe.steps import ReadAsGiven, ReadTable, Thresholded, Vote
-from autopipe.steps.base import fit_rows
+from autopipe.steps.base import fit_rows, relative_weights
+from autopipe.steps.copies import find_copies, groups_with_copies
+from autopipe.steps.read_numbers import read_numbers
 
 STEPS_FOLLOW = "# The rest defines the steps that scikit-learn does not have."
 _DOCSTRING = '''"""A {task} pipeline found by autopipe. It runs without autopipe.
@@ -33,15 +35,17 @@ _DOCSTRING = '''"""A {task} pipeline found by autopipe. It runs without autopipe
 
 _FIT = '''def fit(X, y, sample_weight=None, groups=None):
     """Train a new copy of the pipeline. On the search's rows, that gives the search's model."""
+{preparation}
     with threadpool_limits(1):  # as in the search: more threads would add numbers in another order
-        return fit_rows(clone(exported_pipeline), X, np.ravel(y){cast}, sample_weight, groups)'''
+        return fit_rows(clone(exported_pipeline), X, y, relative_weights(sample_weight), groups)'''
 
 
 def export_code(pipeline: Pipeline, summary: Summary) -> str:
     definitions = Definitions()
     printer = Printer(definitions.refer)
     # A first pass takes every name, so that the variables can avoid them. `fit_rows` brings numpy.
-    printer.expression([fit_rows, pipeline, clone, threadpool_limits])
+    printer.expression([fit_rows, relative_weights, pipeline, clone, threadpool_limits])
+    preparation = [_target_line(summary, printer), *_copies_lines(summary, printer)]
     inner = inner_pipeline(pipeline)
     columns = _column_lists(inner[0], printer)
     body: list[str] = []
@@ -50,19 +54,36 @@ def export_code(pipeline: Pipeline, summary: Summary) -> str:
         for name, member in last.members:
             body += printer.assign(_variable(name, definitions), member).lines(4)
     body += printer.expression(pipeline).behind("return ").lines(4)
-    # `y` may come as objects, which scikit-learn takes for classes only if they are strings.
-    label_type = summary.label_type
-    cast = f'.astype("{label_type}")' if label_type.startswith(("bool", "int", "uint", "float")) else ""
     top = [_DOCSTRING.format(task=summary.task), _header(summary, definitions), "\n".join(definitions.import_lines())]
     sections = [
         "\n\n".join(top + columns),
         "\n".join(["def build_pipeline():", *body]),
-        _FIT.format(cast=cast),
+        _FIT.format(preparation="\n".join(preparation)),
         STEPS_FOLLOW,
         *definitions.sources,
         "exported_pipeline = build_pipeline()",
     ]
     return "\n\n\n".join(sections) + "\n"
+
+
+def _target_line(summary: Summary, printer: Printer) -> str:
+    if (spelling := summary.target_spelling) is not None:
+        arguments = "".join(f", {name}={value!r}" for name, value in spelling.items())
+        return f"    y = {printer.refer(read_numbers)}(pd.Series(np.ravel(y)){arguments})"
+    # `y` may come as objects, which scikit-learn takes for classes only if they are strings.
+    is_typed = summary.label_type.startswith(("bool", "int", "uint", "float"))
+    return "    y = np.ravel(y)" + (f'.astype("{summary.label_type}")' if is_typed else "")
+
+
+def _copies_lines(summary: Summary, printer: Printer) -> list[str]:
+    if summary.copies_reader is None:
+        return []
+    join, find = printer.refer(groups_with_copies), printer.refer(find_copies)
+    return [
+        "    # Copies of a row stay together wherever a step splits its training rows.",
+        *printer.expression(summary.copies_reader).behind("reader = ").lines(4),
+        f"    groups = {join}({find}(reader.fit_transform(X), y), groups)",
+    ]
 
 
 def _column_lists(reader: Any, printer: Printer) -> list[str]:
@@ -89,6 +110,7 @@ def _header(summary: Summary, definitions: Definitions) -> str:
         else f"It has no score by {summary.metric!r}, since it did not finish every fold.",
         f"A constant predictor scores {summary.constant_score:.5g}. Rows: {summary.rows}; folds: {summary.folds}.",
         *([f"Holdout score: {summary.holdout}."] if summary.holdout else []),
+        *([f"Predictions stay {summary.within_range}."] if summary.target_range else []),
         f"Libraries: {', '.join(versions)}.",
     ]
     frozen = [(member.name, _frozen(member, len(summary.members) > 1)) for member in summary.members]

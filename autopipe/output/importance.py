@@ -10,7 +10,8 @@ from scipy import sparse
 from sklearn.base import is_classifier
 
 from autopipe.output.parts import reader_of
-from autopipe.steps.reading import as_frame, column_index
+from autopipe.steps.cells import distinct_cells
+from autopipe.steps.frames import as_frame, column_index, has_names, without_arrow_type
 
 _ROWS = 200
 _MAX_COLUMNS = 60
@@ -27,7 +28,7 @@ def column_importances(pipeline: Any, X: Any, columns: Sequence[Hashable]) -> pd
     table = sparse.csr_matrix(X) if sparse.issparse(X) else as_frame(X)
     rows = np.sort(rng.choice(table.shape[0], min(_ROWS, table.shape[0]), replace=False))
     table = table[rows] if sparse.issparse(table) else table.iloc[rows]
-    if not sparse.issparse(table) and not (hasattr(X, "columns") and set(columns) <= set(table.columns)):
+    if not sparse.issparse(table) and not (has_names(X) and set(columns) <= set(table.columns)):
         table = table.set_axis(reader_of(pipeline).names_, axis=1)
     before, shuffle = _answers(pipeline, table), rng.permutation(len(rows))
     columns = _likeliest(table, before, columns or (range(table.shape[1]) if sparse.issparse(table) else ()))
@@ -58,7 +59,7 @@ def _likeliest(table: Any, answers: np.ndarray, columns: Sequence[Hashable]) -> 
     else:
         chosen, strongest = table.loc[:, column_index(columns)], pd.Series(answers[:, answers.std(axis=0).argmax()])
         for i in [i for i, dtype in enumerate(chosen.dtypes) if dtype.kind not in "biuf"]:
-            codes = pd.factorize(chosen.iloc[:, i])[0]
+            codes = distinct_cells(without_arrow_type(chosen.iloc[:, i]))[0]
             chosen.isetitem(i, strongest.groupby(codes).transform("mean").to_numpy())
         values = np.ma.masked_invalid(chosen.to_numpy(dtype=float, na_value=np.nan).clip(-1e30, 1e30))
         strengths = np.abs(((values - values.mean(axis=0)) / values.std(axis=0)).filled(0).T @ answers).max(axis=1)

@@ -53,6 +53,10 @@ class Progress:
             self._say(
                 1, "y holds whole numbers, which may be classes or counts. Set the task if that is the wrong one."
             )
+        if summary.target_range:
+            self._say(1, f"Predictions stay {summary.within_range}.")
+        if summary.copied_rows:
+            self._say(1, f"{summary.copied_rows:,} rows are copies of others, and stay with them in every split.")
         if unused := {name: kind for name, kind in kinds.items() if kind in LEFT_OUT}:
             shown = ", ".join(f"{name!r} ({kind})" for name, kind in list(unused.items())[:10])
             self._say(1, f"Columns left out: {shown}{', ...' if len(unused) > 10 else ''}")

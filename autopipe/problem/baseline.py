@@ -5,10 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from autopipe.data.task import Regression
 from autopipe.messages import describe_error, quietly
 from autopipe.problem.metric import Replay, task_of
 from autopipe.problem.problem import Problem
 from autopipe.steps.base import take
+
+
+def with_positive_bounds(problem: Problem) -> Problem:
+    """Keep predictions above zero if the metric cannot score a zero, as a deviance cannot."""
+    task, test = problem.task, problem.folds[0][1]
+    if not (isinstance(task, Regression) and task.bounds == "auto" and problem.y.min() == 0 and problem.scores_outputs):
+        return problem
+    takes_zero = np.isfinite(problem.score_outputs([np.zeros((len(test), 1))], [0]))
+    return problem if takes_zero or problem.metric.formula else replace(problem, task=replace(task, bounds="positive"))
 
 
 def with_constant_score(problem: Problem, may_drop_folds: bool) -> Problem:
@@ -41,7 +51,7 @@ def with_constant_score(problem: Problem, may_drop_folds: bool) -> Problem:
     usable = np.isfinite(scores)
     if problem.classes is None and metric.named and task_of(metric.name) == "classification":
         usable[:], cause = False, "it scores classes"
-    complaint = f"scoring={metric.name!r} cannot score this {problem.task} target"
+    complaint = f"scoring={metric.name!r} cannot score this {problem.task.name} target"
     if not usable.any() or not (usable.all() or may_drop_folds):
         raise ValueError(f"{complaint}{f' on split {usable.argmin()} of cv' if usable.any() else ''}: {cause}")
     if not np.isfinite(held_out_score):

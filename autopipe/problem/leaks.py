@@ -10,10 +10,10 @@ _MAX_CELLS = 1_000_000
 _MIN_CHANGES = 25  # with fewer expected, one of thousands of columns could pass by luck
 
 
-def warn_of_leaks(table: pd.DataFrame, targets: np.ndarray, classify: bool) -> None:
+def warn_of_leaks(table: pd.DataFrame, targets: np.ndarray, classify: bool, rows: np.ndarray) -> None:
     """Sorted by such a column, with its gaps at one end, neighbouring rows have nearly the same target."""
-    size = min(len(table), _MAX_ROWS, max(100, _MAX_CELLS // table.shape[1]))
-    rows = np.random.default_rng(0).choice(len(table), size, replace=False)
+    size = min(len(rows), _MAX_ROWS, max(100, _MAX_CELLS // table.shape[1]))
+    rows = np.random.default_rng(0).choice(rows, size, replace=False)
     sample, y = table.iloc[rows], np.unique(targets[rows], return_inverse=True)[1]
     shares = np.bincount(y) / size
     if (changes_by_chance := size * (1 - shares @ shares)) < _MIN_CHANGES:

@@ -13,7 +13,7 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
 from autopipe.messages import did_you_mean
 from autopipe.problem.formulas import ON_PROBABILITIES, Formula, formula_for
-from autopipe.records import Task
+from autopipe.records import TaskName
 
 _BINARY_METRICS = {
     "f1": metrics.f1_score,
@@ -95,7 +95,7 @@ class WithoutProbabilities:
         return "roc_auc" if self.has_margins and classes is not None and len(classes) == 2 else "balanced_accuracy"
 
 
-def task_of(scoring: Any) -> Task | None:
+def task_of(scoring: Any) -> TaskName | None:
     """The task that a named metric is for."""
     if not isinstance(scoring, str) or scoring not in metrics.get_scorer_names():
         return None

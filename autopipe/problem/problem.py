@@ -9,19 +9,24 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.utils.multiclass import type_of_target
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
 
+from autopipe.data.task import Steps, Task, has_odd_labels
 from autopipe.fingerprints import fingerprint
 from autopipe.messages import quietly
 from autopipe.problem.folds import Split, are_ordered
 from autopipe.problem.holdout import independent_units, interval
 from autopipe.problem.metric import Metric, Replay
-from autopipe.records import HOLDOUT, Estimate, Profile, Summary, Task
-from autopipe.steps import CodedLabels, Preprocessed, ReadTable
+from autopipe.records import HOLDOUT, Estimate, Profile, Summary
+from autopipe.steps import Preprocessed, ReadTable
 from autopipe.steps.base import take
+from autopipe.steps.cells import Spelling
+from autopipe.steps.sampling import random_rows
 
 _OWN_CODE = ("metric", "preprocessor")
+_CHECKED_ROWS = 300
+_STEPS_VERSION = 2  # raise it when a pipeline's score changes, so that stored searches score theirs again
 
 
 @dataclass(frozen=True)
@@ -29,13 +34,18 @@ class Problem:
     X: Any  # as `reader` gives it; reading learns nothing, so it is done once for all folds
     y: np.ndarray
     weights: np.ndarray | None
-    groups: np.ndarray | None
-    classes: np.ndarray | None
+    groups: np.ndarray | None  # of rows that stay on one side of every split: the user's, and copies
+    task: Task
     reader: Any
     kinds: dict[Hashable, str]
     metric: Metric
     given_X: Any  # kept only for the user's own scorer or pipeline, which may read it
     target_name: Any = None
+    target_spelling: Spelling | None = None
+    has_own_groups: bool = False
+    copied_rows: int = 0
+    copies_reader: BaseEstimator | None = None
+    encoding: dict[str, object] = field(default_factory=dict)  # parameters of TableEncoder that name columns
     clock: ReadTable | None = None  # of the time column
     order: np.ndarray | None = None  # each row's position before they were sorted by time
     preprocessor: Preprocessed | None = None
@@ -51,13 +61,24 @@ class Problem:
     scores_outputs: bool = True  # the metric needs no more than stored outputs
 
     @property
-    def task(self) -> Task:
-        return "regression" if self.classes is None else "classification"
+    def classes(self) -> np.ndarray | None:
+        return self.task.classes
 
     @property
     def shaped(self) -> Any:
         """A table like those that pipelines get."""
         return self.X if self.preview is None else self.preview
+
+    @property
+    def width(self) -> int:
+        """About how many features a model gets."""
+        X = self.shaped
+        if sparse.issparse(X):
+            return max(1, X.nnz // X.shape[0])
+        widths = {"f": 1, "M": 5, "O": 32}
+        return sum(
+            min(len(t.categories), 32) if isinstance(t, pd.CategoricalDtype) else widths[t.kind] for t in X.dtypes
+        )
 
     @property
     def search_rows(self) -> np.ndarray:
@@ -66,7 +87,14 @@ class Problem:
     @cached_property
     def targets(self) -> np.ndarray:
         """`y`, with classes as their positions."""
-        return self.y if self.classes is None else np.searchsorted(self.classes, self.y)
+        return self.task.encode(self.y)
+
+    @cached_property
+    def checked_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """Some validation rows to check a refit on: their places among all folds' in turn, and their positions."""
+        validation = np.concatenate([test for _, test in self.folds])
+        places = random_rows(len(validation), _CHECKED_ROWS)
+        return places, validation[places]
 
     @cached_property
     def profile(self) -> Profile:
@@ -78,19 +106,19 @@ class Problem:
             "categories": pd.CategoricalDtype.type in types,
             "text": np.object_ in types,
             "weights": self.weights is not None,
-            "groups": self.groups is not None,
+            "groups": self.has_own_groups,
             "ordered": are_ordered(self.folds),
             "positive_target": self.classes is None and self.y.min() > 0,
             "preprocessed": self.preprocessor is not None,
-            "odd_labels": self.classes is not None and not _are_plain_labels(self.classes),
+            "odd_labels": self.classes is not None and has_odd_labels(self.classes),
             "label_metric": self.classes is not None and not self.metric_reads_probabilities,
             "probability_metric": self.metric_reads_probabilities and not _takes_margins(self.metric),
         }
         return Profile(
-            task=self.task,
+            task=self.task.name,
             rows=len(self.y),
-            width=encoded_width(self.shaped),
-            outputs=count_outputs(self.classes),
+            width=self.width,
+            outputs=self.task.n_outputs,
             columns=() if is_sparse or self.preprocessor is not None else tuple(self.shaped.columns.tolist()),
             given_columns=tuple(self.kinds),
             facts=frozenset(fact for fact, holds in facts.items() if holds),
@@ -107,14 +135,15 @@ class Problem:
         """Of all that a score depends on, besides the pipeline."""
         metric = [self.metric.name, self.metric.pos_label] if self.metric.named else self.metric.scorer
         data = self.X, self.targets, self.weights, self.groups
-        return fingerprint(*data, self.folds, self.holdout, metric, self.pooled, self.preprocessor)
+        steps = self.preprocessor, self.encoding, self.task.bounds, self.task.trend
+        return fingerprint(_STEPS_VERSION, *data, self.folds, self.holdout, metric, self.pooled, *steps)
 
     def holdout_fingerprint(self) -> str | None:
         return self.holdout and fingerprint(take(self.X, self.holdout[1]), self.targets[self.holdout[1]])
 
     def summary(self) -> Summary:
         return Summary(
-            task=self.task,
+            task=self.task.name,
             metric=self.metric.name,
             constant_score=self.constant_score,
             rows=len(self.y),
@@ -123,6 +152,12 @@ class Problem:
             target=self.target_name,
             task_was_guessed=self.task_was_guessed,
             label_type=self.y.dtype.name,
+            target_spelling=self.target_spelling,
+            bounds=self.task.bounds,
+            trend=self.task.trend,
+            target_range=None if self.task.bounds is None else self.task.valid_range(self.y),
+            copied_rows=self.copied_rows,
+            copies_reader=self.copies_reader,
         )
 
     def given_folds(self) -> list[Split]:
@@ -132,17 +167,12 @@ class Problem:
     def split(self, number: int) -> Split:
         return self.holdout if number == HOLDOUT and self.holdout else self.folds[number]
 
-    def constant_model(self) -> Any:
-        if self.classes is None:
-            return DummyRegressor()
-        return CodedLabels(DummyClassifier()) if "odd_labels" in self.profile.facts else DummyClassifier()
+    def guarded(self, steps: Steps, sharpness: float | None = None) -> Pipeline:
+        """Chain steps that are fitted on every row, with their guards."""
+        return self.task.pipeline(steps, self.y, sharpness)
 
     def constant_outputs(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
-        y, weights = self.targets[train], take(self.weights, train)
-        if self.classes is None:
-            return np.full((len(test), 1), np.average(y, weights=weights))
-        counts = np.bincount(y, weights, len(self.classes))
-        return np.tile(counts / counts.sum(), (len(test), 1))
+        return np.tile(self.task.baseline_prediction(self.targets[train], take(self.weights, train)), (len(test), 1))
 
     def truth(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.targets[rows], np.ones(len(rows)) if self.weights is None else self.weights[rows]
@@ -182,19 +212,3 @@ class Problem:
 
 def _takes_margins(metric: Metric) -> bool:
     return not metric.named or metric.name in ("roc_auc", "average_precision", "top_k_accuracy")
-
-
-def _are_plain_labels(classes: np.ndarray) -> bool:
-    with quietly():
-        return classes.dtype.kind in "biufUO" and type_of_target(classes) in ("binary", "multiclass")
-
-
-def count_outputs(classes: np.ndarray | None) -> int:
-    return 1 if classes is None or len(classes) == 2 else len(classes)
-
-
-def encoded_width(X: Any) -> int:
-    if sparse.issparse(X):
-        return max(1, X.nnz // X.shape[0])
-    widths = {"f": 1, "M": 5, "O": 32}
-    return sum(min(len(t.categories), 32) if isinstance(t, pd.CategoricalDtype) else widths[t.kind] for t in X.dtypes)

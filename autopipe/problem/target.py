@@ -5,10 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from autopipe.records import Task
+from autopipe.data.cells import Cells, have_few_levels
+from autopipe.data.hints import Hints
+from autopipe.data.number_spelling import EITHER, number_spelling
+from autopipe.records import TaskName
+from autopipe.steps.base import relative_weights
+from autopipe.steps.cells import Spelling
+from autopipe.steps.frames import without_arrow_type
+from autopipe.steps.read_numbers import read_numbers
 
 MAX_CLASSES = 1000
-_MAX_WHOLE_NUMBER_CLASSES = 20
 
 
 def as_column(values: Any, name: str, X: Any, n_rows: int) -> pd.Series:
@@ -32,24 +38,52 @@ def as_column(values: Any, name: str, X: Any, n_rows: int) -> pd.Series:
         values = values.iloc[:, 0] if isinstance(values, pd.DataFrame) else pd.Series(array.ravel())
     if len(values) != n_rows:
         raise ValueError(f"X has {n_rows} rows, but {name} has {len(values)} values. Their lengths must be equal.")
-    values = values.infer_objects()
+    values = _in_numpy_types(values)
     if gaps := int((values.isna() | values.isin([np.inf, -np.inf] if values.dtype.kind == "f" else [])).sum()):
         raise ValueError(f"{name} has {gaps} missing (NaN) or infinite values in {n_rows} rows. Drop those rows.")
     return values
 
 
-def infer_task(y: pd.Series, task_of_metric: Task | None) -> Task:
+def _in_numpy_types(values: pd.Series) -> pd.Series:
+    values = without_arrow_type(values)
+    is_boxed = not isinstance(values.dtype, np.dtype) and values.dtype.kind in "biufU"
+    return (values.astype(object) if is_boxed else values).infer_objects()
+
+
+def amount_spelling(y: pd.Series, task: TaskName | None, hints: Hints) -> Spelling | None:
+    """Find how a target of decimals, durations or amounts such as "$5,000" is written. None for any other.
+
+    Text that repeats as classes do stays text, unless the task is a regression.
+    """
+    if task == "classification" or y.dtype.kind not in "Om" or isinstance(y.dtype, pd.CategoricalDtype):
+        return None
+    if isinstance(y.iloc[0], str) and task is None and have_few_levels(y.nunique(), len(y)):
+        return None
+    cells = Cells(y.rename("y" if y.name is None else y.name))
+    if cells.words:
+        return None
+    decimal = hints.with_decimal_of(y.to_frame()).decimal
+    spelling = number_spelling(cells, decimal)
+    return spelling if spelling is None or decimal in (None, EITHER) else {"decimal": decimal, **spelling}
+
+
+def read_amounts(y: pd.Series, spelling: Spelling | None) -> pd.Series:
+    spelling = spelling or {}
+    numbers = pd.Series(read_numbers(y, spelling.get("decimal"), spelling.get("unit")), name=y.name)
+    return as_column(numbers, "y", None, len(y))
+
+
+def infer_task(y: pd.Series, task_of_metric: TaskName | None) -> TaskName:
     """Whole numbers follow the metric, or else are classes if they take two values, or few with five rows to each."""
     if y.dtype.kind not in "iuf":
         return "classification"
     distinct = np.asarray(y.unique(), dtype=float)
     if (distinct % 1).any():
         return "regression"
-    few = len(distinct) <= max(2, min(_MAX_WHOLE_NUMBER_CLASSES, len(y) / 5))
-    return task_of_metric or ("classification" if few else "regression")
+    return task_of_metric or ("classification" if have_few_levels(len(distinct), len(y)) else "regression")
 
 
-def check_target(y: pd.Series, task: Task) -> np.ndarray:
+def check_target(y: pd.Series, task: TaskName) -> np.ndarray:
     values = np.array(y.astype(y.cat.categories.dtype) if isinstance(y.dtype, pd.CategoricalDtype) else y)
     if task == "regression":
         try:
@@ -75,9 +109,9 @@ def check_target(y: pd.Series, task: Task) -> np.ndarray:
     return values.astype(str) if isinstance(classes[0], str) and max(map(len, classes)) <= 32 else values
 
 
-def check_weights(weights: pd.Series) -> np.ndarray:
+def check_weights(weights: pd.Series) -> np.ndarray | None:
     if weights.dtype.kind not in "biuf" or weights.min() < 0 or not weights.any():
         raise ValueError(
             f"sample_weight must be numbers, none negative and not all zero; got {weights.min()} to {weights.max()}."
         )
-    return np.array(weights, dtype=float)
+    return relative_weights(weights)

@@ -1,6 +1,7 @@
 """What a fitted estimator keeps for its report and for exporting other rows."""
 
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -14,7 +15,8 @@ from autopipe.records import HOLDOUT, Answers, FitPlan, Member, Recipes, Summary
 from autopipe.run.assembly import assemble
 from autopipe.run.optimizer import Optimizer
 from autopipe.run.winner import Winner
-from autopipe.steps.reading import as_frame
+from autopipe.steps.frames import as_frame
+from autopipe.steps.guards import guarded
 from autopipe.steps.sampling import random_rows
 
 _SAMPLE_ROWS = 200
@@ -55,4 +57,5 @@ def rebuilt_row(
     pipeline, columns = optimizer.rebuild(recipes.shared, genome, plan)
     score = leaderboard["optimistic_score"].iloc[labels.index(label)]
     summary = replace(summary, score=score, members=(Member("model", label, 1, plan),), threshold=None, holdout=None)
-    return assemble(recipes.reader, recipes.clock, columns, [("", pipeline)]), summary
+    guard = partial(guarded, bounds=summary.bounds, trend=summary.trend)
+    return assemble(recipes.reader, recipes.clock, guard, columns, [("", pipeline)]), summary

@@ -1,10 +1,10 @@
 """Put the steps that take the user's table around a pipeline, or a vote of several."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from copy import copy
 from typing import Any
 
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
@@ -15,20 +15,28 @@ from autopipe.steps.base import fit_rows
 def assemble(
     reader: Any,
     clock: ReadTable | None,
+    guarded: Callable[..., Pipeline],
     columns: Collection[Any],
     members: list[tuple[str, Any]],
     weights: list[float] | None = None,
     threshold: float | None = None,
 ) -> Pipeline:
-    """The result reads only `columns`, or all if there are none. It is fitted if the members are."""
-    steps = list(members[0][1].steps)
-    if weights is not None:
+    """The result reads only `columns`, or all if there are none. It is fitted if the members are.
+
+    `guarded` chains a list of steps with their guards.
+    """
+    steps, sharpness = list(members[0][1].steps), None
+    if weights is not None and len(members) == 1 and threshold is None:
+        [sharpness] = weights
+    elif weights is not None:
+        members = [(name, guarded(member.steps)) for name, member in members]
         vote = Vote([(name, clone(member)) for name, member in members], weights)
         vote.members_ = [member for _, member in members]
         steps = [("vote", vote)]
     if threshold is not None:
         steps[-1] = steps[-1][0], around(steps[-1][1], Thresholded, threshold)
-    pipeline = Pipeline([("read", _reading_only(reader, set(columns)) if columns else reader), *steps])
+    reader = _reading_only(reader, set(columns)) if columns else reader
+    pipeline = guarded([("read", reader), *steps], sharpness=sharpness)
     if clock is None:
         return pipeline
     return Pipeline([("in_time_order", around(pipeline, InTimeOrder, clock))])
@@ -41,7 +49,12 @@ def fit_behind_reader(pipeline: Pipeline, *training: Any) -> Pipeline:
             [("in_time_order", around(fit_behind_reader(first.estimator_, *training), InTimeOrder, first.clock))]
         )
     with threadpool_limits(1):
-        return Pipeline([pipeline.steps[0], *fit_rows(clone(pipeline[1:]), *training).steps])
+        return with_steps(pipeline, [pipeline.steps[0], *fit_rows(clone(pipeline[1:]), *training).steps])
+
+
+def with_steps(pipeline: Pipeline, steps: list[tuple[str, BaseEstimator]]) -> Pipeline:
+    """Give a pipeline with the same guards, and other steps."""
+    return copy(pipeline).set_params(steps=steps)
 
 
 def around(inner: Any, wrapper: type, *arguments: Any) -> Any:
@@ -59,4 +72,6 @@ def _reading_only(reader: Any, columns: set[Any]) -> Any:
         for kind in ("numbers", "categories", "texts"):
             setattr(reader, kind, tuple(name for name in getattr(reader, kind) if name in columns))
         reader.dates = {name: form for name, form in (reader.dates or {}).items() if name in columns} or None
+        reader.spellings = {name: how for name, how in (reader.spellings or {}).items() if name in columns} or None
+        reader.levels_ = {name: levels for name, levels in reader.levels_.items() if name in columns}
     return reader

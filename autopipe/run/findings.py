@@ -11,10 +11,12 @@ from sklearn.pipeline import Pipeline
 
 from autopipe.genome.masks import positions
 from autopipe.output.parts import inner_pipeline
+from autopipe.run.assembly import with_steps
 from autopipe.run.run import Result
 from autopipe.search.candidate import Candidate
 from autopipe.steps import ColumnMask, ReadAsGiven, TableEncoder
-from autopipe.steps.reading import Reader, column_index
+from autopipe.steps.frames import column_index
+from autopipe.steps.reading import Reader
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def _behind_transform(pipeline: Pipeline, columns: list[Hashable], *, is_plain: 
         return model
     reader = copy(reader)
     reader.names_ = column_index(columns)
-    return Pipeline([("read", reader), *pipeline.steps[1:]])
+    return with_steps(pipeline, [("read", reader), *pipeline.steps[1:]])
 
 
 def _reads_numbers(reader: Any) -> bool:
@@ -75,7 +77,10 @@ def _reads_numbers(reader: Any) -> bool:
 
 
 def _changes_nothing(step: Any) -> bool:
-    return isinstance(step, TableEncoder) and step.numbers == "raw" and (step.keep_gaps or not step.gappy_.any())
+    """On the training rows. Missing values would have been filled and flagged."""
+    return (
+        isinstance(step, TableEncoder) and step.numbers == "raw" and [part.name for part in step.parts_] == ["numbers"]
+    )
 
 
 def _history(populations: list[list[Candidate]]) -> pd.DataFrame:

@@ -9,13 +9,13 @@ from sklearn.utils.validation import has_fit_parameter
 
 from autopipe.evaluation.gram import LeastSquares
 from autopipe.genome.build import with_fitting_labels
-from autopipe.genome.encoders import table_encoder
+from autopipe.genome.encoders import table_encoder, with_numbers_as_they_are
 from autopipe.messages import did_you_mean
 from autopipe.problem import Problem
 from autopipe.problem.metric import WithoutProbabilities
 from autopipe.records import Profile
 from autopipe.space.component import seeded
-from autopipe.steps import TableEncoder
+from autopipe.steps import ScaledTarget, TableEncoder
 
 NAMED_MODELS = ("linear", "random_forest")
 _MIN_BOOSTER_ROWS = 100
@@ -58,11 +58,14 @@ def model_and_encoder(estimator: Any, problem: Problem, seed: int) -> tuple[Any,
         raise ValueError(f"scoring={problem.metric.name!r} needs predict_proba, which the estimator lacks.")
     if is_ours and problem.weights is None and problem.metric.name in _BALANCED_METRICS:
         model.set_params(class_weight="balanced")
+    if is_ours and estimator != "linear" and problem.classes is None:
+        model = ScaledTarget(model)  # trees lose the digits of a target that is far from zero
     model = with_fitting_labels(seeded(model, seed), profile)
     if is_sparse:
         return model, None
     numbers = "standard" if isinstance(estimator, str) and estimator == "linear" else "raw"
-    return model, table_encoder(profile, numbers=numbers, keep_gaps=get_tags(model).input_tags.allow_nan)
+    encoding = problem.encoding if is_ours else with_numbers_as_they_are(problem.encoding)
+    return model, table_encoder(profile, numbers=numbers, keep_gaps=get_tags(model).input_tags.allow_nan, **encoding)
 
 
 def fast_path(model: Any, problem: Problem) -> LeastSquares | None:

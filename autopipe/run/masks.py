@@ -32,7 +32,7 @@ from autopipe.search.ties import Ties
 from autopipe.search.vote import Choice
 from autopipe.space.traits import pairs_rows
 from autopipe.steps import ReadAsGiven
-from autopipe.steps.reading import column_index
+from autopipe.steps.frames import column_index
 from autopipe.workers import AnyPool, InlinePool
 
 _MAX_GENES = 2**20  # the default width of hashed words

@@ -97,7 +97,7 @@ class Optimizer(ABC):
         return pipeline
 
     def _define_problem(self, training: Training, core_seconds: float, **own: Any) -> Problem:
-        names = ("task", "scoring", "cv", "column_kinds", "pos_label", "time_column")
+        names = ("task", "scoring", "cv", "column_kinds", "spelling", "target_bounds", "pos_label", "time_column")
         given = {name: self.params[name] for name in names}
         given |= {"holdout": self.settings.holdout}
         return define_problem(training, core_seconds=core_seconds, seed=self.settings.seed, **given | own)

@@ -1,12 +1,13 @@
 """The parts of a search for a pipeline."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
 from sklearn.pipeline import Pipeline
 
 from autopipe.evaluation import Evaluator
 from autopipe.genome import Builder, TreeSpecies
+from autopipe.genome.plain import without_fingerprints
 from autopipe.problem import Training
 from autopipe.records import FitPlan, Profile, Stage
 from autopipe.run.beginning import Beginning
@@ -56,6 +57,7 @@ class PipelineOptimizer(Optimizer):
         problem = self._define_problem(training, core_seconds, preprocessor=params["preprocessor"])
         self._recipe = {name: params[name] for name in _SPACE}
         self._recipe |= {"profile": problem.profile, "seed": self.settings.seed, "preprocessor": problem.preprocessor}
+        self._recipe["encoding"] = problem.encoding
         self.species, self.builder = _parts(**self._recipe)
         space = self.species.grammar.space
         self.evaluators, self.modules, self.left_out = [Evaluator(problem)], space.modules, space.left_out
@@ -68,7 +70,10 @@ class PipelineOptimizer(Optimizer):
     @classmethod
     def rebuild(cls, recipe: dict[str, Any], plain: Any, plan: FitPlan) -> tuple[Pipeline, Collection[Hashable]]:
         species, builder = _parts(**recipe)
-        if (tree := species.revive(plain, None)) is None or species.plain(tree) != plain:
+        tree = species.revive(plain, None)
+        # A preset changes only between releases, and then its operators keep their meaning.
+        comparable = without_fingerprints if isinstance(recipe["config_dict"], str | None) else list
+        if tree is None or comparable(species.plain(tree)) != comparable(plain):
             raise ValueError("That row cannot be built again, because its operators have changed since the fit.")
         return builder.build(tree, plan), builder.columns(tree)
 
@@ -99,14 +104,18 @@ class PipelineOptimizer(Optimizer):
         problem = self.problem
         is_binary = problem.classes is not None and len(problem.classes) == 2
         tune = (
-            self.params["tune_threshold"]
+            self.params["tune_predictions"]
             and is_binary
             and "label_metric" in problem.profile.facts
             and problem.metric.name not in _UNTUNED_METRICS
         )
-        by_log_loss = problem.metric.name == "neg_log_loss"
         return choose_winner(
-            search.standings, affordable, problem.score_outputs, tune_threshold=tune, by_log_loss=by_log_loss
+            search.standings,
+            affordable,
+            problem.score_outputs,
+            tune_threshold=tune,
+            bound_certainty=self.params["tune_predictions"] and problem.classes is not None,
+            by_log_loss=problem.metric.name == "neg_log_loss",
         )
 
     def _can_vote(self, candidate: Candidate) -> bool:
@@ -114,7 +123,13 @@ class PipelineOptimizer(Optimizer):
 
 
 def _parts(
-    config_dict: Any, template: Any, profile: Profile, seed: int, preprocessor: Any, **controls: Any
+    config_dict: Any,
+    template: Any,
+    profile: Profile,
+    seed: int,
+    preprocessor: Any,
+    encoding: Mapping[str, object] | None = None,
+    **controls: Any,
 ) -> tuple[TreeSpecies, Builder]:
     space = parse_space(config_dict, template, profile, **controls)
-    return TreeSpecies(space, profile), Builder(profile, seed, preprocessor)
+    return TreeSpecies(space, profile), Builder(profile, seed, preprocessor, encoding)

@@ -9,9 +9,9 @@ from random import Random
 from typing import TYPE_CHECKING
 
 import numpy as np
+from sklearn.base import clone
 
 from autopipe.evaluation.masked import MaskEvaluator
-from autopipe.genome.encoders import table_encoder
 from autopipe.records import FitPlan, Screening, Stage
 from autopipe.run.optimizer import Work, stopped
 from autopipe.search.candidate import Candidate
@@ -58,7 +58,8 @@ class Preparation:
     def screenings(self, rows: list[np.ndarray]) -> list[Screening]:
         """By gene, one for each set of rows. None at all if there was too little time."""
         optimizer = self.optimizer
-        encoder = table_encoder(optimizer.problem.profile, numbers="raw")
+        encoder = optimizer.evaluators[0].encoder
+        encoder = encoder and clone(encoder).set_params(numbers="raw", keep_gaps=False)
         ended = self._run([optimizer.work(MaskEvaluator.screen, encoder, some, on=0) for some in rows])
         found = [finished.value for finished in ended if finished and finished.status == "ok"]
         gene_at = np.argsort(optimizer.builders[0].places)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from math import isfinite
+from math import inf, isfinite
 from typing import Any
 
 from sklearn.pipeline import Pipeline
@@ -12,6 +12,7 @@ from autopipe.messages import counted, warn
 from autopipe.records import FAILURES, HOLDOUT, OUT_OF_TIME, FitPlan, Outcome, Stage
 from autopipe.run.assembly import assemble
 from autopipe.run.optimizer import Optimizer, stopped
+from autopipe.run.refit_check import RefitCheck
 from autopipe.run.winner import Winner, assembled_winner, constant_winner, with_estimate
 from autopipe.search.candidate import Candidate
 from autopipe.search.loop import Search
@@ -29,6 +30,7 @@ class _Fit:
     plan: FitPlan
     purpose: str = "winner"  # or "fallback", or "holdout"
     pipeline: Pipeline | None = None
+    checked_loss: float = inf
 
 
 class Refit:
@@ -41,6 +43,7 @@ class Refit:
         self.planner = search.schedule.refits
         self.pool = pool
         self.tick = tick
+        self._check = RefitCheck(self.problem)
         self._plans: dict[Candidate, FitPlan] = {}  # before any rounds were frozen
         self._fitted: dict[Candidate, _Fit] = {}
         self._held_out: dict[Candidate, Outcome] = {}
@@ -75,7 +78,7 @@ class Refit:
         outcome, pipeline = finished.value or (stopped(finished), None)
         if self.planner.is_undertrained(fit.candidate, outcome):
             outcome, pipeline = Outcome("timed_out", outcome.seconds, error="Too little time was left to train."), None
-        if pipeline is None:
+        if pipeline is None or outcome.outputs is None:
             if fit.purpose == "winner":
                 self._give_up_on(fit.candidate, outcome)
             return
@@ -84,11 +87,16 @@ class Refit:
             # Swap the time limit for the rounds that it allowed, so that a new fit gives this same model.
             plan = FitPlan(rounds=outcome.rounds, stop=True, rows=plan.rows)
             pipeline[-1].set_params(**self.builder.build(fit.candidate.genome, plan)[-1].get_params(deep=False))
-        fit = replace(fit, plan=plan, pipeline=pipeline)
-        if fit.purpose == "fallback":
-            self._fallback = fit
-        else:
+        fit = replace(fit, plan=plan, pipeline=pipeline, checked_loss=self._check.loss(outcome.outputs))
+        fault = self._check.fault(fit.candidate, outcome.outputs) if fit.purpose == "winner" else None
+        if fit.purpose == "winner" and fault is None:
             self._fitted[fit.candidate] = fit
+            return
+        if fault:
+            self._give_up_on(fit.candidate, Outcome("failed", outcome.seconds, error=fault))
+        # If no time is left for the next best, a poor refit may still beat the first pipeline that worked.
+        if fit.checked_loss < (self._fallback.checked_loss if self._fallback else 0 if fault else inf):
+            self._fallback = fit
 
     def finish(self) -> Winner:
         """The best choice whose members could all be refitted."""
@@ -103,9 +111,8 @@ class Refit:
     def unfitted(self, candidate: Candidate) -> Pipeline:
         plan = self._fitted[candidate].plan if candidate in self._fitted else self.planner.plain_plan(candidate)
         pipeline = self.optimizer.for_users(self.builder.build(candidate.genome, plan))
-        return assemble(
-            self.problem.reader, self.problem.clock, self.builder.columns(candidate.genome), [("", pipeline)]
-        )
+        problem, columns = self.problem, self.builder.columns(candidate.genome)
+        return assemble(problem.reader, problem.clock, problem.guarded, columns, [("", pipeline)])
 
     def _next_fallback(self) -> Candidate | None:
         if self._fallback or len(self._fallbacks_tried) == _FALLBACK_ATTEMPTS or self._awaited:

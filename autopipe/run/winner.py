@@ -37,22 +37,21 @@ def assembled_winner(
     named = [(member.name, optimizer.for_users(fitted)) for member, fitted in zip(members, pipelines, strict=True)]
     columns = {column for candidate in choice.weights for column in optimizer.builder.columns(candidate.genome)}
     weights = None if choice.is_single else list(choice.weights.values())
-    pipeline = assemble(problem.reader, problem.clock, columns, named, weights, choice.threshold)
+    pipeline = assemble(problem.reader, problem.clock, problem.guarded, columns, named, weights, choice.threshold)
     summary = replace(problem.summary(), score=score, members=tuple(members), threshold=choice.threshold)
     return Winner(pipeline, summary, tuple(choice.weights))
 
 
 def constant_winner(problem: Problem) -> Winner:
-    constant = fit_rows(Pipeline([("model", problem.constant_model())]), problem.X, problem.y, problem.weights)
+    constant = fit_rows(Pipeline([("model", problem.task.baseline_model())]), problem.X, problem.y, problem.weights)
     summary = replace(problem.summary(), score=problem.constant_score)
-    return Winner(assemble(problem.reader, problem.clock, (), [("", constant)]), summary)
+    return Winner(assemble(problem.reader, problem.clock, problem.guarded, (), [("", constant)]), summary)
 
 
 def with_estimate(winner: Winner, choice: Choice, outcomes: list[Outcome], problem: Problem, seconds: float) -> Winner:
     """From each member's outcome on the holdout, within `seconds`."""
     answers: list[Any] = [outcome.outputs for outcome in outcomes]
     outputs = choice.outputs(answers, problem.classes is not None)
-    is_plain = choice.is_single and choice.threshold is None
-    score = outcomes[0].score if is_plain else problem.score_outputs([outputs], [HOLDOUT])
+    score = outcomes[0].score if choice.is_plain else problem.score_outputs([outputs], [HOLDOUT])
     summary = replace(winner.summary, holdout=problem.estimate(score, outputs, seconds))
     return replace(winner, summary=summary, outputs={HOLDOUT: outputs})

@@ -29,6 +29,11 @@ class Choice:
     def is_single(self) -> bool:
         return list(self.weights.values()) == [1]
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it predicts just what one pipeline does."""
+        return self.is_single and self.threshold is None
+
     def outputs(self, answers: Sequence[np.ndarray], classify: bool) -> np.ndarray:
         """What it answers, given what each member does."""
         outputs = np.array(answers)

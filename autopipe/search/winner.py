@@ -8,7 +8,7 @@ import numpy as np
 
 from autopipe.search.candidate import Candidate
 from autopipe.search.standings import Standings
-from autopipe.search.vote import Choice, decided
+from autopipe.search.vote import Choice, choose_vote, decided
 
 Scorer = Callable[[list[np.ndarray], Iterable[int]], float]  # of some splits' outputs, pooled; NaN if it cannot tell
 
@@ -21,6 +21,7 @@ def choose_winner(
     scorer: Scorer,
     *,
     tune_threshold: bool,
+    bound_certainty: bool,
     by_log_loss: bool,
 ) -> tuple[Choice, float] | None:
     """The choice and its mean score over the folds. None if nothing can be refitted."""
@@ -28,18 +29,32 @@ def choose_winner(
     best = max((c for c in standings.contenders if affordable([c])), key=lambda c: c.rank, default=None)
     if best is None:
         return None
-    choices = [Choice({best: 1})]
+    choices = [_never_certain(best, standings) if bound_certainty else Choice({best: 1})]
     if (vote := standings.vote) and not vote.is_single:
         choices.append(vote)
     if tune_threshold:
         tunable = [choice for choice in choices if all(map(standings.can_vote, choice.weights))]
         choices += filter(None, (_with_threshold(choice, scorer) for choice in tunable))
-    classify, scores = standings.truth.classify, [best.score]
-    for choice in choices[1:]:
-        scores.append(fmean(scorer([outputs], [split]) for split, outputs in enumerate(choice.fold_outputs(classify))))
+    scores = [best.score if choice.is_plain else _mean_score(choice, standings, scorer) for choice in choices]
+    if np.isnan(scores[0]):  # the scorer needs a real model
+        scores[0] = best.score
     doubts = [_imagined_mistake(choice, standings) if by_log_loss else 0 for choice in choices]
     winner = np.nanargmax(np.subtract(scores, doubts))
     return choices[winner], scores[winner]
+
+
+def _mean_score(choice: Choice, standings: Standings, scorer: Scorer) -> float:
+    folds = choice.fold_outputs(standings.truth.classify)
+    return fmean(scorer([outputs], [split]) for split, outputs in enumerate(folds))
+
+
+def _never_certain(best: Candidate, standings: Standings) -> Choice:
+    """If the folds hold no mistake, nothing has checked its certainty, so it gets the bound that an ensemble has."""
+    values, rows = standings.values(best), standings.all_rows
+    if not standings.can_vote(best) or (values.argmax(axis=0) != rows.targets).any():
+        return Choice({best: 1})
+    alone = choose_vote({best: values}, rows, 1, lambda members: True)
+    return alone if alone and not alone.is_single else Choice({best: 0.999})
 
 
 def _imagined_mistake(choice: Choice, standings: Standings) -> float:

@@ -8,7 +8,11 @@ from autopipe.steps.arithmetic import ArithmeticFeatures
 from autopipe.steps.calibration import Calibrated
 from autopipe.steps.classic import CategoricalSelector, ContinuousSelector, FeatureSetSelector, OneHotEncoder, ZeroCount
 from autopipe.steps.combining import CombineDFs, Stacked
-from autopipe.steps.encoding import TableEncoder
+from autopipe.steps.encode_categories import LevelCodes, LevelIndicators, TargetMeans
+from autopipe.steps.encode_dates import DateParts
+from autopipe.steps.encode_numbers import LinearSplines, NormalScores, NumberRange
+from autopipe.steps.encode_text import TextEncoder
+from autopipe.steps.guards import GuardedPipeline
 from autopipe.steps.importance import ImportanceWeights
 from autopipe.steps.kernels import KernelMetric, KernelRegressor
 from autopipe.steps.network import NetworkClassifier, NetworkRegressor
@@ -16,9 +20,10 @@ from autopipe.steps.ordering import InTimeOrder
 from autopipe.steps.own import OwnPipeline, Preprocessed
 from autopipe.steps.reading import ColumnMask, ReadAsGiven, ReadSparse, ReadTable
 from autopipe.steps.sampling import RowSample
+from autopipe.steps.sources import feature_sources
 from autopipe.steps.stopping import EarlyStopped
+from autopipe.steps.table_encoder import TableEncoder
 from autopipe.steps.targets import CodedLabels, ScaledTarget, Thresholded
-from autopipe.steps.text import TextEncoder
 from autopipe.steps.vote import Vote
 
 __all__ = [
@@ -29,14 +34,21 @@ __all__ = [
     "ColumnMask",
     "CombineDFs",
     "ContinuousSelector",
+    "DateParts",
     "EarlyStopped",
     "FeatureSetSelector",
+    "GuardedPipeline",
     "ImportanceWeights",
     "InTimeOrder",
     "KernelMetric",
     "KernelRegressor",
+    "LevelCodes",
+    "LevelIndicators",
+    "LinearSplines",
     "NetworkClassifier",
     "NetworkRegressor",
+    "NormalScores",
+    "NumberRange",
     "OneHotEncoder",
     "OwnPipeline",
     "Preprocessed",
@@ -47,8 +59,10 @@ __all__ = [
     "ScaledTarget",
     "Stacked",
     "TableEncoder",
+    "TargetMeans",
     "TextEncoder",
     "Thresholded",
     "Vote",
     "ZeroCount",
+    "feature_sources",
 ]

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from autopipe.steps.base import checked_rows, main_target_columns, take
 from autopipe.steps.importance import booster_gains
+from autopipe.steps.names import Names, as_names, input_names
 from autopipe.steps.sampling import sample_rows
 
 
@@ -41,6 +42,10 @@ class ArithmeticFeatures(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         X = validate_data(self, X, dtype=float, ensure_all_finite="allow-nan", reset=False)
         return np.hstack([X, np.clip(np.nan_to_num((self._computed(X) - self.centre_) / self.spread_), -20, 20)])
+
+    def get_feature_names_out(self, input_features: Names = None) -> np.ndarray:
+        names = input_names(self, input_features)
+        return as_names([*names, *(f"({names[i]} {sign} {names[j]})" for i, sign, j in self.formulas_)])
 
     def _computed(self, X: np.ndarray) -> np.ndarray:
         operations = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}

@@ -1,8 +1,11 @@
 """What the steps share: passing on weights and groups, and wrapping a model."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.metrics import accuracy_score, r2_score
@@ -10,6 +13,17 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, _safe_indexing, column_or_1d, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+Matrix: TypeAlias = np.ndarray | pd.DataFrame | sparse.csr_matrix
+
+
+def relative_weights(sample_weight: ArrayLike | None) -> np.ndarray | None:
+    """Scale weights so that those above zero average one. Their sum would otherwise change every penalty."""
+    if sample_weight is None:
+        return None
+    weights = np.ravel(sample_weight).astype(float)
+    # Rounded, so that the same ratios give the very same numbers.
+    return (weights / weights[weights > 0].mean()).astype(np.float32).astype(float)
 
 
 def fit_params(estimator: Any, sample_weight: Any = None, groups: Any = None) -> dict[str, Any]:
@@ -58,9 +72,10 @@ def target_columns(y: Any, classify: bool) -> np.ndarray:
 
 
 def main_target_columns(y: Any, classify: bool, most: int = 10) -> np.ndarray:
-    """The same, for only one of two classes, and for the commonest of more."""
+    """Give indicators for one of two classes or the commonest of more, or the standardized target."""
     if not classify:
-        return target_columns(y, classify)
+        Y = target_columns(y, classify)
+        return (Y - Y.mean()) / (Y.std() or 1)
     _, codes, counts = np.unique(np.asarray(y), return_inverse=True, return_counts=True)
     return (codes[:, None] == np.argsort(-counts, kind="stable")[: 1 if len(counts) == 2 else most]).astype(float)
 
@@ -89,6 +104,10 @@ class Wrapper(Model):
     @property
     def n_features_in_(self) -> int:
         return self.estimator_.n_features_in_
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        return self.estimator_.feature_importances_
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

@@ -1,6 +1,6 @@
 """What the classes of `tpot.builtins` do, for configs that name them."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.decomposition import PCA
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from autopipe.steps.names import Names, as_names, input_names
 from autopipe.steps.reading import ColumnMask
 
 
@@ -32,7 +33,7 @@ class FeatureSetSelector(ColumnMask):
             raise ValueError(f"X has none of the features of the subset {self.sel_subset!r}.")
         return self
 
-    def _kept(self) -> Any:
+    def kept(self) -> list[Hashable]:
         return self.feat_list_
 
 
@@ -48,6 +49,9 @@ class ZeroCount(TransformerMixin, BaseEstimator):
         X = validate_data(self, X, reset=False)
         others = np.count_nonzero(X, axis=1)
         return np.column_stack([X.shape[1] - others, others, X])
+
+    def get_feature_names_out(self, input_features: Names = None) -> np.ndarray:
+        return as_names(["count of zeros", "count of other values", *input_names(self, input_features)])
 
 
 class OneHotEncoder(TransformerMixin, BaseEstimator):
@@ -67,6 +71,14 @@ class OneHotEncoder(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> np.ndarray:
         return np.hstack(self._blocks(X))
 
+    def get_feature_names_out(self, input_features: Names = None) -> np.ndarray:
+        names = input_names(self, input_features)
+        return as_names([*self._indicator_names(names), *np.delete(as_names(names), list(self.levels_))])
+
+    def _indicator_names(self, names: list[str]) -> list[str]:
+        rare = ["rare"] if self.minimum_fraction else []
+        return [f"{names[i]}={level}" for i, levels in self.levels_.items() for level in [*levels, *rare]]
+
     def _blocks(self, X: Any) -> list[np.ndarray]:
         """Each encoded column's, and last the other columns."""
         check_is_fitted(self)
@@ -83,6 +95,9 @@ class CategoricalSelector(OneHotEncoder):
     def transform(self, X: Any) -> np.ndarray:
         *indicators, others = self._blocks(X)
         return np.hstack([*indicators, others[:, :0]])
+
+    def get_feature_names_out(self, input_features: Names = None) -> np.ndarray:
+        return as_names(self._indicator_names(input_names(self, input_features)))
 
 
 class ContinuousSelector(TransformerMixin, BaseEstimator):
@@ -106,3 +121,6 @@ class ContinuousSelector(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         return self.pca_.transform(validate_data(self, X, reset=False)[:, self.columns_])
+
+    def get_feature_names_out(self, input_features: Names = None) -> np.ndarray:
+        return self.pca_.get_feature_names_out(as_names(input_names(self, input_features))[self.columns_])

@@ -9,6 +9,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from autopipe.steps.base import checked_rows, fit_params, fit_rows, take, with_input_of
+from autopipe.steps.names import Names, as_names, input_names
 from autopipe.steps.splitting import inner_splits
 
 
@@ -34,6 +35,10 @@ class CombineDFs(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
         return join_columns([branch.transform(X) for branch in self.branches_])
+
+    def get_feature_names_out(self, input_features: Names = None) -> np.ndarray:
+        left, right = (branch.get_feature_names_out(input_features) for branch in self.branches_)
+        return as_names([*(f"left__{name}" for name in left), *(f"right__{name}" for name in right)])
 
     @property
     def n_features_in_(self) -> int:
@@ -66,12 +71,18 @@ class Stacked(TransformerMixin, BaseEstimator):
         for train, test in inner_splits(y, groups, 3, ordered=self.ordered, classify=is_classifier(self.estimator)):
             model = fit_rows(clone(self.estimator), X, y, sample_weight, groups, train)
             outputs[test] = self._outputs(model, take(X, test))
-        self.centre_, self.spread_ = np.nanmean(outputs, axis=0), np.nanstd(outputs, axis=0) + 1e-9
+        self.centre_, spread = np.nanmean(outputs, axis=0), np.nanstd(outputs, axis=0)
+        self.spread_ = spread + 1e-9 * (1 if is_classifier(self.estimator) else np.std(y) or 1)
         return self._joined(X, outputs)
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
         return self._joined(X, self._outputs(self.estimator_, X))
+
+    def get_feature_names_out(self, input_features: Names = None) -> np.ndarray:
+        names = input_names(self, input_features)
+        # Numbered from the inputs' count, so that two stacked models' names differ.
+        return as_names([*(f"prediction {len(names) + i}" for i in range(len(self.centre_))), *names])
 
     @property
     def n_features_in_(self) -> int:

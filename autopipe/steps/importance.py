@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from autopipe.steps.base import checked_rows, main_target_columns, take
+from autopipe.steps.names import Names, as_names, input_names
 from autopipe.steps.sampling import sample_rows
 
 
@@ -50,3 +51,6 @@ class ImportanceWeights(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         return validate_data(self, X, reset=False)[:, self.columns_] * self.weights_
+
+    def get_feature_names_out(self, input_features: Names = None) -> np.ndarray:
+        return as_names(input_names(self, input_features))[self.columns_]

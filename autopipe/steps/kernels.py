@@ -8,7 +8,8 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin, Transf
 from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from autopipe.steps.base import checked_rows, take, target_columns
+from autopipe.steps.base import checked_rows, main_target_columns, take, target_columns
+from autopipe.steps.names import Names, as_names, input_names
 from autopipe.steps.sampling import sample_rows
 
 
@@ -106,15 +107,16 @@ class KernelMetric(TransformerMixin, BaseEstimator):
         rows = sample_rows(y, 1500, ordered=False, classify=self.classify)
         X, Y = validate_data(self, X, dtype=float)[rows], target_columns(np.asarray(y)[rows], self.classify)
         Y = Y[:, :1] if Y.shape[1] == 2 else Y
+        Y = Y if self.classify else main_target_columns(Y, classify=False)
         X -= X.mean(axis=0)
         self.map_ = np.ones(X.shape[1])
         for _ in range(self.rounds):
-            model = KernelRegressor("laplace", 0.5, self.alpha).fit(self.transform(X), Y, take(sample_weight, rows))
+            model = KernelRegressor("laplace", 0.5, self.alpha).fit(self._mapped(X), Y, take(sample_weight, rows))
             Z = model.centres_
             distances = np.sqrt(squared_distances(Z, Z))
             slopes = np.where(distances > 1e-5, np.exp(-distances) / distances, 0)
             gradients = (slopes @ (coef[:, None] * Z) - (slopes @ coef)[:, None] * Z for coef in model.coef_.T)
-            gradients = (self.transform(gradient) for gradient in gradients)
+            gradients = (self._mapped(gradient) for gradient in gradients)
             if self.rotate:
                 values, vectors = np.linalg.eigh(sum(gradient.T @ gradient for gradient in gradients))
                 self.map_ = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T
@@ -125,5 +127,11 @@ class KernelMetric(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        X = validate_data(self, X, dtype=float, reset=False)
+        return self._mapped(validate_data(self, X, dtype=float, reset=False))
+
+    def _mapped(self, X: np.ndarray) -> np.ndarray:
         return X @ self.map_ if self.map_.ndim == 2 else X * self.map_
+
+    def get_feature_names_out(self, input_features: Names = None) -> np.ndarray:
+        names = input_names(self, input_features)
+        return as_names((f"direction {i}" for i in range(len(names))) if self.rotate else names)

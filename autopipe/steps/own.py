@@ -2,13 +2,16 @@
 
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from autopipe.steps.base import Wrapper, fit_params, fit_rows, with_input_of
-from autopipe.steps.reading import ReadSparse, ReadTable, as_frame
+from autopipe.steps.frames import as_frame
+from autopipe.steps.names import Names
+from autopipe.steps.reading import ReadSparse, ReadTable
 
 
 class Preprocessed(TransformerMixin, BaseEstimator):
@@ -37,6 +40,13 @@ class Preprocessed(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
         return self.reader_.transform(self._unnamed(self.transformer_.transform(X)))
+
+    def get_feature_names_out(self, input_features: Names = None) -> np.ndarray:
+        try:
+            names = self.transformer_.get_feature_names_out()
+        except AttributeError:  # it does not name them
+            names = [f"preprocessed {i}" for i in range(self.reader_.n_features_in_)]
+        return self.reader_.get_feature_names_out(names)
 
     @property
     def n_features_in_(self) -> int:

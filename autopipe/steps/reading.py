@@ -1,79 +1,61 @@
-"""Steps that take the user's table as it comes. They learn nothing from its values."""
+"""Steps that take the user's table as it comes. They never see the target."""
 
-from typing import Any, Self
+import warnings
+from collections.abc import Hashable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
+from autopipe.steps.base import Matrix
+from autopipe.steps.cells import MISSING_MARKERS, Spelling
+from autopipe.steps.frames import Table, as_frame, column_index, has_names, without_arrow_type
+from autopipe.steps.names import Names, as_names, feature_name, input_names
+from autopipe.steps.read_dates import read_dates
+from autopipe.steps.read_numbers import read_numbers
+from autopipe.steps.read_strings import Levels, count_levels, read_category, read_text
 
-def as_frame(X: Any) -> pd.DataFrame:
-    if isinstance(X, pd.DataFrame):
-        return X
-    if hasattr(X, "columns"):
-        return pd.DataFrame({name: X[name].to_numpy() for name in X.columns})
-    if sparse.issparse(X):
-        return pd.DataFrame(X.toarray())
-    X = X if isinstance(X, list) else np.asarray(X)
-    if np.ndim(X) != 2:
-        raise ValueError(
-            f"X must have rows and columns, but its shape is {np.shape(X)}. "
-            "Reshape your data: X.reshape(-1, 1) for one column, X.reshape(1, -1) for one row."
-        )
-    return pd.DataFrame(X, copy=False).infer_objects()
-
-
-def distinct_texts(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
-    """Each row's code (-1 for a gap) and the distinct values as text, so that 7, 7.0 and " 7" are alike."""
-    codes, values = pd.factorize(column)
-    texts = values.tolist()
-    if values.inferred_type != "string":
-        texts = [str(int(v) if isinstance(v, float | np.floating) and v.is_integer() else v) for v in texts]
-    return codes, pd.Series(list(map(str.strip, texts)), dtype=object)
-
-
-def parse_texts(texts: pd.Series, date_format: str | None) -> tuple[pd.Series, pd.Series]:
-    """Texts as numbers, or as UTC dates, and the unreadable ones. A text with no digit is a gap."""
-    if date_format is None:
-        parsed = pd.to_numeric(texts.str.lower().replace({"true": "1", "false": "0"}), errors="coerce")
-    else:
-        parsed = pd.to_datetime(texts, format=date_format, errors="coerce", utc=True).dt.as_unit("us")
-        standard = pd.to_datetime(texts[parsed.isna()], format="ISO8601", errors="coerce", utc=True)
-        parsed = parsed.fillna(standard.dt.as_unit("us"))
-    unread = texts[parsed.isna()]
-    return parsed, unread[unread.str.contains(r"\d")]
-
-
-def column_index(names: Any) -> pd.Index:
-    return pd.Index(names, dtype=object, tupleize_cols=False)
+_LARGEST_NUMBER = 3e38  # that float32 holds
+_TELLING_ROWS = 10  # in a smaller batch, a column may be missing by chance
 
 
 class Reader(TransformerMixin, BaseEstimator):
-    """Finds columns by name, or by position if the table had no names in `fit` or has none now."""
+    """Find columns by name, or by position if the table had no names in `fit` or has none now."""
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Table, y: ArrayLike | None = None) -> Self:
         self.names_ = as_frame(X).columns
-        self.named_ = hasattr(X, "columns")
+        self.named_ = has_names(X)
         return self
 
     @property
     def n_features_in_(self) -> int:
         return len(self.names_)
 
-    def _table_with(self, X: Any, needed: pd.Index) -> pd.DataFrame:
+    def needed_columns(self) -> list[Hashable]:
+        """List the columns that it reads, in the order in which it gives them."""
+        raise NotImplementedError
+
+    def get_feature_names_out(self, input_features: Names = None) -> np.ndarray:
+        names = dict(zip(self.names_, input_names(self, input_features), strict=True))
+        return as_names(names[column] for column in self.needed_columns())
+
+    def _needed_table(self, X: Table) -> pd.DataFrame:
         check_is_fitted(self, "names_")
-        table = as_frame(X)
-        if not (self.named_ and hasattr(X, "columns")):
+        table, needed = as_frame(X), column_index(self.needed_columns())
+        if not (self.named_ and has_names(X)):
             check_width(self, table)
             table = table.set_axis(self.names_, axis=1)
         if len(missing := needed.difference(table.columns, sort=False)):
             raise ValueError(f"X lacks columns that the model uses: {list(missing)}.")
         if len(repeated := needed.intersection(table.columns[table.columns.duplicated()])):
             raise ValueError(f"X has more than one column named {list(repeated)}.")
-        return table
+        return table.loc[:, needed]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -82,7 +64,7 @@ class Reader(TransformerMixin, BaseEstimator):
         return tags
 
 
-def check_width(step: Any, X: Any) -> None:
+def check_width(step: BaseEstimator, X: Matrix) -> None:
     if X.shape[1] != step.n_features_in_:
         name, width = type(step).__name__, step.n_features_in_
         raise ValueError(f"X has {X.shape[1]} features, but {name} is expecting {width} features as input.")
@@ -91,80 +73,155 @@ def check_width(step: Any, X: Any) -> None:
 class ReadAsGiven(Reader):
     """Pick columns by name and leave their values alone. What came as an array stays one."""
 
-    def __init__(self, columns: Any = ()) -> None:
+    def __init__(self, columns: Sequence[Hashable] = ()) -> None:
         self.columns = columns
 
-    def transform(self, X: Any) -> Any:
+    def needed_columns(self) -> list[Hashable]:
+        return list(self.columns)
+
+    def transform(self, X: Table) -> pd.DataFrame | np.ndarray:
         return self.table(X) if self.named_ else self.table(X).to_numpy()
 
-    def table(self, X: Any) -> pd.DataFrame:
-        return self._table_with(X, names := column_index(self.columns)).loc[:, names]
+    def table(self, X: Table) -> pd.DataFrame:
+        return self._needed_table(X)
 
 
 class ReadTable(Reader):
-    """Pick columns by name and give each its kind. `dates` maps a column to its format.
+    """Read each column as its kind: floats, categories, dates or strings. Its parameters are the table's schema.
 
-    Infinities and numbers too large for float32 become gaps.
+    `dates` maps a column to its format. `decimal` is the decimal mark of numbers that come as text, and
+    `spellings` has whatever else is particular to a column. Infinities and numbers too large for float32
+    become missing values. A column that is now mostly missing or unknown gets a warning.
     """
 
-    def __init__(self, numbers: Any = (), categories: Any = (), dates: Any = None, texts: Any = ()) -> None:
+    # A reader that was stored without these has none.
+    decimal: str | None = None
+    spellings: Mapping[Hashable, Spelling] | None = None
+    levels_: Mapping[Hashable, Levels] = MappingProxyType({})
+    unknown_shares_: Mapping[Hashable, float] = MappingProxyType({})
+
+    def __init__(
+        self,
+        numbers: Sequence[Hashable] = (),
+        categories: Sequence[Hashable] = (),
+        dates: Mapping[Hashable, str] | None = None,
+        texts: Sequence[Hashable] = (),
+        decimal: str | None = None,
+        spellings: Mapping[Hashable, Spelling] | None = None,
+    ) -> None:
         self.numbers = numbers
         self.categories = categories
         self.dates = dates
         self.texts = texts
+        self.decimal = decimal
+        self.spellings = spellings
 
-    def transform(self, X: Any) -> pd.DataFrame:
-        dates = self.dates or {}
-        needed = column_index([*self.numbers, *self.categories, *dates, *self.texts])
-        table = self._table_with(X, needed)
-        others = [self._read_category(table[name]) for name in self.categories]
-        others += [self._read_date(table[name], date_format) for name, date_format in dates.items()]
-        others += [self._read_category(table[name]).astype(object).fillna("") for name in self.texts]
-        numbers = self._read_numbers(table.loc[:, list(self.numbers)])
-        return (pd.concat([numbers, *others], axis=1) if others else numbers).set_axis(needed, axis=1)
+    def needed_columns(self) -> list[Hashable]:
+        return [*self.numbers, *self.categories, *(self.dates or ()), *self.texts]
 
-    def _read_numbers(self, table: pd.DataFrame) -> pd.DataFrame:
-        for position in [i for i, dtype in enumerate(table.dtypes) if dtype.kind not in "biuf"]:
-            column = table.iloc[:, position]
-            numbers = column / pd.Timedelta(seconds=1) if column.dtype.kind == "m" else self._parse(column)
-            table.isetitem(position, numbers.to_numpy(dtype=float, na_value=np.nan))
-        values = table.to_numpy(dtype=float, na_value=np.nan, copy=True)
-        values[(values > 3e38) | (values < -3e38)] = np.nan
-        return pd.DataFrame(values, copy=False)
+    def spelling(self, name: Hashable) -> Spelling:
+        return (self.spellings or {}).get(name, {})
 
-    def _read_category(self, column: pd.Series) -> pd.Series:
-        codes, texts = distinct_texts(column)
-        return pd.Series(pd.Categorical(texts.mask(texts == "")).take(codes, allow_fill=True))
+    def fit(self, X: Table, y: ArrayLike | None = None) -> Self:
+        self.fit_transform(X)
+        return self
 
-    def _read_date(self, column: pd.Series, date_format: str) -> pd.Series:
-        dates = column.reset_index(drop=True) if column.dtype.kind == "M" else self._parse(column, date_format)
-        return pd.to_datetime(dates, utc=True).dt.tz_localize(None)
+    def fit_transform(self, X: Table, y: ArrayLike | None = None) -> pd.DataFrame:
+        """Learn the categories' levels, and how often each column is missing."""
+        cells = as_frame(X)
+        self.names_, self.named_ = cells.columns, has_names(X)
+        cells = self._needed_table(cells)
+        self.levels_ = {
+            name: Levels(count_levels(without_arrow_type(cells[name]), self.spelling(name).get("fold_case", False)))
+            for name in self.categories
+        }
+        table, shares = self._read(cells)
+        self.unknown_shares_ = dict(zip(table.columns, shares.tolist(), strict=True))
+        self.unknown_shares_ |= {name: levels.unknown_share for name, levels in self.levels_.items()}
+        return table
 
-    def _parse(self, column: pd.Series, date_format: str | None = None) -> pd.Series:
-        codes, texts = distinct_texts(column)
-        parsed, unreadable = parse_texts(texts, date_format)
-        if len(unreadable):
-            wanted = f"a date in the format {date_format!r}" if date_format else "a number"
-            raise ValueError(f"Column {column.name!r} holds {unreadable.iloc[0]!r}, which is not {wanted}.")
-        return parsed.reindex(codes).reset_index(drop=True)
+    def transform(self, X: Table) -> pd.DataFrame:
+        cells = self._needed_table(X)
+        table, shares = self._read(cells)
+        changed = [
+            name
+            for name, share in zip(table.columns[shares > 0.5], shares[shares > 0.5], strict=True)
+            if share > self.unknown_shares_.get(name, 1) + 0.4 and self._is_telling(cells[name])
+        ]
+        if changed:
+            warnings.warn(
+                f"Unlike in training, most values of the columns {changed[:10]} are missing, unknown or of another "
+                "type, so the predictions can make little use of them.",
+                stacklevel=2,
+            )
+        return table
+
+    def _read(self, cells: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+        """Give the table, and for each column the share of its values that are missing or unknown."""
+        numbers = self._read_numbers(cells.iloc[:, : len(self.numbers)])
+        others, unknown = {}, []
+        for position in range(len(self.numbers), cells.shape[1]):
+            others[position], is_unknown = self._read_other(without_arrow_type(cells.iloc[:, position]))
+            unknown.append(is_unknown.sum())
+        table = pd.DataFrame(numbers, copy=False)
+        if others:
+            table = pd.concat([table, pd.DataFrame(others, copy=False)], axis=1)
+        shares = np.append(np.isnan(numbers).sum(axis=0), unknown) / max(1, len(cells))
+        return table.set_axis(column_index(cells.columns), axis=1), shares
+
+    def _read_numbers(self, cells: pd.DataFrame) -> np.ndarray:
+        is_typed = np.array([dtype.kind in "biuf" for dtype in cells.dtypes], dtype=bool)
+        if is_typed.all():
+            values = cells.to_numpy(dtype=float, na_value=np.nan, copy=True)
+        else:
+            values = np.empty(cells.shape, order="F")
+            values[:, is_typed] = cells.loc[:, is_typed].to_numpy(dtype=float, na_value=np.nan)
+        for position in np.flatnonzero(~is_typed):
+            column = without_arrow_type(cells.iloc[:, position])
+            spelling = self.spelling(column.name)
+            values[:, position] = read_numbers(column, spelling.get("decimal", self.decimal), spelling.get("unit"))
+        values[(values > _LARGEST_NUMBER) | (values < -_LARGEST_NUMBER)] = np.nan
+        return values
+
+    def _read_other(self, column: pd.Series) -> tuple[pd.Series | pd.Categorical, np.ndarray]:
+        name, spelling = column.name, self.spelling(column.name)
+        if self.dates and name in self.dates:
+            dates = read_dates(column, self.dates[name], spelling.get("zone"))
+            return dates, dates.isna().to_numpy()
+        if name in self.texts:
+            texts = read_text(column, spelling.get("serial", False))
+            return texts, (texts.to_numpy() == "") | (column.dtype.kind in "bfM")
+        levels = self.levels_.get(name)
+        category = read_category(column, levels)
+        return category, (category.codes < 0) | (levels is not None and levels.are_new(category))
+
+    def _is_telling(self, column: pd.Series) -> bool:
+        """In a few rows, only a word in place of a number or a date shows that something is wrong."""
+        if len(column) >= _TELLING_ROWS:
+            return True
+        has_word = any(isinstance(cell, str) and cell.strip() not in MISSING_MARKERS for cell in column)
+        return has_word and column.name not in self.levels_
 
 
 class ReadSparse(TransformerMixin, BaseEstimator):
-    """Keep a matrix sparse, as CSR. Gaps, infinities and numbers too large for float32 become zeros."""
+    """Keep a matrix sparse, as CSR. Missing values, infinities and numbers too large for float32 become zeros."""
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Matrix, y: ArrayLike | None = None) -> Self:
         self.n_features_in_ = self._matrix(X).shape[1]
         return self
 
-    def transform(self, X: Any) -> sparse.csr_matrix:
+    def transform(self, X: Matrix) -> sparse.csr_matrix:
         check_is_fitted(self)
         matrix = sparse.csr_matrix(self._matrix(X), dtype=float, copy=True)
         check_width(self, matrix)
         matrix.sum_duplicates()
-        matrix.data[~(np.abs(matrix.data) <= 3e38)] = 0
+        matrix.data[~(np.abs(matrix.data) <= _LARGEST_NUMBER)] = 0
         return matrix
 
-    def _matrix(self, X: Any) -> Any:
+    def get_feature_names_out(self, input_features: Names = None) -> np.ndarray:
+        return as_names(input_names(self, input_features))
+
+    def _matrix(self, X: Matrix) -> Matrix:
         return X if sparse.issparse(X) else check_array(X, ensure_all_finite=False)
 
     def __sklearn_tags__(self) -> Tags:
@@ -176,24 +233,32 @@ class ReadSparse(TransformerMixin, BaseEstimator):
 class ColumnMask(TransformerMixin, BaseEstimator):
     """Keep some columns: a table's by name, a matrix's by position."""
 
-    def __init__(self, columns: Any = ()) -> None:
+    by_name_ = False
+
+    def __init__(self, columns: Sequence[Hashable] | np.ndarray = ()) -> None:
         self.columns = columns
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Matrix, y: ArrayLike | None = None) -> Self:
         self.n_features_in_ = self._indexable(X).shape[1]
+        self.by_name_ = isinstance(X, pd.DataFrame)
         return self
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Matrix) -> Matrix:
         X = self._indexable(X)
         if isinstance(X, pd.DataFrame):
-            return X.loc[:, column_index(self._kept())]
+            return X.loc[:, column_index(self.kept())]
         check_width(self, X)
-        return X[:, np.asarray(self._kept(), dtype=int)]
+        return X[:, np.asarray(self.kept(), dtype=int)]
 
-    def _kept(self) -> Any:
+    def get_feature_names_out(self, input_features: Names = None) -> np.ndarray:
+        if self.by_name_:
+            return as_names(map(feature_name, self.kept()))
+        return as_names(input_names(self, input_features))[np.asarray(self.kept(), dtype=int)]
+
+    def kept(self) -> Sequence[Hashable] | np.ndarray:
         return self.columns
 
-    def _indexable(self, X: Any) -> Any:
+    def _indexable(self, X: Matrix) -> Matrix:
         return X if isinstance(X, pd.DataFrame) else check_array(X, "csr", dtype=None, ensure_all_finite=False)
 
     def __sklearn_tags__(self) -> Tags:

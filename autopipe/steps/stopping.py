@@ -26,8 +26,10 @@ class Patience:
 
     def ran_out(self, this_round: int, loss: float) -> bool:
         if this_round == 1:
-            self.tolerance = 1e-5 * abs(loss)  # or classes that separate would go on improving for ever
-        if loss < self.best_loss - self.tolerance:
+            self.first_loss = loss
+        # Without a tolerance, classes that separate would go on improving for ever. It is a share of the
+        # progress, since a loss may hold any constant.
+        if loss < self.best_loss - 1e-5 * abs(self.first_loss - loss):
             self.best_loss, self.best_round = loss, this_round
         self.cut_short = time.monotonic() > self.deadline
         return self.cut_short or this_round > 1.25 * self.best_round + self.rounds

@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin, clone
+from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from autopipe.steps.base import Wrapper, checked_rows, fit_rows
@@ -33,6 +33,7 @@ class ScaledTarget(RegressorMixin, Wrapper):
     """Fit a regressor to the standardized target: as it is ("linear"), or its "sqrt" or "log".
 
     Those two stay near the range seen in training, since undoing them magnifies a wild prediction.
+    A model with a log link, such as a Tweedie booster, gets the target divided by its mean.
     """
 
     def __init__(self, estimator: Any, scale: str = "linear") -> None:
@@ -47,6 +48,8 @@ class ScaledTarget(RegressorMixin, Wrapper):
                 raise ValueError(f"scale={self.scale!r} needs a positive target, but y holds {y.min()}.")
             y = np.log(y) if self.scale == "log" else np.sqrt(y)
         self.centre_, self.spread_ = y.mean(), y.std() or 1.0
+        if self.scale == "linear" and _needs_positive_target(self.estimator):
+            self.centre_, self.spread_ = 0.0, self.centre_
         self.range_ = y.min() - self.spread_ / 4, y.max() + self.spread_ / 4
         self.estimator_ = fit_rows(clone(self.estimator), X, (y - self.centre_) / self.spread_, sample_weight, groups)
         return self
@@ -58,6 +61,11 @@ class ScaledTarget(RegressorMixin, Wrapper):
             return y
         y = np.clip(y, *self.range_)
         return np.exp(y) if self.scale == "log" else np.maximum(y, 0) ** 2
+
+
+def _needs_positive_target(estimator: BaseEstimator) -> bool:
+    objectives = (value for name, value in estimator.get_params().items() if name.endswith("objective"))
+    return any(objective in ("poisson", "gamma", "tweedie") for objective in objectives)
 
 
 class Thresholded(Wrapper):
@@ -74,7 +82,10 @@ class Thresholded(Wrapper):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        is_last = self.predict_proba(X)[:, 1] >= self.threshold
+        return self.decide(self.predict_proba(X))
+
+    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        is_last = probabilities[:, 1] >= self.threshold
         return self.classes_[is_last.astype(int)]
 
     def __sklearn_tags__(self) -> Any:

@@ -118,7 +118,7 @@ class _TPOT(_AutoPipe):
         return self.scoring or ("accuracy" if self._given_task() == "classification" else "neg_mean_squared_error")
 
     def _params(self, training: Any) -> dict[str, Any]:
-        from autopipe.steps.reading import as_frame
+        from autopipe.steps.frames import as_frame
         from autopipe.tpot.config import for_template, translate
 
         types = {} if sparse.issparse(training.X) else as_frame(training.X).dtypes.to_dict()
@@ -135,7 +135,7 @@ class _TPOT(_AutoPipe):
             # As in TPOT, no column is left out, so a model's importances line up with the user's columns.
             "column_kinds": {name: "number" for name, dtype in types.items() if dtype.kind in "biuf"},
             "ensemble_size": 1,
-            "tune_threshold": False,
+            "tune_predictions": False,
             "max_eval_time_mins": None if is_default_too_long else limit,
             "periodic_checkpoint_folder": self._folder(),
             "log": self._log,

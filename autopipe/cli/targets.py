@@ -1,0 +1,81 @@
+"""Find which rows of a file have a target, and whether it is labels or numbers."""
+
+from argparse import Namespace
+
+import numpy as np
+import pandas as pd
+
+from autopipe.data.cells import Cells
+from autopipe.data.hints import Hints
+from autopipe.data.number_spelling import EITHER, number_spelling
+from autopipe.data.strings import case_spelling
+from autopipe.messages import warn
+from autopipe.problem.metric import task_of
+from autopipe.problem.target import infer_task
+from autopipe.records import TaskName
+from autopipe.steps.cells import MISSING_MARKERS
+from autopipe.steps.read_numbers import read_numbers
+from autopipe.steps.read_strings import read_text, usual_spellings
+
+_SIGNS = frozenset({"-", "--", "."})  # which may be labels
+
+
+def read_target(
+    column: pd.Series, kind: str | None, options: Namespace, hints: Hints
+) -> tuple[pd.Series, TaskName | None]:
+    """Give the target of the rows that have one, and the task if it follows from more than those values.
+
+    As a "category", every cell that is not empty is a label.
+    """
+    cells = Cells(column)
+    if kind != "category" and column.dtype.kind not in "OU":
+        return _whole_if_it_is(_with_target(column, column)), options.task
+    spelling = None
+    if kind != "category" and not cells.words and not isinstance(column.dtype, pd.CategoricalDtype):
+        spelling = number_spelling(cells, hints.decimal) if cells.probe else None
+    if spelling is None:
+        return _with_target(_labels(cells, as_written=kind == "category"), column), options.task
+
+    decimal = spelling.get("decimal", None if hints.decimal == EITHER else hints.decimal)
+    numbers = pd.Series(read_numbers(column, decimal, spelling.get("unit")), column.index, name=column.name)
+    y = _whole_if_it_is(_with_target(numbers, column))
+    is_plain = decimal != "," and pd.to_numeric(column[y.index], errors="coerce").notna().all()
+    if is_plain or (options.task or infer_task(y, task_of(options.metric))) == "classification":
+        return y, options.task
+    # The library reads the cells again, so that the model and its export know how the target is written.
+    return column[y.index], "regression"
+
+
+def _labels(cells: Cells, *, as_written: bool) -> pd.Series:
+    """In a target a missing value costs the row, so "-" beside "+" is a label, and so is "NA" beside "EU"."""
+    texts = read_text(cells.column).set_axis(cells.column.index).rename(cells.name)
+    if as_written:
+        return texts.mask(texts == "")
+    others = pd.Series(list(map(str, cells.counts)), dtype=object)
+    are_codes = len(others) and others.str.fullmatch("[A-Z]{2}").all() and "NO" not in cells.counts
+    are_signs = others.str.len().max() == 1
+    texts = texts.mask(
+        texts.isin(MISSING_MARKERS - (_SIGNS if are_signs else set()) - ({"NA"} if are_codes else set()))
+    )
+    return texts.map(usual_spellings(texts.value_counts().to_dict())) if case_spelling(cells) else texts
+
+
+def _with_target(y: pd.Series, cells: pd.Series) -> pd.Series:
+    """Drop the rows that have none, and a last row of totals."""
+    if (n_missing := y.isna().sum()) == len(y):
+        raise ValueError(f"The target {y.name!r} is empty in every row.")
+    if n_missing:
+        words = [word for word in cells[y.isna()].dropna().unique().tolist() if str(word).strip()]
+        may_be_class = words and y.dtype.kind == "O"
+        hint = f" If {words[0]!r} is a class, give the target the kind category." if may_be_class else ""
+        warn(f"{n_missing:,} of {len(y):,} rows have no {y.name!r}, and are left out.{hint}")
+        y = y.dropna()
+    is_total = y.dtype.kind in "iuf" and y.iloc[-1] and np.isclose(y.iloc[:-1].sum(), y.iloc[-1], rtol=1e-4, atol=0)
+    if is_total and y.nunique() > 5:
+        warn(f"The last row's {y.name!r} is the total of the others, so that row is left out.")
+        return y.iloc[:-1]
+    return y
+
+
+def _whole_if_it_is(y: pd.Series) -> pd.Series:
+    return y.astype("int64") if y.dtype.kind == "f" and y.eq(y.round()).all() and y.abs().max() < 2**53 else y

@@ -1,0 +1,121 @@
+"""Find the strings whose letters tell something of the target, and the integers that are codes.
+
+Both tests are strict, so that they add nothing to a clean table, and look only at rows that the search may see.
+"""
+
+from collections.abc import Hashable
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from autopipe.steps import TextEncoder
+from autopipe.steps.base import main_target_columns
+from autopipe.steps.encode_categories import MOST_INDICATORS
+from autopipe.steps.sampling import random_rows
+
+_MOST_ROWS = 50_000
+_MOST_STRINGS, _STRINGS_IN_ALL = 3000, 12_000
+_MOST_COVARIATES = 100
+_MOST_INTEGER_COLUMNS = 500  # a wider table of integers holds counts or pixels
+_ROWS_PER_LEVEL = 20  # with more, a level's own rows say all that its letters could
+_LETTERS_Z, _CODES_Z = 3.5, 5.0  # in standard errors
+_ROUGH = 0.5  # codes have 1, and a smooth effect nearly 0
+
+
+class Signals:
+    """Tests columns against what the numbers leave unexplained of the target, which makes weak effects show."""
+
+    def __init__(self, table: pd.DataFrame, targets: np.ndarray, classify: bool, rows: np.ndarray) -> None:
+        self.rows = rows[random_rows(len(rows), _MOST_ROWS)]
+        self.table = table.iloc[self.rows]
+        self.Y = main_target_columns(targets[self.rows], classify)
+
+    def telling_letters(self, columns: dict[Hashable, pd.Series]) -> list[Hashable]:
+        """Of these columns, on `self.rows`, list those whose letters predict the target of strings not yet seen."""
+        size = int(np.clip(_STRINGS_IN_ALL // max(1, len(columns)), 200, _MOST_STRINGS))
+        return [name for name, column in columns.items() if self._letters_tell(column, size)]
+
+    def sparse_categories(self) -> dict[Hashable, pd.Series]:
+        """Give the categories that have many levels, with few rows to each."""
+        positions = [i for i, dtype in enumerate(self.table.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
+        fewest = max(MOST_INDICATORS, len(self.rows) / _ROWS_PER_LEVEL)
+        columns = (self.table.iloc[:, i] for i in positions)
+        return {column.name: column for column in columns if column.nunique() > fewest}
+
+    def integer_codes(self) -> list[Hashable]:
+        """List the whole numbers whose neighbouring values differ in the target as much as distant ones do."""
+        values = self._numbers.to_numpy()
+        with np.errstate(invalid="ignore"):
+            is_whole = ~(values[:200] % 1 > 0).any(axis=0)
+        if is_whole.sum() > _MOST_INTEGER_COLUMNS:
+            return []
+        return [self._numbers.columns[i] for i in np.flatnonzero(is_whole) if self._is_code(values[:, i])]
+
+    @cached_property
+    def _numbers(self) -> pd.DataFrame:
+        return self.table.loc[:, (self.table.dtypes == np.float64).to_numpy()]
+
+    @cached_property
+    def _residuals(self) -> np.ndarray:
+        centred = self.Y - self.Y.mean(axis=0)
+        if not 0 < self._numbers.shape[1] <= min(_MOST_COVARIATES, len(centred) / 10):
+            return centred
+        X = np.nan_to_num(((self._numbers - self._numbers.mean()) / self._numbers.std()).to_numpy(), posinf=0, neginf=0)
+        return centred - X @ np.linalg.solve(X.T @ X + np.eye(X.shape[1]), X.T @ centred)
+
+    def _letters_tell(self, column: pd.Series, size: int) -> bool:
+        codes, texts = pd.factorize(column.to_numpy(dtype=object), use_na_sentinel=False)
+        counts, means = _level_means(codes, self._residuals)
+        if len(texts) <= MOST_INDICATORS:  # what a serial number's prefixes leave
+            return _excess((counts[:, None] * means**2).sum() / self._residuals.var(axis=0).sum(), len(texts) - 1)
+        # One row for each distinct string, or a repeated one would predict itself.
+        chosen = random_rows(len(texts), size)
+        strongest = means[chosen] @ np.linalg.svd(means[chosen], full_matrices=False)[2][:3].T
+        return any(_predicts(texts[chosen], target) for target in strongest.T)
+
+    def _is_code(self, values: np.ndarray) -> bool:
+        is_known = ~np.isnan(values)
+        levels, codes = np.unique(values[is_known], return_inverse=True)
+        if not 5 <= len(levels) <= len(codes) / 3 or (levels % 1).any():
+            return False
+        z, share = _roughness(codes, self._residuals[is_known])
+        # Against the target itself too, since taking out a straight line makes a steady rise look rough.
+        return z > _CODES_Z and share > _ROUGH and _roughness(codes, self.Y[is_known])[1] > _ROUGH
+
+
+def _level_means(codes: np.ndarray, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    counts = np.bincount(codes)
+    return counts, np.column_stack([np.bincount(codes, column) for column in Y.T]) / counts[:, None]
+
+
+def _excess(chi_square: float, freedom: int) -> bool:
+    return freedom > 0 and chi_square > freedom + _CODES_Z * np.sqrt(2 * freedom)
+
+
+def _predicts(texts: np.ndarray, target: np.ndarray) -> bool:
+    predictions = TextEncoder(n_topics=1).fit_transform(texts, target)[:, 0]
+    if not predictions.std() or not target.std():
+        return False
+    return np.corrcoef(predictions, target)[0, 1] * np.sqrt(len(target)) > _LETTERS_Z
+
+
+def _roughness(codes: np.ndarray, Y: np.ndarray) -> tuple[float, float]:
+    """Measure how far neighbouring levels' means differ beyond noise: in standard errors, and beside any two's."""
+    counts, means = _level_means(codes, Y)
+    noise = ((Y - means[codes]) ** 2).sum() / (len(Y) - len(counts)) + 1e-12
+    counts, means = counts[counts >= 3], means[counts >= 3]
+    if len(counts) < 5:
+        return 0.0, 0.0
+
+    def excess(first: np.ndarray, second: np.ndarray) -> float:
+        squares = ((means[first] - means[second]) ** 2).sum(axis=-1) / (1 / counts[first] + 1 / counts[second])
+        return float(squares.mean() / noise - 1)
+
+    places = np.arange(len(counts))
+    steps = np.unique(np.linspace(1, len(counts) - 1, 20).astype(int))
+    neighbours, any_two = (
+        excess(places[1:], places[:-1]),
+        excess(places[:, None], (places[:, None] + steps) % len(counts)),
+    )
+    return neighbours / np.sqrt(3 / len(counts)), neighbours / any_two if any_two > 0 else 0.0

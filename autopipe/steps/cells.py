@@ -1,0 +1,61 @@
+"""A column's distinct cells, so that each is read once however many rows hold it, and how they are spelled."""
+
+from typing import TypedDict
+
+import numpy as np
+import pandas as pd
+
+_MISSING_WORDS = ("na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", r"\n")
+MISSING_MARKERS = frozenset(
+    [
+        "",
+        "?",
+        "-",
+        "--",
+        ".",
+        "\u2013",
+        "\u2014",
+        "NaN",
+        "NaT",
+        "Null",
+        *_MISSING_WORDS,
+        *map(str.upper, _MISSING_WORDS),
+    ]
+)
+
+
+class Spelling(TypedDict, total=False):
+    """How one column is written, where that is not the plain way."""
+
+    decimal: str  # of numbers: "." or ","
+    unit: str  # of numbers: a unit or a currency, or "clock" for times and durations
+    zone: str | tuple[int, ...]  # of dates: a time zone's name, or its offsets from UTC in minutes
+    fold_case: bool  # of categories: levels that differ only in letter case or spacing are one
+    serial: bool  # of text: its last number only counts the rows
+
+
+def distinct_cells(column: pd.Series) -> tuple[np.ndarray, list[object]]:
+    """Give each row's code (-1 if it is missing) and the distinct cells. A list becomes the text of its tags."""
+    try:
+        codes, cells = pd.factorize(column)
+    except TypeError:
+        codes, cells = pd.factorize(column.map(_tags_as_text))
+    return codes, cells.tolist()
+
+
+def distinct_texts(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Give each row's code and the distinct cells as text, in which 7, 7.0 and " 7" are alike."""
+    codes, cells = distinct_cells(column)
+    return codes, [cell.strip() if isinstance(cell, str) else as_text(cell) for cell in cells]
+
+
+def as_text(cell: object) -> str:
+    if isinstance(cell, float | np.floating) and cell.is_integer():
+        return str(int(cell))
+    return str(_tags_as_text(cell)).strip()
+
+
+def _tags_as_text(cell: object) -> object:
+    if isinstance(cell, list | tuple | set | frozenset | np.ndarray):
+        return ", ".join(sorted(map(as_text, cell)))
+    return cell

@@ -1,0 +1,96 @@
+"""Find rows that are copies of each other, as oversampling or a bad join leaves them."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from autopipe.steps.base import Matrix, take
+from autopipe.steps.cells import distinct_cells
+from autopipe.steps.sampling import random_rows
+
+_CHANCE = 0.01  # of a row's having a twin, below which a twin is a copy
+_LEAST_COPIES = 5  # fewer cannot flatter a score
+_LEAST_SHARE = 0.02
+_NATURAL_REPEATS = 20  # if each row occurs so often on average, the table is a narrow one
+_AMPLE_COLUMNS = 300
+
+
+def find_copies(X: Matrix, y: ArrayLike) -> np.ndarray | None:
+    """Give each row the position of its original, or its own. None if rows repeat only as chance would have it."""
+    table = X if sparse.issparse(X) else pd.DataFrame(X)
+    patterns = _sparse_patterns(table) if sparse.issparse(table) else _patterns(_as_numbers(table))
+    n_rows, n_patterns = len(patterns), patterns.max() + 1
+    if n_rows - n_patterns < _LEAST_COPIES:
+        return None
+    targets = pd.factorize(np.ravel(y))[0]
+    _, firsts, kinds = np.unique(patterns * (targets.max() + 1) + targets, return_index=True, return_inverse=True)
+
+    # A copy has its original's target too. Where rows repeat by nature, their targets often differ.
+    is_repeated = np.bincount(patterns)[patterns[firsts]] > 1
+    n_mixed = (np.bincount(patterns[firsts]) > 1).sum()
+    if n_mixed > 0.1 * len(np.unique(patterns[firsts][is_repeated])) or n_rows > _NATURAL_REPEATS * len(firsts):
+        return None
+
+    log_chances = _log_chances(take(table, firsts)) + _log_shares(targets[firsts])
+    is_unlikely = np.log(len(firsts)) + log_chances < np.log(_CHANCE)
+    originals = np.where(is_unlikely[kinds], firsts[kinds], np.arange(n_rows))
+    is_copy = originals != np.arange(n_rows)
+    # The copies of a rare class are few in all, and still decide its score.
+    copies_by_target = np.bincount(targets, is_copy)
+    is_telling = (copies_by_target >= _LEAST_COPIES) & (copies_by_target >= _LEAST_SHARE * np.bincount(targets))
+    return originals if is_telling.any() or is_copy.sum() >= max(_LEAST_COPIES, _LEAST_SHARE * n_rows) else None
+
+
+def groups_with_copies(originals: np.ndarray | None, groups: ArrayLike | None) -> np.ndarray | None:
+    """Join each copy to its original's group, unless that would leave too few groups to split."""
+    if originals is None or groups is None:
+        return originals if groups is None else np.asarray(groups)
+    codes = pd.factorize(np.ravel(groups))[0]
+    n_groups = codes.max() + 1
+    links = sparse.coo_matrix((np.ones(len(codes)), (codes, codes[originals])), shape=(n_groups, n_groups))
+    n_joined, joined = connected_components(links, directed=False)
+    return joined[codes] if n_joined >= min(n_groups, 10) else codes
+
+
+def _as_numbers(table: pd.DataFrame) -> np.ndarray:
+    """Give a matrix whose cells are equal where the table's are."""
+    table = table.copy(deep=False)
+    for position in [i for i, dtype in enumerate(table.dtypes) if dtype.kind not in "biuf"]:
+        table.isetitem(position, distinct_cells(table.iloc[:, position])[0])
+    return table.to_numpy(dtype=float, na_value=np.nan)
+
+
+def _patterns(values: np.ndarray) -> np.ndarray:
+    """Number the distinct rows. Further columns are hashed only for the rows that still have a twin, soon few."""
+    hashes, rows, start = np.zeros(len(values), np.uint64), np.arange(len(values)), 0
+    factors = 2 * np.random.default_rng(0).integers(0, 2**62, values.shape[1:]).astype(np.uint64) + 1
+    while len(rows) and start < values.shape[1]:
+        columns = slice(start, 2 * start + 1)
+        block = values[rows, columns]
+        hashes[rows] += pd.util.hash_array(block.ravel()).reshape(block.shape) @ factors[columns]
+        rows, start = rows[pd.Index(hashes[rows]).duplicated(keep=False)], columns.stop
+    return pd.factorize(hashes)[0]
+
+
+def _sparse_patterns(X: sparse.csr_matrix) -> np.ndarray:
+    """Only equal rows have the same product with a random vector."""
+    return pd.factorize(X @ np.random.default_rng(0).random(X.shape[1]))[0]
+
+
+def _log_chances(X: pd.DataFrame | sparse.csr_matrix) -> np.ndarray:
+    """The log of each row's probability, if the columns were drawn independently."""
+    if sparse.issparse(X):
+        cells = pd.factorize(pd.util.hash_array(X.data) + X.indices.astype(np.uint64))[0]  # each column's values
+        logs = np.log(np.bincount(cells)[cells] / X.shape[0])
+        return np.ravel(sparse.csr_matrix((logs, X.indices, X.indptr), X.shape).sum(axis=1))
+    total = np.zeros(len(X))
+    for _, column in X.iloc[:, random_rows(X.shape[1], _AMPLE_COLUMNS)].items():
+        # Free text has far more possible values than the table shows.
+        total += _log_shares(distinct_cells(column)[0] + 1) * (2 if column.dtype == object else 1)
+    return total
+
+
+def _log_shares(codes: np.ndarray) -> np.ndarray:
+    return np.log(np.bincount(codes)[codes] / len(codes))

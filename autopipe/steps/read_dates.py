@@ -1,0 +1,69 @@
+"""Read dates, as the time on the clock of their own zone."""
+
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from autopipe.steps.cells import distinct_texts
+
+_UTC_OFFSET = r":\d\d(?:\.\d+)? ?(?:[AaPp][Mm] ?)?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
+
+
+def read_dates(column: pd.Series, date_format: str, zone: str | tuple[int, ...] | None = None) -> pd.Series:
+    """Read a column as dates without a zone. Those that name one are moved to `zone`, or else to UTC."""
+    if column.dtype.kind == "M":
+        dates = column.reset_index(drop=True)
+        instants = pd.to_datetime(dates, utc=True).dt.as_unit("us")
+        offsets = offsets_of_dates(dates) if zone and dates.dt.tz else None
+        return _on_local_clock(instants, offsets, zone)
+    codes, cells = distinct_texts(column)
+    texts = pd.Series(cells, dtype=object)
+    instants, unreadable = parse_dates(texts, date_format)
+    if len(unreadable):
+        raise ValueError(
+            f"Column {column.name!r} holds {unreadable.iloc[0]!r}, which is not a date in the format {date_format!r}."
+        )
+    dates = _on_local_clock(instants, offsets_of_texts(texts) if zone else None, zone)
+    return dates.reindex(codes).reset_index(drop=True)
+
+
+def parse_dates(texts: pd.Series, date_format: str) -> tuple[pd.Series, pd.Series]:
+    """Give the instants in UTC, and the texts with digits that are in neither this format nor ISO 8601."""
+    texts = texts.mask(texts.isin(["now", "today"]))  # pandas would read its own clock
+    instants = pd.to_datetime(texts, format=date_format, errors="coerce", utc=True).dt.as_unit("us")
+    unread = texts[instants.isna()].dropna()
+    if len(unread):
+        standard = pd.to_datetime(unread, format="ISO8601", errors="coerce", utc=True)
+        instants = instants.fillna(standard.dt.as_unit("us"))
+        unread = unread[standard.isna() & unread.str.contains(r"\d")]
+    return instants, unread
+
+
+def offsets_of_dates(dates: pd.Series) -> pd.Series:
+    """Give the minutes by which each date's clock is ahead of UTC."""
+    return (dates.dt.tz_localize(None) - dates.dt.tz_convert(None)) / pd.Timedelta(minutes=1)
+
+
+def offsets_of_texts(texts: pd.Series) -> pd.Series:
+    """Give the same for dates as text, and NaN for one that does not say."""
+    written = texts.str.extract(_UTC_OFFSET, expand=False)
+    return written.map({text: _minutes(text) for text in written.dropna().unique()}).astype(float)
+
+
+def _minutes(offset: str) -> float:
+    digits = "Z" if offset.isalpha() else offset.replace(":", "").ljust(5, "0")
+    ahead = datetime.strptime(digits, "%z").utcoffset()
+    return ahead.total_seconds() / 60 if ahead else 0.0
+
+
+def _on_local_clock(instants: pd.Series, offsets: pd.Series | None, zone: str | tuple[int, ...] | None) -> pd.Series:
+    """A date with no offset is local already."""
+    dates = instants.dt.tz_localize(None)
+    if offsets is None or zone is None:
+        return dates
+    if isinstance(zone, str):
+        local_offsets = offsets_of_dates(instants.dt.tz_convert(zone))
+    else:
+        local_offsets = np.where(offsets.isin(zone), offsets, zone[0])
+    return (dates + pd.to_timedelta(np.where(offsets.isna(), 0, local_offsets), unit="min")).dt.as_unit("us")

@@ -1,0 +1,132 @@
+"""Read numbers as people write them: with either decimal mark, thousands, a currency or a unit, or as a clock time."""
+
+import re
+import unicodedata
+from datetime import timedelta
+from numbers import Number
+from typing import NamedTuple, SupportsFloat
+
+import numpy as np
+import pandas as pd
+
+from autopipe.steps.cells import MISSING_MARKERS, distinct_cells
+
+CLOCK = "clock"
+BOOLEANS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+
+_AMOUNT = re.compile(
+    r"""(?P<sign>[+-]?)\ ?
+    (?P<before>[^\d\s.,+-]{1,4}\.?(?=\ ?[+-]?\d)|[^\w\s.,+-])?\ ?
+    (?P<inner_sign>[+-]?)
+    (?P<digits>(?:[\d.,][\d.,'\ ]*)?\d\.?(?:[eE][+-]?\d+)?)\ ?
+    (?P<after>[^\d\s.,:()+-][^\d,:()+-]{0,11}[23]?)?""",
+    re.VERBOSE,
+)
+_DIGITS = {
+    ".": re.compile(r"(\d*|[1-9]\d{0,2}([,' ]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?([eE][+-]?\d+)?"),
+    ",": re.compile(r"(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d*)?([eE][+-]?\d+)?"),
+}
+_CLOCK_TIME = re.compile(
+    r"(?:(?P<days>-?\d+) days?,? ?\+?)?"
+    r"(?:(?P<hours>\d{1,3}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))? ?(?:(?P<half>[ap])\.?m\.?)?)?"
+)
+_CURRENCY_CODES = "aud brl cad chf cny czk dkk eur gbp inr jpy krw mxn nok pln rub sek usd zar kr rp rs zł"
+_POINT_CURRENCIES = frozenset("$£¥₹₩₪฿₱₦")  # their amounts have decimal points, so a comma marks thousands
+
+
+class Amount(NamedTuple):
+    sign: int
+    digits: str
+    unit: str | None
+
+
+def read_numbers(column: pd.Series, decimal: str | None = None, unit: str | None = None) -> np.ndarray:
+    """Read a column as floats. Times and durations are seconds, and a word is a missing value."""
+    if column.dtype.kind == "m":
+        column = column / pd.Timedelta(seconds=1)
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(dtype=float, na_value=np.nan)
+    if unit != CLOCK and (plain := plain_numbers(column, decimal)) is not None:
+        return plain
+    codes, cells = distinct_cells(column)
+    numbers = [parse_number(cell, decimal, unit) for cell in cells]
+    if None in numbers:
+        wanted = "a time" if unit == CLOCK else f"a number of {unit!r}" if unit else "a number"
+        mark = f" with {decimal!r} as its decimal mark" if decimal and unit != CLOCK else ""
+        raise ValueError(f"Column {column.name!r} holds {cells[numbers.index(None)]!r}, which is not {wanted}{mark}.")
+    return np.array([*numbers, np.nan])[codes]
+
+
+def plain_numbers(column: pd.Series, decimal: str | None) -> np.ndarray | None:
+    """Convert Arrow strings all at once, many times faster than cell by cell. None unless all are plain numbers."""
+    if getattr(column.dtype, "storage", None) != "pyarrow" or not pd.api.types.is_string_dtype(column.dtype):
+        return None
+    column = column.mask(column.isin(MISSING_MARKERS))
+    if decimal == ",":
+        if column.str.contains(".", regex=False).any():
+            return None
+        column = column.str.replace(",", ".", regex=False)
+    try:
+        return column.astype("float64[pyarrow]").to_numpy(dtype=float, na_value=np.nan)
+    except ValueError:
+        return None
+
+
+def parse_number(cell: object, decimal: str | None, unit: str | None) -> float | None:
+    """Read one cell. None if it has digits but is no such number, or if it takes `decimal` to tell which it is."""
+    if isinstance(cell, timedelta):
+        return cell.total_seconds()
+    if isinstance(cell, Number | np.bool_) and isinstance(cell, SupportsFloat):
+        return float(cell)
+    if is_word(text := str(cell).strip()):
+        return BOOLEANS.get(text.lower(), np.nan)
+    if unit == CLOCK:
+        return parse_clock(text)
+    amount = split_amount(text)
+    if amount is None or not _suits(amount.unit, unit) or not _DIGITS[decimal or "."].fullmatch(amount.digits):
+        return None
+    is_unclear = "," in amount.digits and _DIGITS[","].fullmatch(amount.digits) and amount.unit not in _POINT_CURRENCIES
+    if is_unclear and decimal is None:
+        return None
+    digits = amount.digits.replace("." if decimal == "," else ",", "").replace(" ", "").replace("'", "")
+    return amount.sign * float(digits.replace(",", ".")) / (100 if amount.unit == "%" else 1)
+
+
+def is_word(text: str) -> bool:
+    """Tell whether a cell has no digit, or is a spreadsheet's #DIV/0!."""
+    return not re.search(r"\d", text) or text.upper() == "#DIV/0!"
+
+
+def split_amount(text: str) -> Amount | None:
+    """Part the digits from their sign and their unit or currency."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace("\u2019", "'")
+    if text.endswith((")", "-")):  # accountants' ways to write a minus
+        text = re.sub(r"^([^\d(]*)\((.+)\)$|^(.*\d)-$", r"-\1\2\3", text)
+    parts = _AMOUNT.fullmatch(text)
+    if parts is None or (parts["sign"] and parts["inner_sign"]):
+        return None
+    unit = (parts["before"] or parts["after"] or "").strip(". ").lower()
+    if parts["before"] and (parts["after"] or not is_currency(unit)):
+        return None  # "room 12" is a name
+    singular = unit.removesuffix("s") if len(unit) > 2 else unit
+    return Amount(-1 if "-" in (parts["sign"], parts["inner_sign"]) else 1, parts["digits"], singular or None)
+
+
+def is_currency(unit: str) -> bool:
+    return (len(unit) <= 3 and unicodedata.category(unit[-1:] or " ") == "Sc") or unit in _CURRENCY_CODES.split()
+
+
+def parse_clock(text: str) -> float | None:
+    """Read "15:05", "3:05 PM" or "2 days 01:30:00" as seconds."""
+    if not (parts := _CLOCK_TIME.fullmatch(" ".join(text.lower().split()))):
+        return None
+    days, hours, minutes, seconds = (float(parts[name] or 0) for name in ("days", "hours", "minutes", "seconds"))
+    if parts["half"]:
+        hours = hours % 12 + (12 if parts["half"] == "p" else 0)
+    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+
+
+def _suits(written: str | None, unit: str | None) -> bool:
+    """A column with no unit may have been formatted as money or percentages."""
+    return written is None or written == unit or (unit is None and (written == "%" or is_currency(written)))

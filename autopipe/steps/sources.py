@@ -1,0 +1,59 @@
+"""Trace each feature of a pipeline back to the user's columns."""
+
+import re
+from collections.abc import Hashable
+from itertools import chain
+
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import Normalizer
+
+from autopipe.steps.combining import CombineDFs
+from autopipe.steps.own import Preprocessed
+from autopipe.steps.reading import ColumnMask, Reader
+
+Sources = list[tuple[Hashable, ...]]
+
+
+def feature_sources(steps: Pipeline) -> dict[str, tuple[Hashable, ...]]:
+    """Map each feature that fitted transformers give, such as `fitted_pipeline_[:-1]`, to the columns it came from."""
+    columns = getattr(steps[0], "names_", range(steps[0].n_features_in_))
+    sources = _sources(steps, [(column,) for column in columns])
+    return dict(zip(steps.get_feature_names_out(), sources, strict=True))
+
+
+def source_positions(step: BaseEstimator) -> list[list[int]]:
+    """List, for each feature that a fitted step gives, the positions of the inputs that it was made from.
+
+    The inputs get marked names. A feature whose name has no mark, such as a principal component, uses them all.
+    """
+    everything = list(range(step.n_features_in_))
+    names = step.get_feature_names_out([f"\ue000{i}\ue001" for i in everything])
+    return [list(map(int, re.findall("\ue000(\\d+)\ue001", name))) or everything for name in names]
+
+
+def _sources(step: BaseEstimator, inputs: Sources) -> Sources:
+    if isinstance(step, Pipeline):
+        for _, inner in step.steps:
+            inputs = _sources(inner, inputs)
+        return inputs
+    if isinstance(step, CombineDFs):
+        return [source for branch in step.branches_ for source in _sources(branch, inputs)]
+    if isinstance(step, Reader):
+        return [(column,) for column in step.needed_columns()]
+    if isinstance(step, ColumnMask) and step.by_name_:
+        return [(column,) for column in step.kept()]
+    if isinstance(step, Normalizer):  # it keeps the names, but divides each row by all of its values
+        return [tuple(dict.fromkeys(chain(*inputs)))] * len(inputs)
+    positions = _by_real_names(step, inputs) if isinstance(step, Preprocessed) else source_positions(step)
+    return [tuple(dict.fromkeys(column for i in some for column in inputs[i])) for some in positions]
+
+
+def _by_real_names(step: Preprocessed, inputs: Sources) -> list[list[int]]:
+    """The user's transformer refuses other names than it was fitted with, so look for those."""
+    columns = [column if isinstance(column, str) else f"x{column}" for [column] in inputs]
+    position = {column: i for i, column in enumerate(columns)}
+    longest_first = "|".join(map(re.escape, sorted(columns, key=len, reverse=True)))
+    pattern = re.compile(rf"(?<![^\W_])(?:{longest_first})(?![^\W_])")
+    found = (pattern.findall(name.rpartition("__")[2]) for name in step.get_feature_names_out())
+    return [[position[column] for column in some] or list(position.values()) for some in found]

@@ -1,0 +1,171 @@
+"""Turn the table that `ReadTable` gives into a matrix, by handing each kind of column to its own steps."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn import config_context
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.impute import MissingIndicator
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from autopipe.steps.base import Matrix, checked_rows, fit_params
+from autopipe.steps.encode_categories import MOST_INDICATORS, LevelCodes, LevelIndicators, TargetMeans
+from autopipe.steps.encode_dates import DateParts
+from autopipe.steps.encode_numbers import LinearSplines, NormalScores, NumberRange
+from autopipe.steps.encode_text import TextEncoder
+from autopipe.steps.names import Names, as_names, input_names
+
+
+class Part(NamedTuple):
+    """An entry of a `ColumnTransformer`. A lone position hands the step one column, and a list a table."""
+
+    name: str
+    step: BaseEstimator
+    columns: int | list[int]
+
+
+class TableEncoder(TransformerMixin, BaseEstimator):
+    """Encode numbers, dates, categories and text.
+
+    numbers: "raw", "standard", "normal" (by rank) or "unit" (0 to 1). `knots` adds linear splines.
+    categories: "one_hot", "codes" or "target" (out-of-fold means of the target). A column with
+        more than 32 levels always gets target means.
+    keep_gaps, flag_gaps: a missing number stays missing; or else it becomes the median, and may be flagged.
+    integer_codes, spelled: the names of numbers that also get target means, and of categories that are
+        also read by their letters.
+    trend: the name of a number that is time.
+
+    `ColumnTransformer(encoder.parts(X))` gives the same matrix. This class runs the parts itself, to hand
+    them weights and groups without metadata routing, and because that takes milliseconds less for each call.
+    """
+
+    def __init__(
+        self,
+        numbers: str = "standard",
+        categories: str = "one_hot",
+        knots: int = 0,
+        keep_gaps: bool = False,
+        flag_gaps: bool = True,
+        classify: bool = False,
+        ordered: bool = False,
+        integer_codes: Sequence[Hashable] = (),
+        spelled: Sequence[Hashable] = (),
+        trend: Hashable = None,
+    ) -> None:
+        self.numbers = numbers
+        self.categories = categories
+        self.knots = knots
+        self.keep_gaps = keep_gaps
+        self.flag_gaps = flag_gaps
+        self.classify = classify
+        self.ordered = ordered
+        self.integer_codes = integer_codes
+        self.spelled = spelled
+        self.trend = trend
+
+    def fit(
+        self, X: Matrix, y: ArrayLike, sample_weight: np.ndarray | None = None, groups: np.ndarray | None = None
+    ) -> Self:
+        self.fit_transform(X, y, sample_weight, groups)
+        return self
+
+    def fit_transform(
+        self, X: Matrix, y: ArrayLike, sample_weight: np.ndarray | None = None, groups: np.ndarray | None = None
+    ) -> np.ndarray:
+        table, y, sample_weight = checked_rows(self, self._table(X, reset=True), y, sample_weight)
+        self.names_, self.n_features_in_ = table.columns, table.shape[1]
+        self.parts_ = self.parts(table)
+        with config_context(transform_output="default"):
+            return _side_by_side(
+                [
+                    part.step.fit_transform(_input_of(part, table), y, **fit_params(part.step, sample_weight, groups))
+                    for part in self.parts_
+                ]
+            )
+
+    def transform(self, X: Matrix) -> np.ndarray:
+        check_is_fitted(self)
+        table = self._table(X, reset=False)
+        with config_context(transform_output="default"):
+            return _side_by_side([part.step.transform(_input_of(part, table)) for part in self.parts_])
+
+    def get_feature_names_out(self, input_features: Names = None) -> np.ndarray:
+        names = as_names(input_names(self, input_features))
+        return np.concatenate([part.step.get_feature_names_out(names[np.ravel(part.columns)]) for part in self.parts_])
+
+    def parts(self, X: pd.DataFrame) -> list[Part]:
+        """List the unfitted steps for this table, each with the positions of its columns."""
+        return [part for part in self._all_parts(X) if part.columns != []]
+
+    def _all_parts(self, X: pd.DataFrame) -> Iterator[Part]:
+        kinds = ["c" if isinstance(dtype, pd.CategoricalDtype) else dtype.kind for dtype in X.dtypes]
+        numbers, categories, dates, texts = (
+            [i for i, kind in enumerate(kinds) if kind in wanted] for wanted in ("biuf", "c", "M", "OU")
+        )
+        names = X.columns.tolist()
+        n_levels = {i: X.iloc[:, i].nunique() for i in categories}
+        most_levels = 2 if self.categories == "target" else MOST_INDICATORS
+        by_means = [i for i in categories if n_levels[i] > most_levels]
+        by_means += [i for i in numbers if names[i] in self.integer_codes]
+        texts += [i for i in categories if names[i] in self.spelled]
+        trends = [place for place, i in enumerate(numbers) if self.trend is not None and names[i] == self.trend]
+
+        yield Part("numbers", self._scaled(trends=trends), numbers)
+        yield Part("target_means", self._scaled(TargetMeans(self.classify, self.ordered)), by_means)
+        for i in dates:
+            yield Part(f"date_{i}", self._scaled(DateParts(), trends=[0]), i)
+        for i in texts:
+            yield Part(f"text_{i}", self._scaled(TextEncoder(classify=self.classify, ordered=self.ordered)), i)
+        if self.flag_gaps and not self.keep_gaps:
+            has_missing = X.isna().to_numpy().any(axis=0)
+            yield Part("missing", MissingIndicator(features="all"), [i for i in numbers if has_missing[i]])
+            for i in (i for i in dates if has_missing[i]):
+                yield Part(f"missing_{i}", make_pipeline(DateParts(), MissingIndicator(features="all")), i)
+        if self.categories == "codes":
+            yield Part("categories", LevelCodes(), categories)
+        else:
+            one_hot = [i for i in categories if self.categories == "one_hot" or n_levels[i] <= 2]
+            yield Part("categories", LevelIndicators(), one_hot)
+
+    def _scaled(self, *first: BaseEstimator, trends: Sequence[int] = ()) -> BaseEstimator:
+        """Follow the steps that make numbers with those that bound and scale them."""
+        steps = [*first, NumberRange(self.keep_gaps, trends)]
+        # NumberRange hands on a copy, so the scalers may work in place.
+        scaler = {
+            "raw": StandardScaler(with_mean=False, with_std=False),
+            "standard": StandardScaler(copy=False),
+            "normal": NormalScores(),
+            "unit": MinMaxScaler(copy=False, clip=True),
+        }[self.numbers]
+        if self.knots:
+            steps.append(LinearSplines(scaler, self.knots))
+        elif self.numbers != "raw":
+            steps.append(scaler)
+        return make_pipeline(*steps) if len(steps) > 1 else steps[0]
+
+    def _table(self, X: Matrix, reset: bool) -> pd.DataFrame:
+        if isinstance(X, pd.DataFrame):
+            return X
+        return pd.DataFrame(validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan"))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _input_of(part: Part, table: pd.DataFrame) -> pd.DataFrame | pd.Series | np.ndarray:
+    is_whole = isinstance(part.columns, list) and part.columns == list(range(table.shape[1]))
+    columns = table if is_whole else table.iloc[:, part.columns]
+    # As an array, since scikit-learn takes only strings as names.
+    return columns.to_numpy(dtype=float) if part.name in ("numbers", "missing") else columns
+
+
+def _side_by_side(blocks: list[np.ndarray]) -> np.ndarray:
+    return np.hstack(blocks, dtype=float) if len(blocks) > 1 else blocks[0].astype(float, copy=False)
