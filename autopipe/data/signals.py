@@ -20,13 +20,15 @@ _MOST_COVARIATES = 100
 _MOST_INTEGER_COLUMNS = 500  # a wider table of integers holds counts or pixels
 _ROWS_PER_LEVEL = 20  # with more, a level's own rows say all that its letters could
 _LETTERS_Z, _CODES_Z = 3.5, 5.0  # in standard errors
-_ROUGH = 0.5  # codes have 1, and a smooth effect nearly 0
+_FEWEST_CODES = 6
+_ROUGH = 0.6  # codes have 1, and a smooth effect nearly 0
 
 
 class Signals:
     """Tests columns against what the numbers leave unexplained of the target, which makes weak effects show."""
 
     def __init__(self, table: pd.DataFrame, targets: np.ndarray, classify: bool, rows: np.ndarray) -> None:
+        self.n_rows = len(rows)
         self.rows = rows[random_rows(len(rows), _MOST_ROWS)]
         self.table = table.iloc[self.rows]
         self.Y = main_target_columns(targets[self.rows], classify)
@@ -39,7 +41,7 @@ class Signals:
     def sparse_categories(self) -> dict[Hashable, pd.Series]:
         """Give the categories that have many levels, with few rows to each."""
         positions = [i for i, dtype in enumerate(self.table.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
-        fewest = max(MOST_INDICATORS, len(self.rows) / _ROWS_PER_LEVEL)
+        fewest = max(MOST_INDICATORS, min(self.n_rows / _ROWS_PER_LEVEL, len(self.rows) / 2))
         columns = (self.table.iloc[:, i] for i in positions)
         return {column.name: column for column in columns if column.nunique() > fewest}
 
@@ -50,19 +52,25 @@ class Signals:
             is_whole = ~(values[:200] % 1 > 0).any(axis=0)
         if is_whole.sum() > _MOST_INTEGER_COLUMNS:
             return []
-        return [self._numbers.columns[i] for i in np.flatnonzero(is_whole) if self._is_code(values[:, i])]
+        return [self._numbers.columns[i] for i in np.flatnonzero(is_whole) if self._is_code(values[:, i], int(i))]
 
     @cached_property
     def _numbers(self) -> pd.DataFrame:
         return self.table.loc[:, (self.table.dtypes == np.float64).to_numpy()]
 
     @cached_property
+    def _linear_fit(self) -> tuple[np.ndarray, np.ndarray]:
+        """The standardized numbers and their slopes. Neither, if there are so many that they would fit noise."""
+        numbers = self._numbers
+        if numbers.shape[1] > min(_MOST_COVARIATES, len(numbers) / 10):
+            numbers = numbers.iloc[:, :0]
+        X = np.nan_to_num(((numbers - numbers.mean()) / numbers.std()).to_numpy(dtype=float), posinf=0, neginf=0)
+        return X, np.linalg.solve(X.T @ X + np.eye(X.shape[1]), X.T @ self.Y)
+
+    @cached_property
     def _residuals(self) -> np.ndarray:
-        centred = self.Y - self.Y.mean(axis=0)
-        if not 0 < self._numbers.shape[1] <= min(_MOST_COVARIATES, len(centred) / 10):
-            return centred
-        X = np.nan_to_num(((self._numbers - self._numbers.mean()) / self._numbers.std()).to_numpy(), posinf=0, neginf=0)
-        return centred - X @ np.linalg.solve(X.T @ X + np.eye(X.shape[1]), X.T @ centred)
+        X, slopes = self._linear_fit
+        return self.Y - self.Y.mean(axis=0) - X @ slopes
 
     def _letters_tell(self, column: pd.Series, size: int) -> bool:
         codes, texts = pd.factorize(column.to_numpy(dtype=object), use_na_sentinel=False)
@@ -74,14 +82,16 @@ class Signals:
         strongest = means[chosen] @ np.linalg.svd(means[chosen], full_matrices=False)[2][:3].T
         return any(_predicts(texts[chosen], target) for target in strongest.T)
 
-    def _is_code(self, values: np.ndarray) -> bool:
+    def _is_code(self, values: np.ndarray, position: int) -> bool:
         is_known = ~np.isnan(values)
         levels, codes = np.unique(values[is_known], return_inverse=True)
-        if not 5 <= len(levels) <= len(codes) / 3 or (levels % 1).any():
+        if not _FEWEST_CODES <= len(levels) <= len(codes) / 3 or (levels % 1).any():
             return False
-        z, share = _roughness(codes, self._residuals[is_known])
-        # Against the target itself too, since taking out a straight line makes a steady rise look rough.
-        return z > _CODES_Z and share > _ROUGH and _roughness(codes, self.Y[is_known])[1] > _ROUGH
+        residuals = self._residuals[is_known]
+        # Its own straight line goes back in, since without it a steady rise would look rough.
+        X, slopes = self._linear_fit
+        own_line = np.outer(X[is_known, position], slopes[position]) if slopes.size else 0
+        return _is_rough(codes, residuals + own_line)
 
 
 def _level_means(codes: np.ndarray, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -100,22 +110,26 @@ def _predicts(texts: np.ndarray, target: np.ndarray) -> bool:
     return np.corrcoef(predictions, target)[0, 1] * np.sqrt(len(target)) > _LETTERS_Z
 
 
-def _roughness(codes: np.ndarray, Y: np.ndarray) -> tuple[float, float]:
-    """Measure how far neighbouring levels' means differ beyond noise: in standard errors, and beside any two's."""
+def _is_rough(codes: np.ndarray, Y: np.ndarray) -> bool:
+    """Tell whether the means of neighbouring levels go up and down beyond noise, as far as any two differ."""
     counts, means = _level_means(codes, Y)
     noise = ((Y - means[codes]) ** 2).sum() / (len(Y) - len(counts)) + 1e-12
     counts, means = counts[counts >= 3], means[counts >= 3]
-    if len(counts) < 5:
-        return 0.0, 0.0
+    if len(counts) < _FEWEST_CODES:
+        return False
 
     def excess(first: np.ndarray, second: np.ndarray) -> float:
+        """How much more two levels' means differ than noise would have them."""
         squares = ((means[first] - means[second]) ** 2).sum(axis=-1) / (1 / counts[first] + 1 / counts[second])
         return float(squares.mean() / noise - 1)
 
     places = np.arange(len(counts))
-    steps = np.unique(np.linspace(1, len(counts) - 1, 20).astype(int))
-    neighbours, any_two = (
-        excess(places[1:], places[:-1]),
-        excess(places[:, None], (places[:, None] + steps) % len(counts)),
-    )
-    return neighbours / np.sqrt(3 / len(counts)), neighbours / any_two if any_two > 0 else 0.0
+    others = (places[:, None] + np.unique(np.linspace(1, len(counts) - 1, 20).astype(int))) % len(counts)
+    neighbours, any_two = excess(places[1:], places[:-1]), excess(places[:, None], others)
+    if neighbours < _CODES_Z * np.sqrt(3 / len(counts)) or neighbours < _ROUGH * any_two:
+        return False
+    # Among few levels, one step or one hump is enough to pass that. Codes turn again and again.
+    steps = np.diff(means, axis=0) / np.sqrt(noise * (1 / counts[1:] + 1 / counts[:-1]))[:, None]
+    clear_steps = steps[(steps**2).sum(axis=1) > 6]
+    turns = ((clear_steps[1:] * clear_steps[:-1]).sum(axis=1) < 0).sum()
+    return turns >= 3
