@@ -228,6 +228,14 @@ def test_a_column_that_changes_its_look_far_down_a_long_file(tmp_path):
     assert X["size"].unique().tolist() == [1.5, 2.5, 1234.5]
 
 
+def test_a_word_among_a_targets_numbers_is_named_unless_it_marks_a_missing_value(tmp_path):
+    rows = "".join(f"{i},{i % 40}\n" for i in range(99))
+    with pytest.raises(ValueError, match="holds numbers, but also 'pending'"):
+        read(f"x,sold out\n1,pending\n{rows}", tmp_path)
+    with pytest.warns(UserWarning, match="1 of 100 rows have no"):
+        assert read(f"x,sold out\n1,unknown\n{rows}", tmp_path).y.tolist() == [i % 40 for i in range(99)]
+
+
 def test_leading_zeros_that_begin_far_down_a_long_file_make_codes(tmp_path):
     X = read("\n".join(["code,sold out", *["700,yes"] * 5000, "007,no", "7,no"]), tmp_path).X
     assert X["code"].value_counts().to_dict() == {"700": 5000, "007": 1, "7": 1}

@@ -235,6 +235,12 @@ def test_amounts_as_a_target_are_a_regression(y, numbers):
 
 def test_a_few_labels_with_a_unit_stay_labels():
     assert problem_of(beside_noise(N), ["36 months", "60 months"] * 30).classes.tolist() == ["36 months", "60 months"]
+    assert problem_of(beside_noise(np.arange(90)), [str(100 + n % 30) for n in range(90)]).classes[0] == "100"
+
+
+def test_a_word_among_a_targets_numbers_is_named():
+    with pytest.raises(ValueError, match="The target 'y' holds numbers, but also 'pending'"):
+        problem_of(beside_noise(N), ["pending", *(f"{n % 40}.5" for n in N[1:])])
 
 
 def test_a_target_of_amounts_is_read_by_score_and_the_export_too(searcher, tmp_path):

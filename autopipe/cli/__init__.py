@@ -31,6 +31,7 @@ _FLAGS = {
     "max_features=": "--max-columns ",
     "holdout=": "--holdout ",
     "n_jobs": "--jobs",
+    "say that the task is classification": "pass --task classification",
     "use regression": "pass --task regression",
 }
 

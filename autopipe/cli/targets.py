@@ -7,7 +7,7 @@ import pandas as pd
 
 from autopipe.data.cells import Cells
 from autopipe.data.hints import Hints
-from autopipe.data.number_spelling import EITHER, number_spelling
+from autopipe.data.number_spelling import EITHER, target_spelling
 from autopipe.data.strings import case_spelling
 from autopipe.messages import warn
 from autopipe.problem.metric import task_of
@@ -30,9 +30,9 @@ def read_target(
     cells = Cells(column)
     if kind != "category" and column.dtype.kind not in "OU":
         return _whole_if_it_is(_with_target(column, column)), options.task
-    spelling = None
-    if kind != "category" and not cells.words and not isinstance(column.dtype, pd.CategoricalDtype):
-        spelling = number_spelling(cells, hints.decimal) if cells.probe else None
+    may_be_numbers = kind != "category" and not isinstance(column.dtype, pd.CategoricalDtype)
+    is_labelled = options.task == "classification" and cells.words
+    spelling = target_spelling(cells, hints.decimal) if may_be_numbers and not is_labelled else None
     if spelling is None:
         return _with_target(_labels(cells, as_written=kind == "category"), column), options.task
 

@@ -76,6 +76,21 @@ def number_spelling(cells: Cells, decimal: str | None, *, forced: bool = False) 
     return spelling
 
 
+def target_spelling(cells: Cells, decimal: str | None) -> Spelling | None:
+    """Do the same for a target, where a word is a label or a slip, and never just marks a missing value."""
+    words = [word for word in cells.words if word.lower() not in _MISSING_WORDS]
+    if not words:
+        return number_spelling(cells, decimal) if cells.probe else None
+    n_numbers = len(cells.counts) - len(cells.words)
+    is_slip = n_numbers > 5 * len(words) and (n_numbers > FEW_LEVELS or cells.are_strays([*words]))
+    if is_slip and _may_be_numbers(cells.probe):
+        raise ValueError(
+            f"The target {cells.name!r} holds numbers, but also {words[0]!r}. Correct it, or if they are all "
+            "labels, say that the task is classification."
+        )
+    return None
+
+
 def _may_be_numbers(probe: list[object]) -> bool:
     if all(str(cell).lower() in ("true", "false") for cell in probe):
         return True

@@ -14,7 +14,7 @@ from autopipe.steps.base import main_target_columns
 from autopipe.steps.encode_categories import MOST_INDICATORS
 from autopipe.steps.sampling import random_rows
 
-_MOST_ROWS = 50_000
+_MOST_ROWS, _MOST_CELLS = 50_000, 5_000_000
 _MOST_STRINGS, _STRINGS_IN_ALL = 3000, 12_000
 _MOST_COVARIATES = 100
 _MOST_INTEGER_COLUMNS = 500  # a wider table of integers holds counts or pixels
@@ -29,7 +29,7 @@ class Signals:
 
     def __init__(self, table: pd.DataFrame, targets: np.ndarray, classify: bool, rows: np.ndarray) -> None:
         self.n_rows = len(rows)
-        self.rows = rows[random_rows(len(rows), _MOST_ROWS)]
+        self.rows = rows[random_rows(len(rows), int(np.clip(_MOST_CELLS // (table.shape[1] + 1), 1000, _MOST_ROWS)))]
         self.table = table.iloc[self.rows]
         self.Y = main_target_columns(targets[self.rows], classify)
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from autopipe.data.cells import Cells, have_few_levels
 from autopipe.data.hints import Hints
-from autopipe.data.number_spelling import EITHER, number_spelling
+from autopipe.data.number_spelling import EITHER, target_spelling
 from autopipe.records import TaskName
 from autopipe.steps.base import relative_weights
 from autopipe.steps.cells import Spelling
@@ -53,17 +53,17 @@ def _in_numpy_types(values: pd.Series) -> pd.Series:
 def amount_spelling(y: pd.Series, task: TaskName | None, hints: Hints) -> Spelling | None:
     """Find how a target of decimals, durations or amounts such as "$5,000" is written. None for any other.
 
-    Text that repeats as classes do stays text, unless the task is a regression.
+    Text that is only digits, or that repeats as classes do, stays text, unless the task is a regression.
     """
     if task == "classification" or y.dtype.kind not in "Om" or isinstance(y.dtype, pd.CategoricalDtype):
         return None
-    if isinstance(y.iloc[0], str) and task is None and have_few_levels(y.nunique(), len(y)):
-        return None
     cells = Cells(y.rename("y" if y.name is None else y.name))
-    if cells.words:
-        return None
+    if isinstance(y.iloc[0], str) and task is None:
+        are_digits = all(str(cell).isdigit() for cell in cells.counts)
+        if are_digits or have_few_levels(len(cells.counts), len(y)):
+            return None
     decimal = hints.with_decimal_of(y.to_frame()).decimal
-    spelling = number_spelling(cells, decimal)
+    spelling = target_spelling(cells, decimal)
     return spelling if spelling is None or decimal in (None, EITHER) else {"decimal": decimal, **spelling}
 
 
