@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from autopipe.steps import TextEncoder
 from autopipe.steps.base import main_target_columns
@@ -19,7 +20,8 @@ _MOST_STRINGS, _STRINGS_IN_ALL = 3000, 12_000
 _MOST_COVARIATES = 100
 _MOST_INTEGER_COLUMNS = 500  # a wider table of integers holds counts or pixels
 _ROWS_PER_LEVEL = 20  # with more, a level's own rows say all that its letters could
-_LETTERS_Z, _CODES_Z = 3.5, 5.0  # in standard errors
+_SHUFFLES = 50
+_LETTERS_Z, _CODES_Z = 6.0, 5.0  # in standard errors
 _FEWEST_CODES = 6
 _ROUGH = 0.6  # codes have 1, and a smooth effect nearly 0
 
@@ -79,8 +81,7 @@ class Signals:
             return _excess((counts[:, None] * means**2).sum() / self._residuals.var(axis=0).sum(), len(texts) - 1)
         # One row for each distinct string, or a repeated one would predict itself.
         chosen = random_rows(len(texts), size)
-        strongest = means[chosen] @ np.linalg.svd(means[chosen], full_matrices=False)[2][:3].T
-        return any(_predicts(texts[chosen], target) for target in strongest.T)
+        return _are_alike_in_target(texts[chosen], means[chosen])
 
     def _is_code(self, values: np.ndarray, position: int) -> bool:
         is_known = ~np.isnan(values)
@@ -103,11 +104,19 @@ def _excess(chi_square: float, freedom: int) -> bool:
     return freedom > 0 and chi_square > freedom + _CODES_Z * np.sqrt(2 * freedom)
 
 
-def _predicts(texts: np.ndarray, target: np.ndarray) -> bool:
-    predictions = TextEncoder(n_topics=1).fit_transform(texts, target)[:, 0]
-    if not predictions.std() or not target.std():
-        return False
-    return np.corrcoef(predictions, target)[0, 1] * np.sqrt(len(target)) > _LETTERS_Z
+def _are_alike_in_target(texts: np.ndarray, Y: np.ndarray) -> bool:
+    """Tell whether strings that share letters have targets more alike than they have after shuffling."""
+    terms = sparse.hstack(TextEncoder().fit_terms(texts), format="csr")
+    own_products = np.ravel(terms.power(2).sum(axis=1))
+    Y = Y - Y.mean(axis=0)
+
+    def likeness(targets: np.ndarray) -> float:
+        """The sum, over pairs of different strings, of their letters' product times their targets'."""
+        return ((terms.T @ targets) ** 2).sum() - own_products @ (targets**2).sum(axis=1)
+
+    rng = np.random.default_rng(0)
+    by_chance = [likeness(Y[rng.permutation(len(Y))]) for _ in range(_SHUFFLES)]
+    return likeness(Y) > np.mean(by_chance) + _LETTERS_Z * np.std(by_chance) + 1e-9
 
 
 def _is_rough(codes: np.ndarray, Y: np.ndarray) -> bool:
@@ -128,8 +137,12 @@ def _is_rough(codes: np.ndarray, Y: np.ndarray) -> bool:
     neighbours, any_two = excess(places[1:], places[:-1]), excess(places[:, None], others)
     if neighbours < _CODES_Z * np.sqrt(3 / len(counts)) or neighbours < _ROUGH * any_two:
         return False
+    # Trees and splines can follow a few levels by themselves, so a further feature must be worth more there.
+    least_share = 0.02 if len(counts) > MOST_INDICATORS else 0.1
+    if neighbours * noise * len(counts) < least_share * (Y**2).sum():
+        return False
     # Among few levels, one step or one hump is enough to pass that. Codes turn again and again.
     steps = np.diff(means, axis=0) / np.sqrt(noise * (1 / counts[1:] + 1 / counts[:-1]))[:, None]
     clear_steps = steps[(steps**2).sum(axis=1) > 6]
     turns = ((clear_steps[1:] * clear_steps[:-1]).sum(axis=1) < 0).sum()
-    return turns >= 3
+    return turns >= min(max(3, len(counts) / 3), 10)

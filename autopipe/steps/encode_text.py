@@ -50,20 +50,22 @@ class TextEncoder(TransformerMixin, BaseEstimator):
     def fit_transform(
         self, X: Iterable[str], y: ArrayLike, sample_weight: np.ndarray | None = None, groups: np.ndarray | None = None
     ) -> np.ndarray:
+        blocks = self.fit_terms(X)
+        common = blocks[-1][random_rows(blocks[-1].shape[0], 4000)][:, :4000]
+        self.topics_ = randomized_svd(common, self.n_topics, n_iter=3, random_state=0)[2].T
+        predictions = self._fit_ridge(sparse.hstack(blocks, format="csr"), y, sample_weight, groups)
+        return np.hstack([predictions, self._topics(blocks)])
+
+    def fit_terms(self, X: Iterable[str]) -> list[sparse.csr_matrix]:
+        """Choose the words, and perhaps the letter n-grams, and give a TF-IDF matrix of each."""
         codes, texts = _distinct_strings(X)
         self.n_features_in_ = 1
         self.by_letters_ = _needs_letters([texts[i] for i in random_rows(len(texts), 1000)])
         counts = self._counts(codes, texts)
         self.terms_ = [_repeated_terms(block, most) for block, most in zip(counts, (None, _MOST_NGRAMS), strict=False)]
-        self.tfidf_ = [
-            TfidfTransformer(sublinear_tf=True).fit(block[:, terms])
-            for block, terms in zip(counts, self.terms_, strict=True)
-        ]
-        blocks = self._weighted(counts)
-        common = blocks[-1][random_rows(len(codes), 4000)][:, :4000]
-        self.topics_ = randomized_svd(common, self.n_topics, n_iter=3, random_state=0)[2].T
-        predictions = self._fit_ridge(sparse.hstack(blocks, format="csr"), y, sample_weight, groups)
-        return np.hstack([predictions, self._topics(blocks)])
+        kept = (block[:, terms] for block, terms in zip(counts, self.terms_, strict=True))
+        self.tfidf_ = [TfidfTransformer(sublinear_tf=True).fit(block) for block in kept]
+        return self._weighted(counts)
 
     def transform(self, X: Iterable[str]) -> np.ndarray:
         blocks = self._weighted(self._counts(*_distinct_strings(X)))
