@@ -21,6 +21,7 @@ from autopipe.workers import AnyPool, Finished
 
 _FALLBACK_ATTEMPTS = 3
 _FEW = 5
+_AMPLE_SECONDS = 10
 _LONELY_SECONDS = 1.0
 
 
@@ -54,6 +55,14 @@ class Refit:
     @property
     def has_fallback(self) -> bool:
         return self._fallback is not None
+
+    @property
+    def is_fallback_due(self) -> bool:
+        """With time to spare, the first candidate may finish its folds before anything is refitted."""
+        if self._fallback:
+            return False
+        first, *others = self.search.candidates or [None]
+        return bool(others) or self.budget.left < _AMPLE_SECONDS or (first is not None and first.spent > 1)
 
     @property
     def _awaited(self) -> list[_Fit]:

@@ -117,7 +117,11 @@ class Run:
     def _drive(self, pool: AnyPool, interrupts: list[int]) -> None:
         search, refit, optimizer, no_plan = self.search, self.refit, self.optimizer, FitPlan()
         while not search.finished and not interrupts:
-            while pool.idle and not (optimizer.needs_fallback and refit.start_fallback()) and (job := search.ask()):
+            while pool.idle:
+                if optimizer.needs_fallback and refit.is_fallback_due and refit.start_fallback():
+                    break
+                if not (job := search.ask()):
+                    break
                 work = optimizer.evaluation(job.candidate.genome, job.stage, no_plan, job.training_seconds)
                 pool.submit(job, *work, job.seconds)
             for finished in [] if search.finished and not pool.running else pool.wait():
