@@ -61,8 +61,9 @@ class Refit:
         """With time to spare, the first candidate may finish its folds before anything is refitted."""
         if self._fallback:
             return False
-        first, *others = self.search.candidates or [None]
-        return bool(others) or self.budget.left < _AMPLE_SECONDS or (first is not None and first.spent > 1)
+        candidates = self.search.candidates
+        is_on_the_first = len(candidates) == 1 and candidates[0].spent < 1
+        return not is_on_the_first or self.budget.left < _AMPLE_SECONDS
 
     @property
     def _awaited(self) -> list[_Fit]:
