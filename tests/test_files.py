@@ -78,6 +78,7 @@ FORMS = {
     "trailing delimiters": csv().replace("\n", ",\n"),
     "stray spaces": csv(sep=";").replace(";", " ; "),
     "repeated header": csv(TABLE[:2]) + csv(TABLE[2:]),
+    "dashes below the header": csv().replace("\n", "\n-,---,,-,-\n", 1),
     "a note below": csv() + "\nSource: the shop\n",
     "a word among continental numbers": with_sizes("1.234,5", "k.A.", "-0,25", "12", sep=";"),
     **{f"gaps as {gap}": csv(na_rep=gap) for gap in ("NA", "n/a", "NULL", "#N/A", "?", "-", " ")},
@@ -187,6 +188,16 @@ def test_every_row_that_holds_anything_is_predicted(tmp_path):
     with pytest.warns(UserWarning, match="1 rows are empty"):
         assert rows_for("a,b\n1,2\nNA,NA\n,\n\n3,4\n", tmp_path, numbers)["a"].fillna(0).tolist() == [1, 0, 3]
     assert len(rows_for('a\n1\n""\n3\n', tmp_path, reader_of(tmp_path, a=[1, 2]))) == 3
+
+
+def test_a_row_of_units_gets_no_prediction(tmp_path):
+    with pytest.warns(UserWarning, match="The row below the header holds words"):
+        assert rows_for("a,b\nkg,cm\n1,2\n", tmp_path, reader_of(tmp_path, a=[1, 2], b=[3, 4]))["a"].tolist() == [1]
+
+
+def test_dashes_below_the_header_get_no_prediction(tmp_path):
+    with pytest.warns(UserWarning, match="1 rows are empty"):
+        assert rows_for("a,b\n-,-\n1,2\n", tmp_path, reader_of(tmp_path, a=[1, 2], b=[3, 4]))["a"].tolist() == [1]
 
 
 def test_predict_does_not_silently_read_numbers_in_another_way(tmp_path):

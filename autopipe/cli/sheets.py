@@ -137,6 +137,8 @@ def _without_filler(table: pd.DataFrame) -> pd.DataFrame:
     """Drop the rows that are empty or repeat the header. In a table of one column, an empty cell is a missing value."""
     if table.shape[1] < 2:
         return table
+    if len(table) and all(not str(cell).strip(" -") for cell in table.iloc[0].dropna()):
+        table = table.iloc[1:].reset_index(drop=True)  # dashes below the header: a rule, or a row of no units
     # Each column narrows the suspects, so most columns are never looked at.
     empty = repeats = np.arange(len(table))
     for name, column in table.items():

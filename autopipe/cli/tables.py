@@ -16,6 +16,8 @@ from autopipe.data.schema import infer_schema
 from autopipe.messages import warn
 from autopipe.records import TaskName
 from autopipe.steps import ReadTable
+from autopipe.steps.cells import MISSING_MARKERS
+from autopipe.steps.read_numbers import BOOLEANS, is_word
 
 
 @dataclass(frozen=True)
@@ -56,12 +58,22 @@ def new_rows(options: Namespace, reader: ReadTable) -> pd.DataFrame:
     """Give the cells of the columns that `reader` needs, and tell it how this file spells numbers and dates."""
     needed = list(map(str, reader.needed_columns()))
     sheet = _read(options, needed)
-    if sheet.skipped:
-        warn(f"{sheet.skipped:,} rows are empty, notes or repeats of the header, and get no prediction.")
     names = Names(sheet.table, options.data.name)
     cells = sheet.table[list(map(names.find, needed))].set_axis(needed, axis=1)
+    if _starts_with_units(cells[[*reader.numbers, *(reader.dates or ())]]):
+        warn("The row below the header holds words where the others hold numbers, so it gets no prediction.")
+        cells = cells.iloc[1:]
+    if sheet.skipped:
+        warn(f"{sheet.skipped:,} rows are empty, notes or repeats of the header, and get no prediction.")
     respell(reader, cells, _hints(options, sheet).with_decimal_of(sheet.table))
     return cells
+
+
+def _starts_with_units(numbers: pd.DataFrame) -> bool:
+    """Tell whether the first row has words, such as units, and no number, while the next row has numbers."""
+    first, second = ([str(cell).strip() for cell in numbers.iloc[i : i + 1].stack().dropna()] for i in (0, 1))
+    words = [text for text in first if text not in MISSING_MARKERS and text.lower() not in BOOLEANS]
+    return len(words) > numbers.shape[1] / 2 and all(map(is_word, first)) and not all(map(is_word, second))
 
 
 def _read(options: Namespace, wanted: Collection[str]) -> Sheet:

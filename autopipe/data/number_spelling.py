@@ -12,6 +12,7 @@ from autopipe.data.cells import FEW_LEVELS, OVERRIDE, Cells, have_few_levels
 from autopipe.messages import warn
 from autopipe.steps.cells import Spelling
 from autopipe.steps.read_numbers import (
+    BOOLEANS,
     CLOCK,
     is_currency,
     is_word,
@@ -45,7 +46,7 @@ def number_spelling(cells: Cells, decimal: str | None, *, forced: bool = False) 
     if not forced and not _may_be_numbers(cells.probe):
         return None
     if decimal != EITHER and (plain := plain_numbers(cells.column, decimal)) is not None:
-        is_codes = not forced and not (plain % 1 > 0).any() and cells.column.str.match(_CODE).any()
+        is_codes = not forced and not (plain > np.floor(plain)).any() and cells.column.str.match(_CODE).any()
         return None if is_codes else {}
     if cells.words and {word.lower() for word in cells.counts if isinstance(word, str)} <= {"true", "false"}:
         return {}
@@ -68,7 +69,7 @@ def number_spelling(cells: Cells, decimal: str | None, *, forced: bool = False) 
             f"Column {cells.name!r} holds {unclear!r}, and nothing in the table shows whether that mark is a "
             'decimal one. Pass spelling={"decimal": ...} with a point or a comma.'
         )
-    if not forced and (words := [word for word in cells.words if word.lower() not in _MISSING_WORDS]):
+    if words := [word for word in cells.words if word.lower() not in _MISSING_WORDS | BOOLEANS.keys()]:
         warn(f"Column {cells.name!r} holds numbers, so {words[:5]} are taken to be missing values.")
     spelling: Spelling = {} if unit is None else {"unit": unit}
     if mark is not None and mark != decimal:
