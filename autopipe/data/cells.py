@@ -26,8 +26,9 @@ class Cells:
     @cached_property
     def probe(self) -> list[object]:
         """Some distinct cells that are not missing."""
-        filled = self.column.dropna()
-        return list(_counted(filled.iloc[random_rows(len(filled), _PROBED_ROWS)])) or list(self.counts)[:_PROBED_ROWS]
+        filled = np.flatnonzero(self.column.notna())
+        sample = self.column.iloc[filled[random_rows(len(filled), _PROBED_ROWS)]]
+        return list(_counted(sample)) or list(self.counts)[:_PROBED_ROWS]
 
     @cached_property
     def counts(self) -> dict[object, int]:

@@ -10,13 +10,13 @@ from pandas.tseries.api import guess_datetime_format
 from autopipe.data.cells import OVERRIDE, Cells
 from autopipe.messages import quietly
 from autopipe.steps.cells import Spelling
-from autopipe.steps.read_dates import offsets_of_dates, offsets_of_texts, parse_dates
+from autopipe.steps.read_dates import ISO, offsets_of_dates, offsets_of_texts, parse_dates, plain_dates
 from autopipe.steps.read_numbers import is_word
 
-ISO = "ISO8601"
 _SAY_FORMAT = 'spelling={"date_format": ...}'
 _DAYS = ("%m/%d/%y", "%d/%m/%y", "%d.%m.%y", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d", "%d-%b-%y", "%d %b %y")
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", " %I:%M%p")
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMERIC_DAY = re.compile(r"\d\d?[/-]\w{1,3}[/-]\d\d|\d\d\.\d\d\.\d\d\b|\d\d?\.\d\d?\.\d{4}|\d\d? [A-Za-z]{3} \d\d")
 _LIKE_A_DATE = re.compile(
     r"\d{1,4}([/-])\d\d?\1\d{1,4}|\d\d\.\d\d\.\d\d|\d\d?\.\d\d?\.\d{4}|\d.*[a-z]{3}.*\d\d|[a-z]{3}.*\d.*\d{4}", re.I
@@ -38,6 +38,8 @@ def date_format_of(cells: Cells, preferred: Iterable[str | None] = (), *, forced
         is_in_use = pd.to_datetime(probe, format=given, errors="coerce", utc=True).notna().any()
         if is_in_use and not len(parse_dates(_texts(cells), given)[1]):
             return given
+    if _ISO_DAY.match(probe[0]) and plain_dates(cells.column) is not None:
+        return ISO
     formats = _likeliest_formats(probe)
     if not formats or not (forced or cells.words_mark_missing()):
         _refuse_mixed_formats(cells, probe, probe)

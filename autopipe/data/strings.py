@@ -17,7 +17,10 @@ _SERIAL_GAPS = 5  # a serial number may skip so many for each that it uses
 def string_kind(cells: Cells) -> str:
     """Give "text" for prose and lists of tags, "identifier" if the values almost never repeat, or else "category"."""
     column = cells.column
-    if any(isinstance(cell, list | np.ndarray | tuple | set) for cell in column.dropna()[:5]):
+    if any(
+        isinstance(cell, list | np.ndarray | tuple | set)
+        for cell in (column.dropna()[:5] if column.dtype == object else ())
+    ):
         return "text"
     n_levels, n_filled = column.nunique(), column.count()
     if n_levels == 1 and n_filled == len(column):

@@ -1,5 +1,6 @@
 """A column's distinct cells, so that each is read once however many rows hold it, and how they are spelled."""
 
+from contextlib import suppress
 from typing import TypedDict
 
 import numpy as np
@@ -47,6 +48,18 @@ def distinct_texts(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Give each row's code and the distinct cells as text, in which 7, 7.0 and " 7" are alike."""
     codes, cells = distinct_cells(column)
     return codes, [cell.strip() if isinstance(cell, str) else as_text(cell) for cell in cells]
+
+
+def is_arrow_text(column: pd.Series) -> bool:
+    return getattr(column.dtype, "storage", None) == "pyarrow" and pd.api.types.is_string_dtype(column.dtype)
+
+
+def cast_by_arrow(column: pd.Series, arrow_type: str) -> pd.Series | None:
+    """Convert Arrow strings all at once, many times faster than cell by cell. None if a cell does not fit."""
+    for is_masked in (False, True):  # most columns have no marker to mask
+        with suppress(ValueError):
+            return (column.mask(column.isin(MISSING_MARKERS)) if is_masked else column).astype(f"{arrow_type}[pyarrow]")
+    return None
 
 
 def as_text(cell: object) -> str:

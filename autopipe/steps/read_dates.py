@@ -5,8 +5,10 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from autopipe.steps.cells import distinct_texts
+from autopipe.steps.cells import cast_by_arrow, distinct_texts, is_arrow_text
+from autopipe.steps.frames import without_arrow_type
 
+ISO = "ISO8601"
 _UTC_OFFSET = r":\d\d(?:\.\d+)? ?(?:[AaPp][Mm] ?)?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
 
 
@@ -17,6 +19,8 @@ def read_dates(column: pd.Series, date_format: str, zone: str | tuple[int, ...] 
         instants = pd.to_datetime(dates, utc=True).dt.as_unit("us")
         offsets = offsets_of_dates(dates) if zone and dates.dt.tz else None
         return _on_local_clock(instants, offsets, zone)
+    if date_format == ISO and (plain := plain_dates(column)) is not None:
+        return plain
     codes, cells = distinct_texts(column)
     texts = pd.Series(cells, dtype=object)
     instants, unreadable = parse_dates(texts, date_format)
@@ -28,13 +32,19 @@ def read_dates(column: pd.Series, date_format: str, zone: str | tuple[int, ...] 
     return dates.reindex(codes).reset_index(drop=True)
 
 
+def plain_dates(column: pd.Series) -> pd.Series | None:
+    """Read Arrow strings the fast way. None unless all are in ISO 8601, with no offset."""
+    dates = cast_by_arrow(column, "timestamp[us]") if is_arrow_text(column) else None
+    return None if dates is None else without_arrow_type(dates)
+
+
 def parse_dates(texts: pd.Series, date_format: str) -> tuple[pd.Series, pd.Series]:
     """Give the instants in UTC, and the texts with digits that are in neither this format nor ISO 8601."""
     texts = texts.mask(texts.isin(["now", "today"]))  # pandas would read its own clock
     instants = pd.to_datetime(texts, format=date_format, errors="coerce", utc=True).dt.as_unit("us")
     unread = texts[instants.isna()].dropna()
     if len(unread):
-        standard = pd.to_datetime(unread, format="ISO8601", errors="coerce", utc=True)
+        standard = pd.to_datetime(unread, format=ISO, errors="coerce", utc=True)
         instants = instants.fillna(standard.dt.as_unit("us"))
         unread = unread[standard.isna() & unread.str.contains(r"\d")]
     return instants, unread

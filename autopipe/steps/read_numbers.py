@@ -9,11 +9,12 @@ from typing import NamedTuple, SupportsFloat
 import numpy as np
 import pandas as pd
 
-from autopipe.steps.cells import MISSING_MARKERS, distinct_cells
+from autopipe.steps.cells import cast_by_arrow, distinct_cells, is_arrow_text
 
 CLOCK = "clock"
 BOOLEANS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 
+_DIGIT = re.compile(r"\d")
 _AMOUNT = re.compile(
     r"""(?P<sign>[+-]?)\ ?
     (?P<before>[^\d\s.,+-]{1,4}\.?(?=\ ?[+-]?\d)|[^\w\s.,+-])?\ ?
@@ -58,18 +59,15 @@ def read_numbers(column: pd.Series, decimal: str | None = None, unit: str | None
 
 
 def plain_numbers(column: pd.Series, decimal: str | None) -> np.ndarray | None:
-    """Convert Arrow strings all at once, many times faster than cell by cell. None unless all are plain numbers."""
-    if getattr(column.dtype, "storage", None) != "pyarrow" or not pd.api.types.is_string_dtype(column.dtype):
+    """Read Arrow strings the fast way. None unless all are plain numbers."""
+    if not is_arrow_text(column):
         return None
-    column = column.mask(column.isin(MISSING_MARKERS))
     if decimal == ",":
         if column.str.contains(".", regex=False).any():
             return None
         column = column.str.replace(",", ".", regex=False)
-    try:
-        return column.astype("float64[pyarrow]").to_numpy(dtype=float, na_value=np.nan)
-    except ValueError:
-        return None
+    numbers = cast_by_arrow(column, "float64")
+    return None if numbers is None else numbers.to_numpy(dtype=float, na_value=np.nan)
 
 
 def parse_number(cell: object, decimal: str | None, unit: str | None) -> float | None:
@@ -94,7 +92,7 @@ def parse_number(cell: object, decimal: str | None, unit: str | None) -> float |
 
 def is_word(text: str) -> bool:
     """Tell whether a cell has no digit, or is a spreadsheet's #DIV/0!."""
-    return not re.search(r"\d", text) or text.upper() == "#DIV/0!"
+    return not _DIGIT.search(text) or text == "#DIV/0!"
 
 
 def split_amount(text: str) -> Amount | None:
