@@ -53,8 +53,7 @@ def interval(
         scores.append(score_some(np.repeat(np.arange(len(units)), draws[units])))
     with quietly():
         reach = 1.96 * np.nanstd(scores, ddof=1) if n_units > 1 and len(scores) >= 10 else np.nan
-    highest = np.inf if not metric.named or "likelihood" in metric.name else float(not metric.name.startswith("neg_"))
-    return float(score - reach), float(min(score + reach, highest))
+    return float(score - reach), float(min(score + reach, metric.best_score))
 
 
 def independent_units(rows: np.ndarray, groups: np.ndarray | None, ordered: bool) -> np.ndarray:

@@ -15,6 +15,7 @@ from autopipe.messages import did_you_mean
 from autopipe.problem.formulas import ON_PROBABILITIES, Formula, formula_for
 from autopipe.records import TaskName
 
+_UNBOUNDED_METRICS = ("mutual_info_score", "positive_likelihood_ratio")
 _BINARY_METRICS = {
     "f1": metrics.f1_score,
     "precision": metrics.precision_score,
@@ -74,6 +75,13 @@ class Metric:
     @property
     def has_formula_on_probabilities(self) -> bool:
         return self.formula is not None and self.name in ON_PROBABILITIES
+
+    @property
+    def best_score(self) -> float:
+        """The most that it can give."""
+        if not self.named or self.name in _UNBOUNDED_METRICS:
+            return np.inf
+        return 0.0 if self.name.startswith("neg_") else 1.0
 
     @cached_property
     def takes_weights(self) -> bool:
