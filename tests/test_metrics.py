@@ -22,3 +22,32 @@ def test_an_interval_holds_a_score_above_one():
     search = AutoPipe(scoring="mutual_info_score", holdout=0.2, include=["GaussianNB"], **QUICK)
     low, high = search.fit(*load_digits(return_X_y=True)).holdout_interval_
     assert 1 < low < search.holdout_score_ < high
+
+
+def test_a_scorer_that_calls_score_gets_an_ensemble_and_a_baseline():
+    y = X[:, 0] + np.sin(3 * X[:, 1])
+    by_name, by_call = (AutoPipe(scoring=s, **QUICK).fit(X, y) for s in ("r2", lambda model, X, y: model.score(X, y)))
+    assert by_call.constant_score_ == pytest.approx(by_name.constant_score_)
+    assert (by_call.leaderboard_["weight"] > 0).sum() > 1
+
+
+@pytest.mark.parametrize(
+    "scorer",
+    [
+        lambda model, X, y: -len(model),
+        lambda model, X, y: model[-1].coef_.sum(),
+        lambda model, X, y: len(model.named_steps),
+        lambda model, X, y: model.predict(X + 1).mean(),
+        metrics.make_scorer(metrics.hinge_loss, response_method="decision_function"),
+    ],
+)
+def test_a_scorer_that_needs_the_model_is_told_from_a_faulty_one(scorer):
+    assert not problem_of(X, NOISY > 0, scoring=scorer).scores_outputs
+
+
+def test_a_faulty_scorer_is_refused_whatever_its_error_says():
+    def faulty(model, X, y):
+        raise ValueError(f"cannot score {type(model).__name__}")
+
+    with pytest.raises(ValueError, match="cannot score this classification target"):
+        problem_of(X, NOISY > 0, scoring=faulty)

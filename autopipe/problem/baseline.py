@@ -40,7 +40,7 @@ def with_constant_score(problem: Problem, may_drop_folds: bool) -> Problem:
                     problem.score_rows(replay.outputs, test) if metric.formula else problem.score(replay, test)
                 )
         except Exception as error:
-            if Replay.is_blamed_by(error) and not metric.named:
+            if replay.is_to_blame(error) and not metric.named:
                 if problem.pooled:
                     raise ValueError(f"Scores cannot be pooled: scoring={metric.name} needs the model.") from error
                 return replace(problem, scores_outputs=False)  # only a real model can tell whether it works

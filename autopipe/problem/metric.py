@@ -4,16 +4,16 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from sklearn import metrics
-from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
 from autopipe.messages import did_you_mean
 from autopipe.problem.formulas import ON_PROBABILITIES, Formula, formula_for
 from autopipe.records import TaskName
+from autopipe.steps.base import Model
 
 _UNBOUNDED_METRICS = ("mutual_info_score", "positive_likelihood_ratio")
 _BINARY_METRICS = {
@@ -24,14 +24,19 @@ _BINARY_METRICS = {
 }
 
 
-class Replay(BaseEstimator):
-    """Stands in for a fitted model before a scorer, answering with stored outputs."""
+class NeedsModel(LookupError):
+    """A scorer asked a `Replay` for more than its stored predictions."""
+
+
+class Replay(Model):
+    """Stands in for a fitted model before a scorer, and gives stored predictions."""
 
     def __init__(self, outputs: np.ndarray, classes: np.ndarray | None, rows: Any) -> None:
         self.outputs = outputs
         self.classes = classes
         self.rows = rows  # the X that the outputs belong to
         self.asked_for_probabilities = False
+        self.lacked_an_attribute = False
 
     @property
     def classes_(self) -> np.ndarray | None:
@@ -45,15 +50,34 @@ class Replay(BaseEstimator):
         self.asked_for_probabilities = True
         return self._outputs_for(X)
 
-    @classmethod
-    def is_blamed_by(cls, error: Exception) -> bool:
-        """Whether a scorer wanted a real model. Errors of any type then name this class; a faulty scorer's do not."""
-        return cls.__name__ in str(error)
+    def fit(self, X: object, y: object) -> NoReturn:
+        raise NeedsModel("Stored predictions cannot be fitted.")
+
+    def is_to_blame(self, error: Exception) -> bool:
+        """Tell whether a scorer failed because it wanted a real model, and not through a fault of its own."""
+        return isinstance(error, NeedsModel) or (isinstance(error, AttributeError) and self.lacked_an_attribute)
 
     def _outputs_for(self, X: Any) -> np.ndarray:
         if X is not self.rows:
-            raise LookupError("Replay has no outputs for other rows.")
+            raise NeedsModel("There are no stored predictions for other rows.")
         return self.outputs
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if not name.startswith("_"):
+            self.lacked_an_attribute = True
+        raise AttributeError(f"Stored predictions have no attribute {name!r}.")
+
+    def __getitem__(self, step: object) -> NoReturn:
+        raise NeedsModel("Stored predictions have no steps.")
+
+    def __len__(self) -> NoReturn:
+        raise NeedsModel("Stored predictions have no steps.")
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
