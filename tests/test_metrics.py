@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor
 from sklearn.model_selection import cross_val_score
 
 from autopipe import AutoPipe
+from autopipe.problem.metric import task_of
 
 pytestmark = pytest.mark.usefixtures("inline")
 
@@ -51,3 +52,24 @@ def test_a_faulty_scorer_is_refused_whatever_its_error_says():
 
     with pytest.raises(ValueError, match="cannot score this classification target"):
         problem_of(X, NOISY > 0, scoring=faulty)
+
+
+@pytest.mark.parametrize("name", [name for name in metrics.get_scorer_names() if not name.endswith("_samples")])
+def test_every_named_scorer_is_scikit_learns(name):
+    """scikit-learn gets the labels 0 and 1. We get words, and the first of them as the positive class."""
+    if task_of(name) == "regression":
+        y = theirs = np.exp(NOISY)
+        model, settings = PoissonRegressor(), {}
+    elif name.startswith(("top_k", "roc_auc_")):
+        theirs = np.digitize(NOISY, [-1, 0, 1])
+        y, model, settings = np.array(list("abcd"))[theirs], LogisticRegression(), {}
+    else:
+        theirs = (NOISY > 0.5).astype(int)
+        y, model, settings = np.where(theirs, "ill", "well"), LogisticRegression(), {"pos_label": "ill"}
+    problem = problem_of(X, y, cv=2, scoring=name, **settings)
+    train, test = problem.folds[0]
+    expected = metrics.get_scorer(name)(model.fit(X[train], theirs[train]), X[test], theirs[test])
+    model.fit(X[train], y[train])
+    outputs = model.predict(X[test])[:, None] if problem.classes is None else model.predict_proba(X[test])
+    assert problem.score_rows(outputs, test) == pytest.approx(expected, rel=1e-4)
+    assert problem.metric(model, X[test], y[test]) == pytest.approx(expected, rel=1e-4)

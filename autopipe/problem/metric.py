@@ -3,11 +3,13 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NoReturn
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import metrics
+from sklearn.metrics import make_scorer
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
 from autopipe.messages import did_you_mean
@@ -16,11 +18,37 @@ from autopipe.records import TaskName
 from autopipe.steps.base import Model
 
 _UNBOUNDED_METRICS = ("mutual_info_score", "positive_likelihood_ratio")
-_BINARY_METRICS = {
-    "f1": metrics.f1_score,
-    "precision": metrics.precision_score,
-    "recall": metrics.recall_score,
-    "jaccard": metrics.jaccard_score,
+
+
+def _likelihood_ratio(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    which: int,
+    pos_label: object = None,
+    sample_weight: ArrayLike | None = None,
+) -> float:
+    """Give the positive (0) or the negative (1) ratio. scikit-learn's scorers always take the last class."""
+    if pos_label is not None:
+        y_true, y_pred = np.asarray(y_true) == pos_label, np.asarray(y_pred) == pos_label
+    return metrics.class_likelihood_ratios(y_true, y_pred, sample_weight=sample_weight, replace_undefined_by=1.0)[which]
+
+
+# Each makes its scorer, given `pos_label` if there are two classes.
+_WITH_POSITIVE_CLASS = {
+    "f1": partial(make_scorer, metrics.f1_score, zero_division=0),
+    "precision": partial(make_scorer, metrics.precision_score, zero_division=0),
+    "recall": partial(make_scorer, metrics.recall_score, zero_division=0),
+    "jaccard": partial(make_scorer, metrics.jaccard_score, zero_division=0),
+    "average_precision": partial(
+        make_scorer, metrics.average_precision_score, response_method=("decision_function", "predict_proba")
+    ),
+    "neg_brier_score": partial(
+        make_scorer, metrics.brier_score_loss, greater_is_better=False, response_method="predict_proba"
+    ),
+    "d2_brier_score": partial(make_scorer, metrics.d2_brier_score, response_method="predict_proba"),
+    "positive_likelihood_ratio": partial(make_scorer, _likelihood_ratio, which=0),
+    "neg_negative_likelihood_ratio": partial(make_scorer, _likelihood_ratio, which=1, greater_is_better=False),
 }
 
 
@@ -151,24 +179,14 @@ def choose_metric(scoring: Any, classes: np.ndarray | None, pos_label: Any = Non
         raise TypeError(f"scoring must be a name or a function f(estimator, X, y), got {scoring!r}.")
     if scoring not in (names := metrics.get_scorer_names()):
         raise ValueError(f"scoring={scoring!r} is not one of scikit-learn's scorers.{did_you_mean(scoring, names)}")
-    scorer, positive = metrics.get_scorer(scoring), {}
-    if classes is not None:
-        if len(classes) == 2 and scoring in (*_BINARY_METRICS, "average_precision", "neg_brier_score"):
-            positive = {"pos_label": classes.tolist()[position]}
-        if scoring == "neg_log_loss":
-            scorer = _neg_log_loss
-        elif scoring in _BINARY_METRICS:
-            scorer = metrics.make_scorer(_BINARY_METRICS[scoring], zero_division=0, **positive)
-        elif scoring == "average_precision":
-            scorer = metrics.make_scorer(
-                metrics.average_precision_score, response_method=("decision_function", "predict_proba"), **positive
-            )
-        elif scoring == "neg_brier_score":
-            scorer = metrics.make_scorer(
-                metrics.brier_score_loss, greater_is_better=False, response_method="predict_proba", **positive
-            )
+    scorer, positive = metrics.get_scorer(scoring), None
+    if classes is not None and scoring == "neg_log_loss":
+        scorer = _neg_log_loss
+    elif classes is not None and scoring in _WITH_POSITIVE_CLASS:
+        positive = classes.tolist()[position] if len(classes) == 2 else None
+        scorer = _WITH_POSITIVE_CLASS[scoring](**({} if positive is None else {"pos_label": positive}))
     formula = formula_for(scoring, 0 if classes is None else len(classes), position)
-    return Metric(scoring, scorer, True, formula, positive.get("pos_label"))
+    return Metric(scoring, scorer, True, formula, positive)
 
 
 def _positive_position(pos_label: Any, classes: np.ndarray | None) -> int:
