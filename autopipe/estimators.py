@@ -1,9 +1,10 @@
 """The estimators that evolve a pipeline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from autopipe.base import Searcher
 from autopipe.records import TaskName
@@ -28,6 +29,26 @@ class _AutoPipe(Searcher):
         _training: tuple | None = None
 
     @property
+    def threshold_(self) -> float | None:
+        """The probability of the last of two classes from which it is predicted. None is the likeliest class.
+
+        Setting it changes `predict`, `score` and the export. The scores that the search found stay as they are.
+        """
+        return self._summary.threshold
+
+    @threshold_.setter
+    def threshold_(self, threshold: float | None) -> None:
+        from autopipe.run.assembly import with_threshold
+        from autopipe.run.checks import Checks
+
+        check_is_fitted(self)
+        threshold = Checks({"threshold_": threshold}).real("threshold_", 0, 1)
+        if not hasattr(self, "predict_proba") or len(self.classes_) != 2:
+            raise ValueError("threshold_ needs a model that gives probabilities for two classes.")
+        self.fitted_pipeline_ = with_threshold(self.fitted_pipeline_, threshold)
+        self._summary = replace(self._summary, threshold=threshold)
+
+    @property
     def pareto_front_fitted_pipelines_(self) -> dict[str, Any]:
         """`pareto_front_`, fitted on first use."""
         from autopipe.run.assembly import fit_behind_reader
@@ -50,7 +71,6 @@ class _AutoPipe(Searcher):
         problem, builder = result.optimizer.problem, result.optimizer.builder
         used = {column for member in result.winner.members for column in builder.columns(member.genome)}
         self.selected_columns_ = [name for name in problem.kinds if name in used or problem.preprocessor is not None]
-        self.threshold_ = result.winner.summary.threshold
         self.evaluated_individuals_ = tables.evaluated_individuals(result.records)
         self.pareto_front_ = {candidate.label: make() for candidate, make in result.front.items()}
         self.operators_left_out_ = result.optimizer.left_out

@@ -73,3 +73,19 @@ def test_every_named_scorer_is_scikit_learns(name):
     outputs = model.predict(X[test])[:, None] if problem.classes is None else model.predict_proba(X[test])
     assert problem.score_rows(outputs, test) == pytest.approx(expected, rel=1e-4)
     assert problem.metric(model, X[test], y[test]) == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("settings", [{"scoring": "f1"}, {"time_column": 1}, {"ensemble_size": 1}])
+def test_setting_the_threshold_takes_effect_in_the_export_too(settings, tmp_path):
+    # With a gap between the classes, the single pipeline's folds hold no mistake.
+    table = X + np.sign(X) * [3, 0, 0] * ("ensemble_size" in settings)
+    y = table[:, 0] > 0 if "ensemble_size" in settings else NOISY > 1
+    model = AutoPipe(include=["LogisticRegression", "GaussianNB"], **QUICK | settings).fit(table, y)
+    probabilities = model.predict_proba(X)[:, 1]
+    model.threshold_ = 0.1
+    assert model.predict(X).tolist() == (probabilities >= 0.1).tolist()
+    assert_export_agrees(model, tmp_path, (table, y), X)
+    model.threshold_ = None
+    assert model.predict(X).tolist() == (probabilities > 0.5).tolist()
+    with pytest.raises(ValueError, match="threshold_ must be a number from 0 to 1"):
+        model.threshold_ = 30

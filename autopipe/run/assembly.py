@@ -29,10 +29,7 @@ def assemble(
     if weights is not None and len(members) == 1 and threshold is None:
         [sharpness] = weights
     elif weights is not None:
-        members = [(name, guarded(member.steps)) for name, member in members]
-        vote = Vote([(name, clone(member)) for name, member in members], weights)
-        vote.members_ = [member for _, member in members]
-        steps = [("vote", vote)]
+        steps = [("vote", _vote_of([(name, guarded(member.steps)) for name, member in members], weights))]
     if threshold is not None:
         steps[-1] = steps[-1][0], around(steps[-1][1], Thresholded, threshold)
     reader = _reading_only(reader, set(columns)) if columns else reader
@@ -40,6 +37,27 @@ def assemble(
     if clock is None:
         return pipeline
     return Pipeline([("in_time_order", around(pipeline, InTimeOrder, clock))])
+
+
+def with_threshold(pipeline: Pipeline, threshold: float | None) -> Pipeline:
+    """Give a fitted pipeline of two classes another threshold, or with None the likeliest class."""
+    name, last = pipeline.steps[-1]
+    if len(pipeline) == 1:  # a wrapper that sorts or samples the rows holds the real one
+        last = copy(last)
+        last.estimator_ = with_threshold(last.estimator_, threshold)
+        return with_steps(pipeline, [(name, last.set_params(estimator=clone(last.estimator_)))])
+    last = last.estimator_ if isinstance(last, Thresholded) else last
+    if sharpness := getattr(pipeline, "sharpness", None):  # the threshold must see the final probabilities
+        last, pipeline = _vote_of([(name, last)], [sharpness]), copy(pipeline).set_params(sharpness=None)
+    last = last if threshold is None else around(last, Thresholded, threshold)
+    return with_steps(pipeline, [*pipeline.steps[:-1], (name, last)])
+
+
+def _vote_of(members: list[tuple[str, BaseEstimator]], weights: list[float]) -> Vote:
+    """It is fitted if the members are."""
+    vote = Vote([(name, clone(member)) for name, member in members], weights)
+    vote.members_ = [member for _, member in members]
+    return vote
 
 
 def fit_behind_reader(pipeline: Pipeline, *training: Any) -> Pipeline:
