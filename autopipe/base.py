@@ -95,6 +95,12 @@ class Searcher(BaseEstimator):
         if self.task_ == "regression" and column.dtype.kind not in "biuf":
             column = read_amounts(column, self._summary.target_spelling)
         y = column.to_numpy()
+        if self.task_ == "classification" and not column.isin(self.classes_).any():
+            raise ValueError(
+                f"fit saw none of the classes in y, such as {y.tolist()[0]!r}. If this is cross-validation of sorted "
+                "rows, its folds were not stratified, since AutoPipe learns its task only in fit. "
+                "Use AutoPipeClassifier, or pass task='classification'."
+            )
         if self._scoring() is None and self.task_ == "classification":
             return float(np.average(self.predict(X) == y, weights=sample_weight))
         metric = choose_metric(self._scoring() or "r2", getattr(self, "classes_", None), self.pos_label)

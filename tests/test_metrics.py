@@ -89,3 +89,10 @@ def test_setting_the_threshold_takes_effect_in_the_export_too(settings, tmp_path
     assert model.predict(X).tolist() == (probabilities > 0.5).tolist()
     with pytest.raises(ValueError, match="threshold_ must be a number from 0 to 1"):
         model.threshold_ = 30
+
+
+def test_scoring_classes_that_fit_never_saw_names_the_cause():
+    search = AutoPipe(include=["GaussianNB"], **QUICK)
+    with pytest.raises(ValueError, match=r"fit saw none of the classes in y.*AutoPipeClassifier"):
+        cross_val_score(search, *load_iris(return_X_y=True), cv=3, error_score="raise")
+    assert cross_val_score(search.set_params(task="classification"), *load_iris(return_X_y=True), cv=3).min() > 0.85
