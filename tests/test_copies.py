@@ -29,6 +29,8 @@ Y = ORIGINAL % 6 == 0
         {"groups": np.arange(500) % 4},
         {"preprocessor": StandardScaler()},
         {"X": X.assign(row_id=np.arange(500), key=[f"{n:x}" for n in RNG.integers(2**60, size=500)])},
+        {"X": X.assign(position=np.arange(500))},
+        {"X": X.assign(key=np.arange(500)), "preprocessor": StandardScaler()},
         {"X": sparse.csr_matrix(X)},
         {"X": pd.DataFrame({"review": [f"thing {i} was word{i**2 % 97} and fine" for i in ORIGINAL]})},
         {"y": np.sin(ORIGINAL)},
@@ -63,3 +65,7 @@ def test_a_narrow_table_is_left_alone(is_noisy):
 def test_copies_are_found_in_a_wide_table():
     wide = np.random.default_rng(0).integers(0, 2, (40, 20_000))[np.arange(60) % 40]
     assert find_copies(wide, np.arange(60) % 2).tolist() == (np.arange(60) % 40).tolist()
+
+
+def test_copies_are_found_however_many_there_are():
+    assert len(set(find_copies(np.tile(X, (25, 1)), np.tile(Y, 25)))) == 300

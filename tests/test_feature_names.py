@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import problem_of, trees_with_every_operator
+from helpers import assert_export_agrees, problem_of, trees_with_every_operator
 from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -77,6 +77,19 @@ def test_a_winner_names_its_features_behind_a_preprocessor_too(inline, raw):
     transformers = model.set_params(preprocessor=None).fit(*raw).fitted_pipeline_[:-1]
     named = transformers.set_output(transform="pandas").transform(raw[0])
     assert {"size", "colour=red", "joined weekday", "town target mean", "note topic 0"} <= set(named)
+
+
+def test_an_ensemble_in_time_order_names_each_members_features(inline, raw, tmp_path):
+    columns = raw[0].drop(columns="note").to_dict("list")
+    search = AutoPipe(
+        config_dict="light", time_column="joined", generations=0, population_size=12, cv=2, random_state=0
+    )
+    y = raw[1] + np.sin(raw[0]["age"] / 9)
+    sources = feature_sources(search.fit(columns, y).fitted_pipeline_)
+    members = [name for name, _ in search.fitted_pipeline_[0].estimator_[-1].members]
+    assert {name.partition("__")[0] for name in sources} == set(members)
+    assert sources[f"{members[0]}__size"] == ("size",)
+    assert_export_agrees(search, tmp_path, (columns, y), raw[0])
 
 
 @pytest.mark.parametrize("settings", [{}, {"numbers": "raw", "categories": "codes", "keep_gaps": True}, {"knots": 3}])

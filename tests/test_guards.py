@@ -140,3 +140,12 @@ def test_a_refit_that_is_clearly_worse_than_its_folds_is_replaced():
     for model in (pipelines, GeneticSelector(BreaksOnEveryRow(), **QUICK | {"population_size": 3})):
         with pytest.warns(UserWarning, match="next best takes over. Its loss on its own training rows"):
             assert model.fit(X, y).score(X, y) > 0.9
+
+
+@both
+def test_rows_that_weigh_nothing_do_not_set_the_bounds(kind, tmp_path):
+    is_placeholder = np.arange(300) < 3
+    training = X, np.where(is_placeholder, -9999, np.maximum(X["a"] - 5, 0)), 1.0 - is_placeholder
+    model = around(LinearRegression(), kind).fit(*training)
+    assert model.target_bounds_ == (0, pytest.approx(7.5, abs=0.2))
+    assert_export_agrees(model, tmp_path, training, X)

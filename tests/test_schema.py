@@ -47,6 +47,9 @@ def read(reader, values):
         ([f"{n + 0.5:06.2f}" for n in N], N + 0.5),
         ([f"{n % 24:02}:{n - 1:02}" for n in N], N % 24 * 3600 + (N - 1) * 60),
         (["12:30 AM", "12:30 pm", "3:05:10 p.m."] * 20, [1800, 45000, 54310] * 20),
+        ([f"{n}:30" if n < 60 else "1:00:30" for n in N], N * 60 + 30),
+        ([f"1:{n - 1:02}.25" for n in N], N + 59.25),
+        ([f"USD {n},092" for n in N], N * 1000 + 92),
         (["TRUE", "false"] * 30, [1, 0] * 30),
     ],
 )
@@ -86,6 +89,13 @@ def test_amounts_read_back_in_any_style(cents, marks):
         [f"{n % 10}{'ABC'[n % 3]}" for n in N],
         [f"PC {n % 50}" if n % 4 == 0 else str(1000 + n % 50) for n in N],
         ["0", "1", "2", "3+"] * 15,
+        ["2WD", "4WD", "AWD"] * 20,
+        ["480p", "720p", "1080p"] * 20,
+        ["1", "1-", "2", "2-"] * 15,
+        ["1", "2", "1,2", "2,3"] * 15,
+        [f"{n % 25} {['Oak', 'Elm'][n % 2]} Avenue" for n in N[:25]] * 2,
+        [f"V{n}" if n < 4 else str(250 + n % 30 / 2) for n in N],
+        [f"1000{n}-2345" if n < 4 else str(10000 + n % 30) for n in N],
         ["1,000", "5,000", "25,000"] * 20,
         pd.Categorical([str(n % 9) for n in N]),
         [2**60 + int(n) % 9 for n in N],
@@ -103,6 +113,8 @@ def test_codes_with_digits_are_categories_that_stay_apart(cells):
         (N, "1O"),
         ([f"{n} km" for n in N], "7 mi"),
         ([f"${n}" for n in N], "€7"),
+        ([f"{n}%" for n in N], "37.9"),
+        (N / 4, "33.2%"),
         ([f"{n % 24}:15" for n in N], "7:75"),
         (MOMENTS.dt.date, "2023-02-30"),
         (MOMENTS.dt.strftime("%d/%m/%Y"), "31/13/2020"),
@@ -121,6 +133,39 @@ def test_two_units_in_one_column_are_refused():
         fitted([f"{n} {'kg' if n % 2 else 'g'}" for n in N])
 
 
+def test_a_columns_own_currency_decides_its_mark_and_a_few_levels_decide_no_others():
+    thousands, commas = [f"{n},375" for n in N], [f"{n},5" for n in N]
+    with pytest.raises(ValueError, match="'1,375', and nothing in the table shows"):
+        problem_of(pd.DataFrame({"a": thousands, "answers": ["1", "1,2", "2,3"] * 20}), N)
+    problem = problem_of(pd.DataFrame({"a": [f"${text}" for text in thousands], "b": commas, "typed": N / 4}), N)
+    assert problem.X.iloc[0].tolist() == [1375, 1.5, 0.25]
+    assert problem.reader.transform({"a": "$5", "b": "1.200", "typed": "2.125"}).iloc[0].tolist() == [5, 1200, 2.125]
+
+
+def test_points_before_three_digits_and_a_unit_need_the_tables_mark():
+    amounts = [f"{n}.200 €" for n in N]
+    with pytest.raises(ValueError, match="and nothing in the table shows"):
+        fitted(amounts)
+    assert problem_of(beside_noise([f"{n % 30},5" for n in N]), amounts).y[0] == 1200
+
+
+def test_lists_are_tags_unless_they_are_vectors():
+    assert fitted([""] * 6 + [["a", "b"], ["c"]] * 30)[0] == "text"
+    with pytest.raises(ValueError, match="holds lists of numbers"):
+        fitted([[n / 7, 2.5] for n in N])
+
+
+def test_a_long_integer_in_a_record_is_read_alike_beside_a_missing_value():
+    reader = fitted([2**60 + int(n) % 9 for n in N])[1]
+    assert reader.transform([{"c": 2**60 + 4}, {"c": None}])["c"][0] == str(2**60 + 4)
+
+
+def test_a_time_column_keeps_its_kind_under_any_name():
+    assert problem_of(pd.DataFrame({"step_id": N}), N % 7 / 2, time_column="step_id").kinds == {"step_id": "number"}
+    padded = beside_noise([f"{n:04}" for n in N[::-1]])
+    assert problem_of(padded, N / 2, time_column="c", column_kinds={"c": "number"}).y[0] == 30
+
+
 def test_a_hint_settles_what_is_ambiguous():
     assert read(fitted(["1,234", "2,500"], decimal=",")[1], ["1,234"]) == [1.234]
     assert read(fitted(["01/02/24", "03/04/24"], date_format="%d/%m/%y")[1], ["01/02/24"])[0].month == 2
@@ -128,10 +173,21 @@ def test_a_hint_settles_what_is_ambiguous():
         problem_of(beside_noise(N), N, spelling={"decimals": ","})
 
 
-@pytest.mark.parametrize("form", ["%m/%d/%y %I:%M %p", "%d/%m/%Y %I:%M:%S %p", "%d-%b-%y %H:%M", "%Y-%m-%d %H:%M"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("%m/%d/%y %I:%M %p", "%d/%m/%Y %I:%M:%S %p", "%d-%b-%y %H:%M", "%Y-%m-%d %H:%M", "%y/%m/%d %H:%M"),
+        *("%d/%m/%y %H:%M", "%d%b%Y:%H:%M:%S", "%d/%b/%Y:%H:%M:%S +0000", "%Y-%m-%d %H:%M:%S EST"),
+    ],
+)
 def test_dates_with_a_time_of_day(form):
-    cells = MOMENTS.dt.strftime(form).str.replace(r"\b0(\d[/:])", r"\1", n=1, regex=True)
+    cells = MOMENTS.dt.strftime(form).str.replace(r"^0(\d/)", r"\1", regex=True)
     assert read(fitted(cells)[1], cells) == MOMENTS.tolist()
+
+
+def test_midnight_may_leave_its_time_out():
+    cells = [*MOMENTS.dt.strftime("%m/%d/%Y %H:%M"), "05/26/2021", "0000-00-00"]
+    assert read(fitted(cells)[1], cells)[-2:] == [pd.Timestamp("2021-05-26"), pd.NaT]
 
 
 def test_today_and_now_are_missing_values():
@@ -145,6 +201,7 @@ def test_a_date_in_one_zone_keeps_its_hour_through_summer_time():
         reader = fitted(trained_on)[1]
         for values in (zoned, zoned.astype(str), MOMENTS):
             assert read(reader, values) == MOMENTS.tolist()
+    assert read(fitted(zoned[:5].astype(str))[1], zoned.astype(str)) == MOMENTS.tolist()
     assert read(fitted(zoned)[1], zoned.dt.tz_convert("UTC")) == MOMENTS.tolist()
 
 
@@ -172,6 +229,7 @@ def test_a_new_spelling_takes_its_only_match(levels, new, expected):
     [
         (N, [np.nan] * 30),
         (N, ["tall"]),
+        ([f"{n}%" for n in N], [12.0]),
         (["a", "b"] * 30, ["x", "y", "z", "a"] * 5),
         (MOMENTS, [None] * 30),
     ],
@@ -235,7 +293,8 @@ def test_amounts_as_a_target_are_a_regression(y, numbers):
 
 def test_a_few_labels_with_a_unit_stay_labels():
     assert problem_of(beside_noise(N), ["36 months", "60 months"] * 30).classes.tolist() == ["36 months", "60 months"]
-    assert problem_of(beside_noise(np.arange(90)), [str(100 + n % 30) for n in range(90)]).classes[0] == "100"
+    assert problem_of(beside_noise(np.arange(300)), [f"{250 + n % 30}.1" for n in range(300)]).classes[0] == "250.1"
+    assert problem_of(beside_noise(N), [Decimal(0), Decimal(1)] * 30).classes.tolist() == [0, 1]
 
 
 def test_a_word_among_a_targets_numbers_is_named():

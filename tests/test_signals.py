@@ -41,8 +41,11 @@ def test_a_weak_effect_of_letters_shows_beside_a_strong_number():
         [f"{RNG.integers(2**60):x}" for _ in Y],
         [f"ID{i:05}" for i in range(ROWS)],
         [f"2024/{i // 50}/{37 * i}" for i in range(ROWS)],
+        [f"clip_{i:05}.mp3" for i in range(ROWS)],
+        [f"Order no {i}" for i in range(ROWS)],
+        [f"{i + 4096:x}" for i in range(ROWS)],
     ],
-    ids=["random", "serial", "with skips"],
+    ids=["random", "serial", "with skips", "file names", "in words", "hexadecimal"],
 )
 def test_identifiers_are_left_out_even_if_the_rows_are_sorted_by_target(cells):
     assert problem_of(beside_noise(cells), np.sort(Y)).kinds["c"] == "identifier"
@@ -50,7 +53,7 @@ def test_identifiers_are_left_out_even_if_the_rows_are_sorted_by_target(cells):
 
 def test_a_serial_number_is_left_out_after_shuffling_too():
     order = np.random.default_rng(0).permutation(ROWS)
-    assert problem_of(beside_noise([f"ID{i:05}" for i in order]), np.sort(Y)[order]).kinds["c"] == "identifier"
+    assert problem_of(beside_noise([f"INV-{i:05}-2024" for i in order]), np.sort(Y)[order]).kinds["c"] == "identifier"
 
 
 def test_the_holdout_has_no_say_in_which_strings_are_kept():

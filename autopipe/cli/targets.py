@@ -7,7 +7,7 @@ import pandas as pd
 
 from autopipe.data.cells import Cells
 from autopipe.data.hints import Hints
-from autopipe.data.number_spelling import EITHER, target_spelling
+from autopipe.data.number_spelling import target_spelling
 from autopipe.data.strings import case_spelling
 from autopipe.messages import warn
 from autopipe.problem.metric import task_of
@@ -36,7 +36,7 @@ def read_target(
     if spelling is None:
         return _with_target(_labels(cells, as_written=kind == "category"), column), options.task
 
-    decimal = spelling.get("decimal", None if hints.decimal == EITHER else hints.decimal)
+    decimal = spelling.get("decimal")
     numbers = pd.Series(read_numbers(column, decimal, spelling.get("unit")), column.index, name=column.name)
     y = _whole_if_it_is(_with_target(numbers, column))
     is_plain = decimal != "," and pd.to_numeric(column[y.index], errors="coerce").notna().all()

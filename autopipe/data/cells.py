@@ -43,6 +43,11 @@ class Cells:
     def rows_of(self, cells: list[object]) -> int:
         return sum(self.counts[cell] for cell in cells)
 
+    def repeat_as_levels(self) -> bool:
+        """Tell whether there are few distinct cells, with five rows to each on average."""
+        most = min(FEW_LEVELS, len(self.column) / 5)
+        return len(self.probe) <= most and len(self.counts) <= most
+
     def words_mark_missing(self) -> bool:
         """Among numbers or dates, one distinct word marks missing values, and so do several among many."""
         n_values = len(self.counts) - len(self.words)

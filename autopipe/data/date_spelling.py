@@ -10,14 +10,24 @@ from pandas.tseries.api import guess_datetime_format
 from autopipe.data.cells import OVERRIDE, Cells
 from autopipe.messages import quietly
 from autopipe.steps.cells import Spelling
-from autopipe.steps.read_dates import ISO, offsets_of_dates, offsets_of_texts, parse_dates, plain_dates
+from autopipe.steps.read_dates import (
+    ISO,
+    offsets_of_dates,
+    offsets_of_texts,
+    parse_dates,
+    plain_dates,
+    without_zone_names,
+)
 from autopipe.steps.read_numbers import is_word
 
 _SAY_FORMAT = 'spelling={"date_format": ...}'
-_DAYS = ("%m/%d/%y", "%d/%m/%y", "%d.%m.%y", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d", "%d-%b-%y", "%d %b %y")
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", " %I:%M%p")
+_DAYS = (
+    *("%m/%d/%y", "%d/%m/%y", "%y/%m/%d", "%d.%m.%y", "%y.%m.%d", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d"),
+    *("%d-%b-%y", "%d %b %y", "%d/%b/%y", "%d%b%y"),
+)
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", " %I:%M%p", ":%H:%M:%S", ":%H:%M:%S %z")
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
-_NUMERIC_DAY = re.compile(r"\d\d?[/-]\w{1,3}[/-]\d\d|\d\d\.\d\d\.\d\d\b|\d\d?\.\d\d?\.\d{4}|\d\d? [A-Za-z]{3} \d\d")
+_NUMERIC_DAY = re.compile(r"\d\d?[/-]\w{1,3}[/-]\d\d|\d\d\.\d\d\.\d\d\b|\d\d?\.\d\d?\.\d{4}|\d\d? ?[A-Za-z]{3} ?\d\d")
 _LIKE_A_DATE = re.compile(
     r"\d{1,4}([/-])\d\d?\1\d{1,4}|\d\d\.\d\d\.\d\d|\d\d?\.\d\d?\.\d{4}|\d.*[a-z]{3}.*\d\d|[a-z]{3}.*\d.*\d{4}", re.I
 )
@@ -54,7 +64,7 @@ def date_format_of(cells: Cells, preferred: Iterable[str | None] = (), *, forced
             raise _stray_date(cells, odd.iloc[0])
         _refuse_mixed_formats(cells, probe, odd)
         return None
-    (form, dates), *others = fitting.items()
+    (form, dates), *others = _most_compact(fitting).items()
     for other_form, other_dates in others:
         if not other_dates.equals(dates):
             raise ValueError(
@@ -84,12 +94,20 @@ def zone_spelling(cells: Cells) -> Spelling:
     return {"zone": tuple(distinct)} if is_one_zone else {}
 
 
+def _most_compact(readings: dict[str, pd.Series]) -> dict[str, pd.Series]:
+    """A day of the month that is taken for a two-digit year spreads the dates over decades."""
+    spans = {form: dates.max() - dates.min() for form, dates in readings.items()}
+    limit = 3 * min(spans.values()) + pd.Timedelta(days=1000)
+    return {form: dates for form, dates in readings.items() if "%y" not in form or spans[form] <= limit}
+
+
 def _texts(cells: Cells) -> pd.Series:
     return pd.Series(list(map(str, cells.counts)), dtype=object)
 
 
 def _likeliest_formats(probe: pd.Series) -> list[str]:
     """Guess from a cell of each shape, and keep the formats that read about the most cells, if that is half."""
+    probe = without_zone_names(probe)
     shapes = {re.sub(r"\d+", "0", text): text for text in reversed(probe.tolist()) if 6 <= len(text) <= _LONGEST_DATE}
     examples = list(dict.fromkeys([*probe[probe.str.len().between(6, _LONGEST_DATE)][:3], *shapes.values()]))[:8]
     with quietly():  # pandas warns when it guesses against `dayfirst`

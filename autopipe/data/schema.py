@@ -10,7 +10,7 @@ import pandas as pd
 from autopipe.data.cells import Cells
 from autopipe.data.date_spelling import date_format_of, zone_spelling
 from autopipe.data.hints import Hints
-from autopipe.data.number_spelling import EITHER, number_spelling
+from autopipe.data.number_spelling import number_spelling
 from autopipe.data.strings import case_spelling, serial_spelling, string_kind
 from autopipe.messages import did_you_mean
 from autopipe.records import LEFT_OUT, UNUSED
@@ -19,7 +19,7 @@ from autopipe.steps.cells import Spelling
 from autopipe.steps.read_numbers import read_numbers
 
 KINDS = ("number", "category", "date", "text", "ignore")
-_IDENTIFIER_NAME = re.compile(r"(^|[\W_])(id|ID|Id)$|[a-z](Id|ID)$|^Unnamed: 0$")
+_IDENTIFIER_NAME = re.compile(r"(^|[\W_])(id|ID|Id)$|[a-z](Id|ID)$|^(Unnamed: 0(\.\d+)?|index|level_0)$")
 _EXACT_INTEGERS = 2**53  # a float holds those below
 
 
@@ -31,7 +31,6 @@ class Schema:
     """
 
     kinds: dict[Hashable, str]
-    decimal: str | None = None
     date_formats: dict[Hashable, str] = field(default_factory=dict)
     spellings: dict[Hashable, Spelling] = field(default_factory=dict)
     doubtful: list[Hashable] = field(default_factory=list)
@@ -39,11 +38,15 @@ class Schema:
     def reader(self) -> ReadTable:
         """Make the step that reads the columns in use. It carries the schema into the pipeline."""
         named = {kind: tuple(name for name, its in self.kinds.items() if its == kind) for kind in KINDS}
-        spellings = {name: how for name, how in self.spellings.items() if how and self.kinds[name] not in UNUSED}
+        spellings = {name: how.copy() for name, how in self.spellings.items() if self.kinds[name] not in UNUSED}
+        marks = {spellings.get(name, {}).get("decimal") for name in named["number"]}
+        decimal = marks.pop() if len(marks) == 1 else None
+        if decimal:  # said once for all
+            for name in named["number"]:
+                del spellings[name]["decimal"]
+        spellings = {name: how for name, how in spellings.items() if how}
         dates = {name: self.date_formats[name] for name in named["date"]}
-        return ReadTable(
-            named["number"], named["category"], dates or None, named["text"], self.decimal, spellings or None
-        )
+        return ReadTable(named["number"], named["category"], dates or None, named["text"], decimal, spellings or None)
 
 
 def infer_schema(
@@ -57,13 +60,13 @@ def infer_schema(
         if overrides.get(name) not in UNUSED and (dtype.kind not in "biuf" or overrides.get(name) == "date")
     }
     decimal = hints.with_decimal_of(table.loc[:, [name in described for name in table.columns]]).decimal
-    schema = Schema(dict.fromkeys(table.columns, "number") | overrides, None if decimal == EITHER else decimal)
+    schema = Schema(dict.fromkeys(table.columns, "number") | overrides)
     numbers = {}
     for name, cells in described.items():
         _describe(cells, overrides.get(name), decimal, hints, schema)
         if schema.kinds[name] == "number":
             spelling = schema.spellings[name]
-            numbers[name] = read_numbers(cells.column, spelling.get("decimal", schema.decimal), spelling.get("unit"))
+            numbers[name] = read_numbers(cells.column, spelling.get("decimal"), spelling.get("unit"))
     table = _with_columns(table, numbers)
     inferred = [kind == "number" and name not in overrides for name, kind in schema.kinds.items()]
     schema.kinds |= _kinds_of_numbers(table.loc[:, inferred])
@@ -106,9 +109,13 @@ def _describe(cells: Cells, given: str | None, decimal: str | None, hints: Hints
     kind = schema.kinds[name] = given or string_kind(cells)
     if kind == "category" and hints.fold_case and given is None:
         schema.spellings[name] = case_spelling(cells)
-    elif kind == "identifier" and (serial := serial_spelling(cells)) is not None:
-        schema.spellings[name] = serial
-        schema.doubtful.append(name)
+    elif kind in ("identifier", "text") and given is None:
+        serial = serial_spelling(cells)
+        if serial is None:
+            schema.kinds[name] = "identifier"
+        else:
+            schema.spellings[name] = serial
+            schema.doubtful += [name] if kind == "identifier" else []
 
 
 def _with_columns(table: pd.DataFrame, new: dict[Hashable, np.ndarray]) -> pd.DataFrame:

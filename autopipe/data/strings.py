@@ -7,28 +7,38 @@ import numpy as np
 from autopipe.data.cells import Cells
 from autopipe.messages import warn
 from autopipe.steps.cells import MISSING_MARKERS, Spelling, as_text
-from autopipe.steps.read_strings import SERIAL_NUMBER, count_levels, usual_spellings
+from autopipe.steps.read_strings import count_levels, usual_spellings
 from autopipe.steps.sampling import random_rows
 
 _SERIAL_ROWS = 2000
+_LONGEST_SERIAL = 100  # letters, with all that stands around it
+_MOST_NUMBERS = 6
 _SERIAL_GAPS = 5  # a serial number may skip so many for each that it uses
 
 
 def string_kind(cells: Cells) -> str:
     """Give "text" for prose and lists of tags, "identifier" if the values almost never repeat, or else "category"."""
     column = cells.column
-    if any(
-        isinstance(cell, list | np.ndarray | tuple | set)
-        for cell in (column.dropna()[:5] if column.dtype == object else ())
-    ):
+    try:
+        n_levels, n_filled = column.nunique(), column.count()
+    except TypeError:  # lists
+        _refuse_vectors(cells)
         return "text"
-    n_levels, n_filled = column.nunique(), column.count()
     if n_levels == 1 and n_filled == len(column):
         return "constant"
     n_spaces = np.mean([len(str(cell).split()) - 1 for cell in cells.probe or [""]])
     if n_levels > max(30, len(column) / 10) and n_spaces >= 2:
         return "text"
     return "identifier" if n_levels > max(20, 0.95 * len(column)) else "category"
+
+
+def _refuse_vectors(cells: Cells) -> None:
+    """As tags, coordinates or an embedding would lose their order and their sizes."""
+    lists = (cell for cell in cells.column.dropna()[:100] if isinstance(cell, list | np.ndarray))
+    if any(isinstance(item, float | np.floating) and item % 1 > 0 for cell in lists for item in cell):
+        raise ValueError(
+            f"Column {cells.name!r} holds lists of numbers. Give each of their places a column of its own."
+        )
 
 
 def case_spelling(cells: Cells) -> Spelling:
@@ -41,19 +51,34 @@ def case_spelling(cells: Cells) -> Spelling:
 
 
 def serial_spelling(cells: Cells) -> Spelling | None:
-    """Mark strings that end in a serial number, which follows the rows' order. None if they are nothing else."""
+    """Mark strings that hold a serial number, which follows the rows' order. None if they are nothing else."""
     column = cells.column.dropna()
     texts = [as_text(cell) for cell in column.iloc[random_rows(len(column), _SERIAL_ROWS)]]
-    found = [SERIAL_NUMBER.search(text) for text in texts if len(text) < 100]
-    serials = np.array([float(match[0]) for match in found if match])
-    if not len(texts) or len(set(serials)) < 0.9 * len(texts):
+    if not texts or np.mean(list(map(len, texts))) > _LONGEST_SERIAL:
         return {}
-    shapes = {re.sub(r"\d+", "0", text) for text in texts}
-    if len(shapes) == 1 and _are_sorted([tuple(map(int, re.findall(r"\d+", text))) for text in texts]):
+    is_hexadecimal = all(re.fullmatch(r"(0x)?[0-9a-fA-F]{1,15}", text) for text in texts)
+    if is_hexadecimal and _count_rows([int(text, 16) for text in texts], len(texts), len(column)):
         return None
-    is_serial = _are_sorted(serials.tolist()) or np.ptp(serials) <= _SERIAL_GAPS * len(column)
-    return {"serial": True} if is_serial else {}
+    return _by_digits(texts, len(column))
 
 
-def _are_sorted(values: list[float] | list[tuple[int, ...]]) -> bool:
+def _by_digits(texts: list[str], n_rows: int) -> Spelling | None:
+    numbers = [[int(digits) for digits in re.findall(r"\d{1,300}", text)] for text in texts]
+    has_one_shape = len({re.sub(r"\d+", "0", text) for text in texts}) == 1
+    if has_one_shape and len(set(texts)) >= 0.9 * len(texts) and _are_sorted(numbers):
+        return None
+    for place in range(1, _MOST_NUMBERS + 1):
+        if _count_rows([row[-place] for row in numbers if len(row) >= place], len(texts), n_rows):
+            return {"serial": place}
+    return {}
+
+
+def _count_rows(numbers: list[int], n_texts: int, n_rows: int) -> bool:
+    """Tell whether nearly each text has a number of its own, and they come in order or lie close together."""
+    if len(set(numbers)) < 0.9 * n_texts:
+        return False
+    return _are_sorted(numbers) or max(numbers) - min(numbers) <= _SERIAL_GAPS * n_rows
+
+
+def _are_sorted(values: list[int] | list[list[int]]) -> bool:
     return values in (sorted(values), sorted(values, reverse=True))

@@ -15,6 +15,7 @@ from autopipe.messages import describe_error
 from autopipe.problem import Problem
 from autopipe.records import HOLDOUT, Outcome, Stage, Status
 from autopipe.steps.base import fit_params, fit_rows, take
+from autopipe.steps.guards import counted_targets
 from autopipe.steps.sampling import sample_rows
 
 _CACHE_BYTES = 200 * 2**20
@@ -28,6 +29,10 @@ class StageRows(NamedTuple):
     y: np.ndarray
     weights: np.ndarray | None
     groups: np.ndarray | None
+
+    @property
+    def counted_y(self) -> np.ndarray:
+        return counted_targets(self.y, self.weights)
 
 
 class Evaluator:
@@ -58,7 +63,7 @@ class Evaluator:
             fit_rows(pipeline, problem.X, problem.y, problem.weights, problem.groups)
             if threads > 1:
                 _set_threads(_stopping_layer(pipeline, "estimator_"), "estimator_", 1)  # it may predict elsewhere
-            outputs = self._outputs(pipeline, take(problem.X, problem.checked_rows[1]), problem.y)
+            outputs = self._outputs(pipeline, take(problem.X, problem.checked_rows[1]), problem.counted_y)
             return Outcome("ok", time.perf_counter() - started, outputs=outputs, **_stopping(pipeline))
 
         outcome = guarded(work)
@@ -90,13 +95,13 @@ class Evaluator:
     def fit_and_score(self, model: Any, fold: Prepared, stage: Stage, rows: StageRows) -> Outcome:
         started, problem = time.perf_counter(), self.problem
         fit_rows(model, fold.train, rows.y, rows.weights, rows.groups)
-        outputs = self._outputs(model, fold.test, rows.y)
+        outputs = self._outputs(model, fold.test, rows.counted_y)
         if problem.metric.named or self.is_pooled(stage):
             if "label_metric" in problem.profile.facts:
                 outputs = _agreeing(outputs, self._votes(model, fold.test))
             score = self.score(outputs, stage)
         else:
-            whole = problem.task.pipeline([("read", problem.reader), *fold.steps, ("model", model)], rows.y)
+            whole = problem.task.pipeline([("read", problem.reader), *fold.steps, ("model", model)], rows.counted_y)
             score = _finite(problem.score(whole, rows.test))
         spent = fold.seconds + time.perf_counter() - started
         return Outcome("ok", spent, score, outputs, fold.seconds, **_stopping(model))

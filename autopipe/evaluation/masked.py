@@ -108,7 +108,7 @@ class MaskEvaluator(Evaluator):
 
     def _valid_range(self, stage: Stage) -> tuple[float, float]:
         if stage not in self._ranges:
-            self._ranges[stage] = self.problem.task.valid_range(self.rows(stage).y)
+            self._ranges[stage] = self.problem.task.valid_range(self.rows(stage).counted_y)
         return self._ranges[stage]
 
     @cached_property

@@ -15,7 +15,12 @@ from autopipe.steps.base import take
 def with_positive_bounds(problem: Problem) -> Problem:
     """Keep predictions above zero if the metric cannot score a zero, as a deviance cannot."""
     task, test = problem.task, problem.folds[0][1]
-    if not (isinstance(task, Regression) and task.bounds == "auto" and problem.y.min() == 0 and problem.scores_outputs):
+    if not (
+        isinstance(task, Regression)
+        and task.bounds == "auto"
+        and problem.counted_y.min() == 0
+        and problem.scores_outputs
+    ):
         return problem
     takes_zero = np.isfinite(problem.score_outputs([np.zeros((len(test), 1))], [0]))
     return problem if takes_zero or problem.metric.formula else replace(problem, task=replace(task, bounds="positive"))

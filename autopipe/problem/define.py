@@ -1,5 +1,6 @@
 """Check the input once, before any search."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple, get_args
@@ -63,6 +64,7 @@ def define_problem(
     check_size(X)
     check_size(table := X if sparse.issparse(X) else as_frame(X))
     X = X if hasattr(X, "shape") or not has_names(X) else table  # dicts cannot be indexed by row
+    hints = hints if sparse.issparse(X) else hints.with_decimal_of(table)
     column, weights, own_groups = _per_row(training, table.shape[0])
     target = _read_target(column, task, scoring, hints)
     y, classify = target.values, target.classes is not None
@@ -70,7 +72,9 @@ def define_problem(
     if weights is not None and not metric.takes_weights:
         warn(f"scoring={metric.name} has no sample_weight parameter, so scores are unweighted.")
 
-    clock = None if time_column is None else read_clock(table, time_column, hints)
+    clock = None if time_column is None else read_clock(table, time_column, column_kinds, hints)
+    if clock is not None and clock.numbers and preprocessor is None and isinstance(column_kinds, Mapping | None):
+        column_kinds = {time_column: "number", **(column_kinds or {})}  # even under a name such as "step_id"
     reading = read_table(X, table, column_kinds, hints, as_given=preprocessor is not None)
     copies, copies_reader = find_copies(reading.X, y), clone(reading.reader)
     groups = groups_with_copies(copies, own_groups)

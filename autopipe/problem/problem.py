@@ -22,6 +22,7 @@ from autopipe.records import HOLDOUT, Estimate, Profile, Summary
 from autopipe.steps import Preprocessed, ReadTable
 from autopipe.steps.base import take
 from autopipe.steps.cells import Spelling
+from autopipe.steps.guards import counted_targets
 from autopipe.steps.sampling import random_rows
 
 _OWN_CODE = ("metric", "preprocessor")
@@ -89,6 +90,10 @@ class Problem:
         """`y`, with classes as their positions."""
         return self.task.encode(self.y)
 
+    @property
+    def counted_y(self) -> np.ndarray:
+        return counted_targets(self.y, self.weights)
+
     @cached_property
     def checked_rows(self) -> tuple[np.ndarray, np.ndarray]:
         """Some validation rows to check a refit on: their places among all folds' in turn, and their positions."""
@@ -155,7 +160,7 @@ class Problem:
             target_spelling=self.target_spelling,
             bounds=self.task.bounds,
             trend=self.task.trend,
-            target_range=None if self.task.bounds is None else self.task.valid_range(self.y),
+            target_range=None if self.task.bounds is None else self.task.valid_range(self.counted_y),
             copied_rows=self.copied_rows,
             copies_reader=self.copies_reader,
         )
@@ -169,7 +174,7 @@ class Problem:
 
     def guarded(self, steps: Steps, sharpness: float | None = None) -> Pipeline:
         """Chain steps that are fitted on every row, with their guards."""
-        return self.task.pipeline(steps, self.y, sharpness)
+        return self.task.pipeline(steps, self.counted_y, sharpness)
 
     def constant_outputs(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
         return np.tile(self.task.baseline_prediction(self.targets[train], take(self.weights, train)), (len(test), 1))

@@ -65,7 +65,7 @@ def with_signals(
     schema, cells = reading.schema, reading.cells
     assert schema is not None and cells is not None
     strings = {
-        name: read_text(cells[name].iloc[signals.rows], schema.spellings[name].get("serial", False))
+        name: read_text(cells[name].iloc[signals.rows], schema.spellings[name].get("serial", 0))
         for name in schema.doubtful
     }
     telling = signals.telling_letters(strings | signals.sparse_categories())
@@ -87,14 +87,16 @@ def _by_schema(X: Table, schema: Schema, cells: pd.DataFrame) -> Reading:
     return Reading(reader, reader.fit_transform(cells if has_names(X) else X), schema.kinds, schema, cells)
 
 
-def read_clock(table: pd.DataFrame | sparse.csr_matrix, name: object, hints: Hints) -> ReadTable:
+def read_clock(table: pd.DataFrame | sparse.csr_matrix, name: object, overrides: object, hints: Hints) -> ReadTable:
     """Make a reader of the time column alone."""
     if sparse.issparse(table):
         raise ValueError("time_column does not apply to a sparse matrix. Sort its rows, and pass cv=TimeSeriesSplit().")
     if not isinstance(name, Hashable) or name not in table.columns:
         raise ValueError(f"time_column={name!r} is not a column of X.{did_you_mean(name, table.columns)}")
     column = table[[name]]
-    schema, _ = infer_schema(column, {name: "number"} if column.dtypes.iloc[0].kind in "iuf" else None, hints)
+    given = overrides.get(name) if isinstance(overrides, Mapping) else None
+    given = given if given in ("number", "date") else "number" if column.dtypes.iloc[0].kind in "iuf" else None
+    schema, _ = infer_schema(column, {name: given} if given else None, hints)
     if schema.kinds[name] == "identifier" and name in schema.spellings and not schema.doubtful:
         schema.kinds[name] = "number"  # in a file, numbers under a name such as "step_id"
     if (kind := schema.kinds[name]) not in ("number", "date"):

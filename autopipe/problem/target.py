@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from autopipe.data.cells import Cells, have_few_levels
+from autopipe.data.cells import FEW_LEVELS, Cells, have_few_levels
 from autopipe.data.hints import Hints
-from autopipe.data.number_spelling import EITHER, target_spelling
+from autopipe.data.number_spelling import is_amount, target_spelling
 from autopipe.records import TaskName
 from autopipe.steps.base import relative_weights
 from autopipe.steps.cells import Spelling
@@ -53,18 +53,23 @@ def _in_numpy_types(values: pd.Series) -> pd.Series:
 def amount_spelling(y: pd.Series, task: TaskName | None, hints: Hints) -> Spelling | None:
     """Find how a target of decimals, durations or amounts such as "$5,000" is written. None for any other.
 
-    Text that is only digits, or that repeats as classes do, stays text, unless the task is a regression.
+    Unless the task is a regression, values that repeat as classes do stay labels.
     """
     if task == "classification" or y.dtype.kind not in "Om" or isinstance(y.dtype, pd.CategoricalDtype):
         return None
     cells = Cells(y.rename("y" if y.name is None else y.name))
-    if isinstance(y.iloc[0], str) and task is None:
-        are_digits = all(str(cell).isdigit() for cell in cells.counts)
-        if are_digits or have_few_levels(len(cells.counts), len(y)):
-            return None
-    decimal = hints.with_decimal_of(y.to_frame()).decimal
-    spelling = target_spelling(cells, decimal)
-    return spelling if spelling is None or decimal in (None, EITHER) else {"decimal": decimal, **spelling}
+    if task is None and _are_labels(cells):
+        return None
+    return target_spelling(cells, hints.with_decimal_of(y.to_frame()).decimal)
+
+
+def _are_labels(cells: Cells) -> bool:
+    n_values, n_rows = len(cells.counts), len(cells.column)
+    if not isinstance(cells.column.iloc[0], str):
+        return n_values <= 2  # a database's flag may be a Decimal
+    if all(is_amount(str(cell)) for cell in cells.probe):
+        return have_few_levels(n_values, n_rows)
+    return n_values <= max(FEW_LEVELS, n_rows / 5)  # codes such as 250.1
 
 
 def read_amounts(y: pd.Series, spelling: Spelling | None) -> pd.Series:

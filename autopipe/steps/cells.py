@@ -29,10 +29,10 @@ class Spelling(TypedDict, total=False):
     """How one column is written, where that is not the plain way."""
 
     decimal: str  # of numbers: "." or ","
-    unit: str  # of numbers: a unit or a currency, or "clock" for times and durations
+    unit: str  # of numbers: a unit or a currency, or "clock" or "stopwatch" for times and durations
     zone: str | tuple[int, ...]  # of dates: a time zone's name, or its offsets from UTC in minutes
     fold_case: bool  # of categories: levels that differ only in letter case or spacing are one
-    serial: bool  # of text: its last number only counts the rows
+    serial: int  # of text: which of its numbers, counted from the last as 1, only counts the rows
 
 
 def distinct_cells(column: pd.Series) -> tuple[np.ndarray, list[object]]:
@@ -50,15 +50,12 @@ def distinct_texts(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     return codes, [cell.strip() if isinstance(cell, str) else as_text(cell) for cell in cells]
 
 
-def is_arrow_text(column: pd.Series) -> bool:
-    return getattr(column.dtype, "storage", None) == "pyarrow" and pd.api.types.is_string_dtype(column.dtype)
-
-
 def cast_by_arrow(column: pd.Series, arrow_type: str) -> pd.Series | None:
-    """Convert Arrow strings all at once, many times faster than cell by cell. None if a cell does not fit."""
+    """Convert strings all at once, many times faster than cell by cell. None if one does not fit."""
     for is_masked in (False, True):  # most columns have no marker to mask
-        with suppress(ValueError):
-            return (column.mask(column.isin(MISSING_MARKERS)) if is_masked else column).astype(f"{arrow_type}[pyarrow]")
+        with suppress(ValueError, ImportError):  # an export may run without pyarrow
+            texts = column.mask(column.isin(MISSING_MARKERS)) if is_masked else column
+            return texts.astype("string[pyarrow]").astype(f"{arrow_type}[pyarrow]")
     return None
 
 
@@ -69,6 +66,6 @@ def as_text(cell: object) -> str:
 
 
 def _tags_as_text(cell: object) -> object:
-    if isinstance(cell, list | tuple | set | frozenset | np.ndarray):
+    if isinstance(cell, list | set | frozenset | np.ndarray):
         return ", ".join(sorted(map(as_text, cell)))
     return cell

@@ -13,13 +13,12 @@ from autopipe.steps.sampling import random_rows
 _CHANCE = 0.01  # of a row's having a twin, below which a twin is a copy
 _LEAST_COPIES = 5  # fewer cannot flatter a score
 _LEAST_SHARE = 0.02
-_NATURAL_REPEATS = 20  # if each row occurs so often on average, the table is a narrow one
 _AMPLE_COLUMNS = 300
 
 
 def find_copies(X: Matrix, y: ArrayLike) -> np.ndarray | None:
     """Give each row the position of its original, or its own. None if rows repeat only as chance would have it."""
-    table = X if sparse.issparse(X) else pd.DataFrame(X)
+    table = X if sparse.issparse(X) else _without_row_labels(pd.DataFrame(X))
     patterns = _sparse_patterns(table) if sparse.issparse(table) else _patterns(_as_numbers(table))
     n_rows, n_patterns = len(patterns), patterns.max() + 1
     if n_rows - n_patterns < _LEAST_COPIES:
@@ -30,11 +29,11 @@ def find_copies(X: Matrix, y: ArrayLike) -> np.ndarray | None:
     # A copy has its original's target too. Where rows repeat by nature, their targets often differ.
     is_repeated = np.bincount(patterns)[patterns[firsts]] > 1
     n_mixed = (np.bincount(patterns[firsts]) > 1).sum()
-    if n_mixed > 0.1 * len(np.unique(patterns[firsts][is_repeated])) or n_rows > _NATURAL_REPEATS * len(firsts):
+    if n_mixed > 0.1 * len(np.unique(patterns[firsts][is_repeated])):
         return None
 
     log_chances = _log_chances(take(table, firsts)) + _log_shares(targets[firsts])
-    is_unlikely = np.log(len(firsts)) + log_chances < np.log(_CHANCE)
+    is_unlikely = np.log(n_rows) + log_chances < np.log(_CHANCE)
     originals = np.where(is_unlikely[kinds], firsts[kinds], np.arange(n_rows))
     is_copy = originals != np.arange(n_rows)
     # The copies of a rare class are few in all, and still decide its score.
@@ -52,6 +51,20 @@ def groups_with_copies(originals: np.ndarray | None, groups: ArrayLike | None) -
     links = sparse.coo_matrix((np.ones(len(codes)), (codes, codes[originals])), shape=(n_groups, n_groups))
     n_joined, joined = connected_components(links, directed=False)
     return joined[codes] if n_joined >= min(n_groups, 10) else codes
+
+
+def _without_row_labels(table: pd.DataFrame) -> pd.DataFrame:
+    """Drop the columns of whole numbers or strings that never repeat. They may have been added after the copying."""
+    first_rows = _as_numbers(table[:200])
+    may_be_labels = ~(first_rows > np.floor(first_rows)).any(axis=0) & np.diff(np.sort(first_rows, axis=0), axis=0).all(
+        axis=0
+    )
+    labels = [
+        position
+        for position in np.flatnonzero(may_be_labels)
+        if (column := table.iloc[:, position]).dtype.kind != "M" and len(distinct_cells(column)[1]) == len(table)
+    ]
+    return table.iloc[:, np.delete(np.arange(table.shape[1]), labels)] if labels else table
 
 
 def _as_numbers(table: pd.DataFrame) -> np.ndarray:

@@ -14,7 +14,6 @@ class OtherFrame(Protocol):
     """A Polars DataFrame or an Arrow table."""
 
     def to_pandas(self, *, integer_object_nulls: bool) -> pd.DataFrame: ...
-    def __getitem__(self, name: str) -> ArrayLike: ...
 
 
 Table: TypeAlias = pd.DataFrame | OtherFrame | Mapping[Hashable, object] | list[Mapping[Hashable, object]] | ArrayLike
@@ -33,27 +32,33 @@ def as_frame(X: Table) -> pd.DataFrame:
     if isinstance(X, sparse.spmatrix | sparse.sparray):
         return pd.DataFrame(X.toarray())
     if isinstance(X, OtherFrame) and has_names(X):
-        return X.to_pandas(integer_object_nulls=_has_long_integers(X))
-    if isinstance(X, Mapping):
-        is_one_row = not all(map(pd.api.types.is_list_like, X.values()))
-        return pd.DataFrame([X] if is_one_row else X)
-    if has_names(X):
-        return pd.DataFrame(X)
-    rows = X if isinstance(X, list) else np.asarray(X)
-    if (shape := np.shape(np.asarray(rows, dtype=object) if isinstance(rows, list) else rows)) and len(shape) == 2:
-        return pd.DataFrame(rows, copy=False).infer_objects()
-    raise ValueError(
-        f"X must have rows and columns, but its shape is {shape}. "
-        "Reshape your data: X.reshape(-1, 1) for one column, X.reshape(1, -1) for one row."
-    )
+        table = X.to_pandas(integer_object_nulls=False)
+        return X.to_pandas(integer_object_nulls=True) if _may_have_merged_integers(table) else table
+    if isinstance(X, Mapping | list):
+        is_one_row = isinstance(X, Mapping) and not all(map(pd.api.types.is_list_like, X.values()))
+        rows = [X] if is_one_row else X
+        if not has_names(X):
+            _check_shape(np.asarray(rows, dtype=object).shape)
+        table = pd.DataFrame(rows)
+        return pd.DataFrame(rows, dtype=object) if _may_have_merged_integers(table) else table
+    array = np.asarray(X)
+    _check_shape(array.shape)
+    return pd.DataFrame(array, copy=False).infer_objects()
 
 
-def _has_long_integers(X: OtherFrame) -> bool:
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"X must have rows and columns, but its shape is {shape}. "
+            "Reshape your data: X.reshape(-1, 1) for one column, X.reshape(1, -1) for one row."
+        )
+
+
+def _may_have_merged_integers(table: pd.DataFrame) -> bool:
     """Beside a missing value, integers become floats, which cannot tell the longest ones apart."""
-    schema = getattr(X, "schema", {})
-    types = schema.items() if isinstance(schema, Mapping) else zip(schema.names, schema.types, strict=True)
-    integers = (np.asarray(X[name]) for name, dtype in types if str(dtype).lower().endswith("int64"))
-    return any(values.dtype.kind == "f" and (np.abs(values) >= 2**53).any() for values in integers)
+    floats = table.loc[:, (table.dtypes == np.float64).to_numpy()].to_numpy()
+    sizes = np.abs(floats[:, np.isnan(floats).any(axis=0)])
+    return bool(((sizes >= 2**53) & (sizes <= 2**64)).any())
 
 
 def without_arrow_type(column: pd.Series) -> pd.Series:

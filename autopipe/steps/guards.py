@@ -45,6 +45,12 @@ def target_range(y: ArrayLike, bounds: Bounds, trend: bool) -> tuple[float, floa
     return low, high
 
 
+def counted_targets(y: ArrayLike, sample_weight: object) -> np.ndarray:
+    """Leave out the rows that weigh nothing, whose targets may be placeholders."""
+    is_counted = np.asarray(1 if sample_weight is None else sample_weight) > 0
+    return np.asarray(y) if is_counted.all() or not is_counted.any() else np.asarray(y)[is_counted]
+
+
 def guarded(
     steps: list[tuple[str, BaseEstimator]], bounds: Bounds = None, trend: bool = False, sharpness: float | None = None
 ) -> Pipeline:
@@ -82,7 +88,8 @@ class GuardedPipeline(Pipeline):
 
     def fit(self, X: Table, y: ArrayLike, **params: object) -> Self:
         super().fit(X, y, **params)
-        return self.fit_bounds(y)
+        weights = next((value for name, value in params.items() if name.endswith("sample_weight")), None)
+        return self.fit_bounds(counted_targets(y, weights))
 
     def fit_bounds(self, y: ArrayLike) -> Self:
         """Learn the range of the target. That is all it takes, if the steps are fitted already."""

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import clone
 
 from autopipe.steps.base import Wrapper, checked_rows, fit_rows
+from autopipe.steps.frames import as_frame, has_names
 
 
 def read_times(clock: Any, X: Any) -> np.ndarray:
@@ -24,7 +25,7 @@ class InTimeOrder(Wrapper):
         self.clock = clock
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        X, y, sample_weight = checked_rows(self, X, y, sample_weight)
+        X, y, sample_weight = checked_rows(self, as_frame(X) if has_names(X) else X, y, sample_weight)
         rows = np.argsort(read_times(self.clock, X), kind="stable")
         self.estimator_ = fit_rows(clone(self.estimator), X, y, sample_weight, groups, rows)
         return self

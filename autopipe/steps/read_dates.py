@@ -5,10 +5,11 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from autopipe.steps.cells import cast_by_arrow, distinct_texts, is_arrow_text
+from autopipe.steps.cells import cast_by_arrow, distinct_texts
 from autopipe.steps.frames import without_arrow_type
 
 ISO = "ISO8601"
+_NO_DATES = ("now", "today", "0000-00-00", "0000-00-00 00:00:00")  # pandas would read its own clock for two
 _UTC_OFFSET = r":\d\d(?:\.\d+)? ?(?:[AaPp][Mm] ?)?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
 
 
@@ -33,21 +34,33 @@ def read_dates(column: pd.Series, date_format: str, zone: str | tuple[int, ...] 
 
 
 def plain_dates(column: pd.Series) -> pd.Series | None:
-    """Read Arrow strings the fast way. None unless all are in ISO 8601, with no offset."""
-    dates = cast_by_arrow(column, "timestamp[us]") if is_arrow_text(column) else None
+    """Read strings the fast way. None unless all are in ISO 8601, with no offset."""
+    dates = cast_by_arrow(column, "timestamp[us]") if pd.api.types.infer_dtype(column) == "string" else None
     return None if dates is None else without_arrow_type(dates)
 
 
 def parse_dates(texts: pd.Series, date_format: str) -> tuple[pd.Series, pd.Series]:
-    """Give the instants in UTC, and the texts with digits that are in neither this format nor ISO 8601."""
-    texts = texts.mask(texts.isin(["now", "today"]))  # pandas would read its own clock
-    instants = pd.to_datetime(texts, format=date_format, errors="coerce", utc=True).dt.as_unit("us")
-    unread = texts[instants.isna()].dropna()
-    if len(unread):
-        standard = pd.to_datetime(unread, format=ISO, errors="coerce", utc=True)
-        instants = instants.fillna(standard.dt.as_unit("us"))
-        unread = unread[standard.isna() & unread.str.contains(r"\d")]
-    return instants, unread
+    """Give the instants in UTC, and the texts with digits that cannot be read.
+
+    Beside this format, it takes its day without the time, ISO 8601, and either with a zone's abbreviation.
+    """
+    texts = texts.mask(texts.isin(_NO_DATES))
+    instants, unread = _parsed(texts, date_format), texts.dropna()
+    for form in (date_format, date_format.partition(" %H")[0].partition(" %I")[0], ISO):
+        unread = unread[instants[unread.index].isna()]
+        if not len(unread):
+            return instants, unread
+        instants = instants.fillna(_parsed(without_zone_names(unread), form))
+    return instants, unread[instants[unread.index].isna() & unread.str.contains(r"\d")]
+
+
+def without_zone_names(texts: pd.Series) -> pd.Series:
+    """An abbreviation such as EST names no one zone, so the time is taken as it stands."""
+    return texts.str.replace(r"(:\d\d(?: [AP]M)?) [A-Z]{2,3}T$", r"\1", regex=True)
+
+
+def _parsed(texts: pd.Series, date_format: str) -> pd.Series:
+    return pd.to_datetime(texts, format=date_format, errors="coerce", utc=True).dt.as_unit("us")
 
 
 def offsets_of_dates(dates: pd.Series) -> pd.Series:
@@ -75,5 +88,7 @@ def _on_local_clock(instants: pd.Series, offsets: pd.Series | None, zone: str | 
     if isinstance(zone, str):
         local_offsets = offsets_of_dates(instants.dt.tz_convert(zone))
     else:
-        local_offsets = np.where(offsets.isin(zone), offsets, zone[0])
+        # Training may have seen only the winter, or only the summer.
+        is_local = offsets.isin(zone) | (offsets.between(zone[-1] - 60, zone[0] + 60) & (offsets != 0))
+        local_offsets = np.where(is_local, offsets, zone[0])
     return (dates + pd.to_timedelta(np.where(offsets.isna(), 0, local_offsets), unit="min")).dt.as_unit("us")

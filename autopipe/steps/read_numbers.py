@@ -9,10 +9,13 @@ from typing import NamedTuple, SupportsFloat
 import numpy as np
 import pandas as pd
 
-from autopipe.steps.cells import cast_by_arrow, distinct_cells, is_arrow_text
+from autopipe.steps.cells import cast_by_arrow, distinct_cells
 
 CLOCK = "clock"
+STOPWATCH = "stopwatch"  # as a clock, but "12:30" is minutes and seconds
 BOOLEANS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+# Amounts in these have decimal points, so a comma marks thousands.
+POINT_CURRENCIES = frozenset([*"$£¥₹₩₪฿₱₦", "aud", "cad", "cny", "gbp", "inr", "jpy", "krw", "mxn", "rs", "usd"])
 
 _DIGIT = re.compile(r"\d")
 _AMOUNT = re.compile(
@@ -28,11 +31,9 @@ _DIGITS = {
     ",": re.compile(r"(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d*)?([eE][+-]?\d+)?"),
 }
 _CLOCK_TIME = re.compile(
-    r"(?:(?P<days>-?\d+) days?,? ?\+?)?"
-    r"(?:(?P<hours>\d{1,3}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))? ?(?:(?P<half>[ap])\.?m\.?)?)?"
+    r"(?:(?P<days>-?\d+) days?,? ?\+?)?(?P<time>\d{1,3}(?::[0-5]\d){1,2}(?:\.\d+)?)? ?(?:(?P<half>[ap])\.?m\.?)?"
 )
-_CURRENCY_CODES = "aud brl cad chf cny czk dkk eur gbp inr jpy krw mxn nok pln rub sek usd zar kr rp rs zł"
-_POINT_CURRENCIES = frozenset("$£¥₹₩₪฿₱₦")  # their amounts have decimal points, so a comma marks thousands
+_OTHER_CURRENCIES = frozenset(["brl", "chf", "czk", "dkk", "eur", "nok", "pln", "rub", "sek", "zar", "kr", "rp", "zł"])
 
 
 class Amount(NamedTuple):
@@ -47,20 +48,23 @@ def read_numbers(column: pd.Series, decimal: str | None = None, unit: str | None
         column = column / pd.Timedelta(seconds=1)
     if column.dtype.kind in "biuf":
         return column.to_numpy(dtype=float, na_value=np.nan)
-    if unit != CLOCK and (plain := plain_numbers(column, decimal)) is not None:
+    if unit is None and (plain := plain_numbers(column, decimal)) is not None:
         return plain
     codes, cells = distinct_cells(column)
     numbers = [parse_number(cell, decimal, unit) for cell in cells]
     if None in numbers:
-        wanted = "a time" if unit == CLOCK else f"a number of {unit!r}" if unit else "a number"
-        mark = f" with {decimal!r} as its decimal mark" if decimal and unit != CLOCK else ""
+        wanted = "a time" if unit in (CLOCK, STOPWATCH) else f"a number of {unit!r}" if unit else "a number"
+        mark = f" with {decimal!r} as its decimal mark" if decimal == "," else ""
         raise ValueError(f"Column {column.name!r} holds {cells[numbers.index(None)]!r}, which is not {wanted}{mark}.")
     return np.array([*numbers, np.nan])[codes]
 
 
 def plain_numbers(column: pd.Series, decimal: str | None) -> np.ndarray | None:
-    """Read Arrow strings the fast way. None unless all are plain numbers."""
-    if not is_arrow_text(column):
+    """Read a whole column at once, many times faster than cell by cell. None unless all are plain numbers."""
+    kind = pd.api.types.infer_dtype(column)
+    if kind in ("floating", "integer", "mixed-integer-float", "boolean"):
+        return column.to_numpy(dtype=float, na_value=np.nan)
+    if kind != "string":
         return None
     if decimal == ",":
         if column.str.contains(".", regex=False).any():
@@ -78,12 +82,12 @@ def parse_number(cell: object, decimal: str | None, unit: str | None) -> float |
         return float(cell)
     if is_word(text := str(cell).strip()):
         return BOOLEANS.get(text.lower(), np.nan)
-    if unit == CLOCK:
-        return parse_clock(text)
+    if unit in (CLOCK, STOPWATCH):
+        return parse_clock(text, unit)
     amount = split_amount(text)
-    if amount is None or not _suits(amount.unit, unit) or not _DIGITS[decimal or "."].fullmatch(amount.digits):
+    if amount is None or not _suits(amount, unit) or not _DIGITS[decimal or "."].fullmatch(amount.digits):
         return None
-    is_unclear = "," in amount.digits and _DIGITS[","].fullmatch(amount.digits) and amount.unit not in _POINT_CURRENCIES
+    is_unclear = "," in amount.digits and _DIGITS[","].fullmatch(amount.digits) and amount.unit not in POINT_CURRENCIES
     if is_unclear and decimal is None:
         return None
     digits = amount.digits.replace("." if decimal == "," else ",", "").replace(" ", "").replace("'", "")
@@ -112,19 +116,23 @@ def split_amount(text: str) -> Amount | None:
 
 
 def is_currency(unit: str) -> bool:
-    return (len(unit) <= 3 and unicodedata.category(unit[-1:] or " ") == "Sc") or unit in _CURRENCY_CODES.split()
+    is_sign = len(unit) <= 3 and unicodedata.category(unit[-1:] or " ") == "Sc"
+    return is_sign or unit in POINT_CURRENCIES or unit in _OTHER_CURRENCIES
 
 
-def parse_clock(text: str) -> float | None:
+def parse_clock(text: str, unit: str = CLOCK) -> float | None:
     """Read "15:05", "3:05 PM" or "2 days 01:30:00" as seconds."""
     if not (parts := _CLOCK_TIME.fullmatch(" ".join(text.lower().split()))):
         return None
-    days, hours, minutes, seconds = (float(parts[name] or 0) for name in ("days", "hours", "minutes", "seconds"))
+    fields = list(map(float, (parts["time"] or "0:00").split(":")))
+    hours, minutes, seconds = fields if len(fields) == 3 else [0, *fields] if unit == STOPWATCH else [*fields, 0]
     if parts["half"]:
         hours = hours % 12 + (12 if parts["half"] == "p" else 0)
-    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+    return ((float(parts["days"] or 0) * 24 + hours) * 60 + minutes) * 60 + seconds
 
 
-def _suits(written: str | None, unit: str | None) -> bool:
-    """A column with no unit may have been formatted as money or percentages."""
-    return written is None or written == unit or (unit is None and (written == "%" or is_currency(written)))
+def _suits(amount: Amount, unit: str | None) -> bool:
+    """A cell may leave its unit out, or be formatted as money. But beside percentages, 12 may be 0.12 or 12."""
+    if amount.unit is None:
+        return unit != "%" or not amount.digits.strip("0.,")
+    return amount.unit == unit or (unit is None and is_currency(amount.unit))

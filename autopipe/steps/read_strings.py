@@ -11,7 +11,6 @@ import pandas as pd
 from autopipe.steps.cells import MISSING_MARKERS, distinct_texts
 from autopipe.steps.read_numbers import BOOLEANS
 
-SERIAL_NUMBER = re.compile(r"\d+(?=[^\d#]*$)")
 _STAND_INS = 20
 _AMPLE_SINGLETONS = 30  # from so many levels of one row, a model learns what a new level is like
 
@@ -73,11 +72,12 @@ def read_category(column: pd.Series, levels: Levels | None) -> pd.Categorical:
     return pd.Categorical.from_codes(new_codes[codes], pd.Index(names, dtype=object), validate=False)
 
 
-def read_text(column: pd.Series, serial: bool = False) -> pd.Series:
+def read_text(column: pd.Series, serial: int = 0) -> pd.Series:
     """Read a column as strings, with "" for a missing value. A `serial` number would only tell the rows' order."""
     codes, texts = distinct_texts(column)
     if serial:
-        texts = [SERIAL_NUMBER.sub("#", text) for text in texts]
+        number = re.compile(rf"[\d#]+(?=(?:[^\d#]+[\d#]+){{{serial - 1}}}[^\d#]*$)")
+        texts = [number.sub("#", text, count=1) for text in texts]
     return pd.Series(np.array([*texts, ""], dtype=object)[codes], dtype=object)
 
 

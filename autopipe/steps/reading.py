@@ -148,6 +148,8 @@ class ReadTable(Reader):
             for name, share in zip(table.columns[shares > 0.5], shares[shares > 0.5], strict=True)
             if share > self.unknown_shares_.get(name, 1) + 0.4 and self._is_telling(cells[name])
         ]
+        percentages = (name for name, spelling in (self.spellings or {}).items() if spelling.get("unit") == "%")
+        changed += [name for name in percentages if cells[name].dtype.kind in "iuf" and cells[name].abs().median() > 1]
         if changed:
             warnings.warn(
                 f"Unlike in training, most values of the columns {changed[:10]} are missing, unknown or of another "
@@ -189,7 +191,7 @@ class ReadTable(Reader):
             dates = read_dates(column, self.dates[name], spelling.get("zone"))
             return dates, dates.isna().to_numpy()
         if name in self.texts:
-            texts = read_text(column, spelling.get("serial", False))
+            texts = read_text(column, spelling.get("serial", 0))
             return texts, (texts.to_numpy() == "") | (column.dtype.kind in "bfM")
         levels = self.levels_.get(name)
         category = read_category(column, levels)

@@ -9,17 +9,49 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import Normalizer
 
 from autopipe.steps.combining import CombineDFs
+from autopipe.steps.names import Names
+from autopipe.steps.ordering import InTimeOrder
 from autopipe.steps.own import Preprocessed
 from autopipe.steps.reading import ColumnMask, Reader
+from autopipe.steps.sampling import RowSample
+from autopipe.steps.targets import Thresholded
+from autopipe.steps.vote import Vote
 
 Sources = list[tuple[Hashable, ...]]
 
 
-def feature_sources(steps: Pipeline) -> dict[str, tuple[Hashable, ...]]:
-    """Map each feature that fitted transformers give, such as `fitted_pipeline_[:-1]`, to the columns it came from."""
-    columns = getattr(steps[0], "names_", range(steps[0].n_features_in_))
-    sources = _sources(steps, [(column,) for column in columns])
-    return dict(zip(steps.get_feature_names_out(), sources, strict=True))
+def feature_sources(pipeline: Pipeline) -> dict[str, tuple[Hashable, ...]]:
+    """Map each feature of a fitted pipeline to the columns that it came from.
+
+    The features are those that its model gets, or that its last transformer gives. In an ensemble, each
+    name starts with its member's.
+    """
+    first = _unwrapped(pipeline)[0]
+    columns = getattr(first, "names_", range(first.n_features_in_))
+    return _features(pipeline, None, [(column,) for column in columns])
+
+
+def _unwrapped(pipeline: Pipeline) -> Pipeline:
+    """From inside a step that sorts or samples the rows."""
+    return _unwrapped(pipeline[0].estimator_) if isinstance(pipeline[0], InTimeOrder | RowSample) else pipeline
+
+
+def _features(model: BaseEstimator, names: Names, inputs: Sources) -> dict[str, tuple[Hashable, ...]]:
+    if isinstance(model, Pipeline):
+        for _, step in model.steps:
+            if hasattr(step, "predict"):
+                return _features(step, names, inputs)
+            names, inputs = step.get_feature_names_out(names), _sources(step, inputs)
+    if isinstance(model, InTimeOrder | RowSample | Thresholded):
+        return _features(model.estimator_, names, inputs)
+    if isinstance(model, Vote):
+        members = zip(model.members, model.members_, strict=True)
+        return {
+            f"{member}__{name}": columns
+            for (member, _), fitted in members
+            for name, columns in _features(fitted, names, inputs).items()
+        }
+    return dict(zip(() if names is None else names, inputs, strict=True))
 
 
 def source_positions(step: BaseEstimator) -> list[list[int]]:
