@@ -52,6 +52,8 @@ def distinct_texts(column: pd.Series) -> tuple[np.ndarray, list[str]]:
 
 def cast_by_arrow(column: pd.Series, arrow_type: str) -> pd.Series | None:
     """Convert strings all at once, many times faster than cell by cell. None if one does not fit."""
+    if len(column) > 100 and cast_by_arrow(column.iloc[:100], arrow_type) is None:
+        return None  # Arrow is slow to fail on every cell
     for is_masked in (False, True):  # most columns have no marker to mask
         with suppress(ValueError, ImportError):  # an export may run without pyarrow
             texts = column.mask(column.isin(MISSING_MARKERS)) if is_masked else column
