@@ -34,8 +34,9 @@ class Space:
 
     @property
     def modules(self) -> set[str]:
-        """What a worker should import before its first timed fit."""
-        return {op.core.factory.__module__ for op in self.operators if op.core.importable}
+        """What a worker should import before its first timed fit. scikit-learn's parts are quick, and can wait."""
+        modules = {op.core.factory.__module__ for op in self.operators if op.core.importable}
+        return {module for module in modules if not module.startswith("sklearn.")}
 
 
 def parse_space(
