@@ -73,7 +73,9 @@ class Operator:
         return 0.002 + seconds * (rows / 1000) ** by_rows * columns**by_columns * outputs**by_classes
 
 
-def parse_operator(path: Any, entry: Any, facts: frozenset[str], where: str, **parsed: Any) -> Operator:
+def parse_operator(
+    path: Any, entry: Any, facts: frozenset[str], where: str, *, literal: bool = False, **parsed: Any
+) -> Operator:
     """`parsed` replaces fields of its component."""
     core = replace(parse_component(path, entry, where), **parsed)
     for note in entry:
@@ -91,6 +93,7 @@ def parse_operator(path: Any, entry: Any, facts: frozenset[str], where: str, **p
         weight=entry.get("@weight", 1.0),
         columns=entry.get("@columns", (0, float("inf"))),
         cost=entry.get("@cost", (0.03, 2, 0.5, 0) if core.name.startswith(KERNEL_MODELS) else (0.01, 1, 1, 0)),
+        literal=literal,
     )
     try:
         _ = operator.traits

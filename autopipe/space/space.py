@@ -54,7 +54,7 @@ def parse_space(
     parsed: dict[str, Operator] = {}
     for path, entry in config.items():
         if path != "@starts":
-            _add(replace(parse_operator(path, entry, profile.facts, f"config_dict[{path!r}]"), literal=literal), parsed)
+            _add(parse_operator(path, entry, profile.facts, f"config_dict[{path!r}]", literal=literal), parsed)
     left_out = {name: reason for name, operator in parsed.items() if (reason := _unsuitable(operator, profile))}
     if include is not None:
         left_out |= dict.fromkeys(parsed.keys() - _names(include, "include", parsed), "it is not in include")
