@@ -232,6 +232,43 @@ def test_a_merged_range_fills_its_cells_but_a_title_or_a_note_does_not(tmp_path)
     assert cells(sheet) == [["North", 1, 2], ["North", 3, 3], ["South", 5, 6]]
 
 
+def open_document(folder, **rows_by_sheet):
+    """Each row and each cell is a pair: its content, and its attributes."""
+
+    def element(tag, content, attributes):
+        counts = "".join(f' table:number-{name}="{count}"' for name, count in attributes.items())
+        kind = ' office:value-type="string"' if tag == "table-cell" and content else ""
+        return f"<table:{tag}{counts}{kind}>{content}</table:{tag}>"
+
+    def row(cells, attributes):
+        content = "".join(element("table-cell", text and f"<text:p>{text}</text:p>", more) for text, more in cells)
+        return element("table-row", content, attributes)
+
+    tables = "".join(
+        f'<table:table table:name="{name}">{"".join(row(*each) for each in rows)}</table:table>'
+        for name, rows in rows_by_sheet.items()
+    )
+    spaces = " ".join(f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table", "text"))
+    body = f"<office:body><office:spreadsheet>{tables}</office:spreadsheet></office:body>"
+    with ZipFile(folder / "book.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("content.xml", f"<office:document-content {spaces}>{body}</office:document-content>")
+    return folder / "book.ods"
+
+
+def test_a_merged_range_fills_its_cells_in_open_document_too(tmp_path):
+    cover = [([("About", {"rows-spanned": 9})], {})]
+    data = [
+        ([("a", {}), ("b", {}), ("y", {})], {}),
+        ([("p", {}), ("q", {"columns-spanned": 2}), ("", {})], {"rows-repeated": 2}),
+        ([("r", {"columns-repeated": 2}), ("North", {"rows-spanned": 2})], {}),
+        ([("s", {}), ("t", {}), ("", {})], {}),
+    ]
+    sheet = read_sheet(open_document(tmp_path, cover=cover, data=data), ["y"])
+    assert cells(sheet) == [["p", "q", "q"], ["p", "q", "q"], ["r", "r", "North"], ["s", "t", "North"]]
+
+
 def test_a_column_merged_with_its_neighbour_is_one_column(tmp_path):
     path = workbook(tmp_path, merged=["A1:B1", "A2:B2"], data=[["y", None, "x"], [1, None, 2]])
     assert read_sheet(path, ["y"]).table.to_dict("list") == {"y": [1], "x": [2]}

@@ -1,24 +1,20 @@
 """Read the cells of an Excel or OpenDocument workbook, each with its own type."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, datetime, time
-from io import BytesIO
 from pathlib import Path
-from xml.etree import ElementTree
-from zipfile import ZipFile
 
 import pandas as pd
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from autopipe.cli.names import plain
+from autopipe.cli.workbook_xml import MergedRange, formulas_without_values, merged_ranges_of_ods
 
 _TOP_ROWS = 50  # enough to tell which sheet has the table
 _LARGEST_EXACT_INTEGER = 2**53
-_FORMULA_TAG = re.compile(rb"[<:]f[ />]")
 
 Rows = Sequence[Sequence[object]]
-MergedRange = tuple[tuple[int, int], tuple[int, int]]  # the first and the last (row, column)
 
 
 def read_workbook(
@@ -33,18 +29,18 @@ def read_workbook(
         has_cells = sheet.start is not None
         return count_names(sheet.to_python(nrows=_TOP_ROWS)), has_cells
 
-    reports_merges = path.suffix.lower() != ".ods"  # calamine cannot for that format
+    is_ods = path.suffix.lower() == ".ods"
     with CalamineWorkbook.from_path(path) as book:
         names = _candidate_sheets(book, sheet_name)
-        sheet = max((book.get_sheet_by_name(name, load_merged_cells=reports_merges) for name in names), key=rank)
+        sheet = max((book.get_sheet_by_name(name, load_merged_cells=not is_ods) for name in names), key=rank)
     rows = [list(map(_value, row)) for row in sheet.to_python(skip_empty_area=False)]
     top = sheet.start[0] if sheet.start else 0
     # Before merged ranges are filled, a title across the table is still one cell.
     position = top + find_header(rows[top:])
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         _refuse_formulas_without_values(path, sheet, position)
-    if reports_merges:
-        _fill_merged_ranges(rows, sheet.merged_cell_ranges, position)
+    merged = list(merged_ranges_of_ods(path, sheet.name)) if is_ods else sheet.merged_cell_ranges
+    _fill_merged_ranges(rows, merged, position)
     header = rows[position]
     return header, pd.DataFrame(rows[position + 1 :], columns=range(len(header)), dtype=object)
 
@@ -99,33 +95,9 @@ def _fill_merged_ranges(rows: list[list[object]], ranges: Sequence[MergedRange],
 
 def _refuse_formulas_without_values(path: Path, sheet: CalamineSheet, header_position: int) -> None:
     """Raise for a formula that was never calculated, as scripts write them. It would read as a missing value."""
-    for address in _formulas_without_values(_sheet_xml(path, sheet.name)):
+    for address in formulas_without_values(path, sheet.name):
         if int(re.sub(r"\D", "", address)) > header_position:
             raise ValueError(
                 f"cell {address} of sheet {sheet.name!r} holds a formula with no stored value. "
                 "Open the workbook in a spreadsheet program and save it, which calculates its formulas."
             )
-
-
-def _formulas_without_values(xml: bytes) -> Iterator[str]:
-    """Yield the address, such as C7, of each such cell. calamine reports only values, so this reads the XML."""
-    if not _FORMULA_TAG.search(xml):
-        return
-    for _, element in ElementTree.iterparse(BytesIO(xml)):
-        if not element.tag.endswith("}row"):
-            continue
-        for cell in element.iterfind("{*}c[@r]"):
-            is_text = cell.get("t") in ("str", "inlineStr")  # a formula may well give an empty text
-            if cell.find("{*}f") is not None and not cell.findtext("{*}v") and not is_text:
-                yield cell.attrib["r"]
-        element.clear()
-
-
-def _sheet_xml(path: Path, sheet_name: str) -> bytes:
-    with ZipFile(path) as archive:
-        sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
-        sheet = next(sheet for sheet in sheets if sheet.get("name") == sheet_name)
-        link_id = next(value for key, value in sheet.items() if key.endswith("}id"))
-        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-        target = next(link.attrib["Target"] for link in links if link.get("Id") == link_id)
-        return archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
