@@ -269,6 +269,13 @@ def test_a_merged_range_fills_its_cells_in_open_document_too(tmp_path):
     assert cells(sheet) == [["p", "q", "q"], ["p", "q", "q"], ["r", "r", "North"], ["s", "t", "North"]]
 
 
+def test_a_merged_range_that_is_too_long_covers_no_other_value(tmp_path):
+    as_pandas_writes = {"rows-spanned": 4, "columns-spanned": 0}
+    firsts = [("region", {}), ("North", as_pandas_writes), ("", {}), ("South", as_pandas_writes), ("", {})]
+    data = [([first, (y, {})], {}) for first, y in zip(firsts, "yabcd", strict=True)]
+    assert list(read_sheet(open_document(tmp_path, data=data), ["y"]).table["region"]) == ["North"] * 2 + ["South"] * 2
+
+
 def test_a_column_merged_with_its_neighbour_is_one_column(tmp_path):
     path = workbook(tmp_path, merged=["A1:B1", "A2:B2"], data=[["y", None, "x"], [1, None, 2]])
     assert read_sheet(path, ["y"]).table.to_dict("list") == {"y": [1], "x": [2]}

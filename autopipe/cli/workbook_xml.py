@@ -68,4 +68,4 @@ def _ranges_that_start_in(row: ElementTree.Element, top: int) -> Iterator[Merged
 
 
 def _count(element: ElementTree.Element, what: str) -> int:
-    return int(element.get(f"{_ODS}number-{what}", 1))
+    return max(1, int(element.get(f"{_ODS}number-{what}", 1)))

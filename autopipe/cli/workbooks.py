@@ -88,9 +88,13 @@ def _fill_merged_ranges(rows: list[list[object]], ranges: Sequence[MergedRange],
         is_alone = sum(cell is not None for cell in rows[top]) == 1
         if len(columns) > 1 and is_alone and isinstance(value, str):
             value = None  # a note or a heading across the table, which leaves an empty row
+        rows[top][left] = None
+        # A range never covers another value. pandas writes OpenDocument ranges that are too long.
         for row in rows[top : bottom + 1]:
+            if row[left] is not None:
+                break
             for column in columns:
-                row[column] = value
+                row[column] = value if row[column] is None else row[column]
 
 
 def _refuse_formulas_without_values(path: Path, sheet: CalamineSheet, header_position: int) -> None:
