@@ -111,6 +111,15 @@ def test_a_pipeline_that_does_its_own_encoding_gets_the_users_columns(inline, ra
         assert_export_agrees(selector, tmp_path, (table, target), table)
 
 
+def test_a_pipeline_is_narrowed_when_its_labels_need_coding(inline, raw):
+    table = raw[0][["size", "age", "colour"]].fillna({"colour": "none"})
+    labels = np.where(table["size"] > table["size"].median(), 1.5, 0.5)
+    encoding = make_column_transformer((SimpleImputer(), ["size", "age"]), (OneHotEncoder(), ["colour"]))
+    selector = select(make_pipeline(encoding, LogisticRegression(max_iter=1000)), (table, labels))
+    assert selector.selected_columns_ == ["size"]
+    assert set(selector.predict(table)) == {0.5, 1.5}
+
+
 def test_a_pipeline_that_cannot_take_the_raw_table_gets_it_encoded(inline, raw):
     assert select(make_pipeline(StandardScaler(), Lasso(0.01)), raw).selected_columns_ == ["size", "colour", "price"]
 

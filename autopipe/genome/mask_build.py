@@ -12,7 +12,7 @@ from autopipe.genome import masks
 from autopipe.genome.subsets import Subset
 from autopipe.records import FitPlan
 from autopipe.space.column_lists import for_columns, starts_with_columns
-from autopipe.steps import ColumnMask, RowSample, TableEncoder
+from autopipe.steps import CodedLabels, ColumnMask, RowSample, TableEncoder
 
 
 @dataclass(frozen=True)
@@ -42,5 +42,10 @@ class MaskBuilder:
         return pipeline if isinstance(self.given_columns, range) else pipeline[1:]
 
     def model_for(self, subset: Subset) -> Any:
-        is_choosy = starts_with_columns(self.model)
-        return for_columns(self.model, self.given_columns, self.columns(subset)) if is_choosy else self.model
+        """Give the model, with the column lists of a leading ColumnTransformer narrowed to the subset."""
+        is_coded = isinstance(self.model, CodedLabels)
+        pipeline = self.model.estimator if is_coded else self.model
+        if not starts_with_columns(pipeline):
+            return self.model
+        narrowed = for_columns(pipeline, self.given_columns, self.columns(subset))
+        return CodedLabels(narrowed) if is_coded else narrowed
