@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from functools import cache
+from itertools import product
 from random import Random
 
 import pytest
@@ -194,6 +195,28 @@ def test_growth_reaches_every_kind_of_node():
     inner_kinds = {operator.traits.kind for tree in trees for operator in tree.operators[1:]}
     assert inner_kinds == {"Mask", "Encoder", "Selector", "Transformer", "Classifier"}
     assert any(UNION in tree.shape for tree in trees)
+
+
+@pytest.mark.parametrize(
+    ("model", "facts", "n_encodings"),
+    [
+        ("ExtraTreesClassifier", (), 1),
+        ("ExtraTreesClassifier", ("categories",), 3),
+        ("LogisticRegression", (), 8),
+        ("LogisticRegression", ("categories",), 16),
+    ],
+)
+def test_each_encoding_has_one_label_which_says_what_is_built(model, facts, n_encodings):
+    species = species_for("default", facts=facts)
+    grammar, encoder = species.grammar, species.grammar.operators["TableEncoder"]
+    root = Step(model, grammar.operators[model].start)
+    choices = [[r.start] if name in encoder.pinned else range(len(r.values)) for name, r in encoder.ranges.items()]
+    chains = [[root], *([root, Step(encoder.name, genes)] for genes in product(*choices))]
+    trees = {tree.key: tree for chain in chains if (tree := grammar.assemble([*chain, Step(INPUT)]))}
+    built = {str(tree): Builder(grammar.profile, 0).build(tree, FitPlan())[0] for tree in trees.values()}
+    assert len(trees) == len(built) == len(set(map(repr, built.values()))) == n_encodings
+    for label, step in list(built.items())[1:]:
+        assert f"TableEncoder__knots={step.knots}, TableEncoder__numbers={step.numbers})" in label
 
 
 def test_the_label_is_tpots_string():

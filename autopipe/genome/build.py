@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from sklearn.base import clone
@@ -11,32 +10,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from autopipe.genome.encoders import table_encoder, with_numbers_as_they_are
+from autopipe.genome.needs import Needs
 from autopipe.genome.tree import INPUT, UNION, Tree
 from autopipe.records import FitPlan, Profile
-from autopipe.space import Operator
 from autopipe.space.component import seeded
 from autopipe.steps import Calibrated, CodedLabels, ColumnMask, CombineDFs, RowSample, Stacked, TableEncoder
-
-
-@dataclass(frozen=True, slots=True)
-class _Needs:
-    """What the operators downstream ask of the table's encoding."""
-
-    scaled: bool = False
-    finite: bool = False
-    non_negative: bool = False
-    literal: bool = False
-    own_gaps: bool = False  # the next step is the user's, and takes gaps
-
-    def behind(self, operator: Operator) -> "_Needs":
-        traits = operator.traits
-        return _Needs(
-            self.scaled or not traits.ignores_scale,
-            self.finite or not traits.takes_gaps,
-            traits.needs_non_negative or (self.non_negative and traits.signs == "kept"),
-            operator.literal,
-            operator.own and traits.takes_gaps,
-        )
 
 
 class Builder:
@@ -59,7 +37,7 @@ class Builder:
         model = _with_rounds(self._model(tree, 0), plan) if plan.rounds else self._model(tree, 0)
         root, first = tree.operator_at(0), [] if self.preprocessor is None else [clone(self.preprocessor)]
         pipeline = _named(
-            first + ([] if root.traits.takes_table else self._branch(tree, 1, _Needs().behind(root))), model
+            first + ([] if root.traits.takes_table else self._branch(tree, 1, Needs().behind(root))), model
         )
         if plan.rows is None:
             return pipeline
@@ -86,7 +64,7 @@ class Builder:
             model = Calibrated(model, self.ordered)
         return with_fitting_labels(model, self.profile)
 
-    def _branch(self, tree: Tree, position: int, needs: _Needs) -> list[Any]:
+    def _branch(self, tree: Tree, position: int, needs: Needs) -> list[Any]:
         step, operator = tree.steps[position], tree.operator_at(position)
         if step.name == INPUT:
             return [] if "sparse" in self.profile.facts else [self._encoder(needs, {})]
@@ -105,18 +83,13 @@ class Builder:
             estimator = operator.create(step.genes, self.context)
         return [*self._branch(tree, position + 1, needs.behind(operator)), estimator]
 
-    def _encoder(self, needs: _Needs, evolved: dict[str, Any]) -> TableEncoder:
-        params: dict[str, Any] = {"categories": "one_hot" if needs.scaled else "codes", **evolved}
+    def _encoder(self, needs: Needs, evolved: dict[str, Any]) -> TableEncoder:
+        options = needs.options(evolved)
         if needs.literal:
-            params = {"numbers": "raw", "keep_gaps": needs.own_gaps, "flag_gaps": False, **params}
-            return table_encoder(self.profile, **params | with_numbers_as_they_are(self.encoding))
-        if needs.non_negative:
-            params["numbers"] = "unit"
-        elif not needs.scaled:
-            params |= {"numbers": "raw", "knots": 0}
-        return table_encoder(
-            self.profile, keep_gaps=not needs.finite and not needs.scaled, **params | {**self.encoding}
-        )
+            options = {"keep_gaps": needs.own_gaps, "flag_gaps": False, **options}
+            return table_encoder(self.profile, **options | with_numbers_as_they_are(self.encoding))
+        keep_gaps = not needs.finite and not needs.scaled
+        return table_encoder(self.profile, keep_gaps=keep_gaps, **options | {**self.encoding})
 
 
 def with_fitting_labels(model: Any, profile: Profile) -> Any:

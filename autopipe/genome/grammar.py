@@ -7,6 +7,7 @@ from typing import Any
 from deap import gp
 
 from autopipe.genome.masks import Bounds
+from autopipe.genome.needs import Needs, encoders_in
 from autopipe.genome.tree import INPUT, UNION, Node, Step, Tree
 from autopipe.records import Profile
 from autopipe.space import Operator, Space
@@ -85,9 +86,15 @@ class Grammar:
             nodes.append(node)
         if types != [Prediction]:
             return None
-        tree = Tree(reversed(nodes))
+        nodes.reverse()
+        encoders = list(encoders_in(Tree(nodes))) if any(map(_is_encoder, nodes)) else []
+        for position, needs in encoders:
+            nodes[position] = _without_idle_genes(nodes[position], needs)
+        tree = Tree(nodes)
         if self.space.template:
             return tree if self._follows_template(tree) else None
+        if not literally and any(_changes_nothing(nodes[position], needs) for position, needs in encoders):
+            return None
         is_own = literally and all(operator.own for operator in tree.operators)
         return tree if (is_own or tree.size <= self.space.max_operators) and (literally or _is_sensible(tree)) else None
 
@@ -118,6 +125,29 @@ def _signatures(operator: Operator) -> Iterator[tuple[list[type], type]]:
             yield [matrix], _MATRICES[dense or traits.makes_dense, stays_non_negative]
             if operator.is_model:
                 yield [matrix], Prediction
+
+
+def _is_encoder(node: Node | gp.Terminal) -> bool:
+    operator = getattr(node, "operator", None)
+    return operator is not None and operator.traits.kind == "Encoder"
+
+
+def _without_idle_genes(encoder: Node, needs: Needs) -> Node:
+    """Reset the genes that the model overrules, so that one pipeline has one key and one label."""
+    assert encoder.operator is not None
+    ranges = encoder.operator.ranges
+    forced = {name: value for name, value in needs.forced.items() if name in ranges}
+    named_genes = zip(ranges, encoder.step.genes, strict=True)
+    genes = tuple(ranges[name].start if name in forced else gene for name, gene in named_genes)
+    return Node(encoder, encoder.operator, encoder.step._replace(genes=genes), forced)
+
+
+def _changes_nothing(encoder: Node, needs: Needs) -> bool:
+    """Tell whether it is the encoder that the branch would get anyway."""
+    assert encoder.operator is not None
+    values = encoder.operator.values(encoder.step.genes)
+    evolved = {name: value for name, value in values.items() if name not in encoder.operator.pinned}
+    return needs.options(evolved) == needs.options({})
 
 
 def _is_sensible(tree: Tree) -> bool:

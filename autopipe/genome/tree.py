@@ -24,20 +24,26 @@ class Step(NamedTuple):
 
 
 class Node(gp.Primitive):
-    """One typed form of an operator, with genes. A union has no operator."""
+    """One typed form of an operator, with genes. A union has no operator.
 
-    def __init__(self, form: gp.Primitive, operator: Operator | None, step: Step) -> None:
+    `forced` holds the values that its place in the tree puts in place of some genes.
+    """
+
+    def __init__(
+        self, form: gp.Primitive, operator: Operator | None, step: Step, forced: dict[str, object] | None = None
+    ) -> None:
         super().__init__(step.name, form.args, form.ret)
         self.operator = operator
         self.step = step
+        self.forced = forced or {}
 
     def format(self, *inputs: str) -> str:
         if self.operator is None:
-            params = {}
+            params: dict[str, object] = {}
         elif self.operator.traits.kind == "Mask":
             params = {"keep": _mask_label(self.step.genes[0])}
         else:
-            params = self.operator.values(self.step.genes)
+            params = self.operator.values(self.step.genes) | self.forced
         shown = [f"{self.name}__{name}={getattr(v, '__name__', v)}" for name, v in sorted(params.items())]
         return f"{self.name}({', '.join([*inputs, *shown])})"
 
