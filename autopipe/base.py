@@ -4,9 +4,11 @@ The parts are imported when they are used, so that importing autopipe, or loadin
 model, costs little more than importing scikit-learn.
 """
 
+import gc
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
@@ -24,6 +26,18 @@ from autopipe.records import TaskName
 def _as_in_the_workers() -> Any:
     """The steps were fitted on arrays, whatever output the user's process asks of transformers."""
     return config_context(transform_output="default")
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Pause the garbage collector. Imports make many objects and no garbage, so it would only slow them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def model_has(method: str) -> Any:
@@ -62,12 +76,14 @@ class Searcher(BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search, and refit the winner on every row, all inside any time budget."""
         started = time.monotonic()
-        from autopipe.problem import Training
-        from autopipe.run.afterwards import sample_of
-        from autopipe.run.fitting import fit
+        with _collector_paused():
+            from autopipe.problem import Training
+            from autopipe.run.afterwards import sample_of
+            from autopipe.run.fitting import fit
 
+            optimizer = self._optimizer()
         training = Training(X, y, sample_weight, groups)
-        self._keep(fit(self._optimizer(), self._params(training), training, getattr(self, "_snapshot", None), started))
+        self._keep(fit(optimizer, self._params(training), training, getattr(self, "_snapshot", None), started))
         self._sample = sample_of(X)
         return self
 
