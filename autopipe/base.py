@@ -77,7 +77,7 @@ class Searcher(BaseEstimator):
         """Search, and refit the winner on every row, all inside any time budget."""
         started = time.monotonic()
         with _collector_paused():
-            from autopipe.problem import Training
+            from autopipe.data.define import Training
             from autopipe.run.afterwards import sample_of
             from autopipe.run.fitting import fit
 
@@ -102,8 +102,8 @@ class Searcher(BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """By `scoring`, or else accuracy or R²."""
-        from autopipe.problem.metric import choose_metric
-        from autopipe.problem.target import as_column, read_amounts
+        from autopipe.data.metric import choose_metric
+        from autopipe.data.target import as_column, read_amounts
         from autopipe.steps.frames import as_frame
 
         check_is_fitted(self)
@@ -196,7 +196,7 @@ class Searcher(BaseEstimator):
         }
 
     def _code(self, row: int | str | None) -> str:
-        from autopipe.output.export import export_code
+        from autopipe.export.code import export_code
 
         check_is_fitted(self)
         if row is None:

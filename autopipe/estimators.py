@@ -38,8 +38,8 @@ class _AutoPipe(Searcher):
 
     @threshold_.setter
     def threshold_(self, threshold: float | None) -> None:
-        from autopipe.run.assembly import with_threshold
-        from autopipe.run.checks import Checks
+        from autopipe.engine.checks import Checks
+        from autopipe.ensemble.assembly import with_threshold
 
         check_is_fitted(self)
         threshold = Checks({"threshold_": threshold}).real("threshold_", 0, 1)
@@ -51,7 +51,7 @@ class _AutoPipe(Searcher):
     @property
     def pareto_front_fitted_pipelines_(self) -> dict[str, Any]:
         """`pareto_front_`, fitted on first use."""
-        from autopipe.run.assembly import fit_behind_reader
+        from autopipe.ensemble.assembly import fit_behind_reader
 
         if self._fitted_front is None:
             if self._training is None:
@@ -78,7 +78,7 @@ class _AutoPipe(Searcher):
         self._training = problem.X, problem.y, problem.weights, problem.groups
 
     def _optimizer(self) -> Any:
-        from autopipe.run.pipelines import PipelineOptimizer
+        from autopipe.pipelines.search import PipelineOptimizer
 
         return PipelineOptimizer
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from autopipe.output.importance import column_importances
+from autopipe.inspection.importance import column_importances
 from autopipe.steps.sampling import random_rows
 
 __all__ = [

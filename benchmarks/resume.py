@@ -24,7 +24,7 @@ def search(name: str, folder: str) -> None:
 
 
 def saved_so_far(folder: Path) -> int:
-    from autopipe.search.checkpoint import Checkpoint
+    from autopipe.engine.checkpoint import Checkpoint
 
     with Checkpoint(folder, resume=True) as checkpoint:
         return sum(len(plain["outcomes"]) for plain in checkpoint.saved.candidates.values()) if checkpoint.saved else 0

@@ -7,7 +7,7 @@ import psutil
 from tables import TASKS
 
 from autopipe import AutoPipe
-from autopipe.run.refit import Refit
+from autopipe.ensemble.refit import Refit
 
 # Every candidate here costs the same, so folds are a fair count of work. In the default space they are not.
 ALIKE = {

@@ -33,11 +33,11 @@ def genetic_opt(model, **settings):
 
 def autopipe(model, **settings):
     # Imports are timed for neither.
-    import autopipe.output.tables
+    import autopipe.feature_selection.results
+    import autopipe.feature_selection.search
+    import autopipe.inspection.tables
     import autopipe.run.afterwards
-    import autopipe.run.findings
     import autopipe.run.fitting
-    import autopipe.run.masks
 
     return autopipe.GeneticSelector(model, random_state=0, **settings), time.perf_counter
 

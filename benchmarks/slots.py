@@ -15,9 +15,9 @@ import numpy as np
 from sklearn.datasets import make_friedman1
 
 from autopipe import AutoPipe
+from autopipe.execution.pool import Pool, Slot
 from autopipe.records import Outcome, Stage
 from autopipe.run.optimizer import Optimizer
-from autopipe.workers.pool import Pool, Slot
 
 
 class SleepingPool(Pool):

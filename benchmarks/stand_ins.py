@@ -8,10 +8,10 @@ from sklearn.datasets import make_friedman1
 from sklearn.linear_model import HuberRegressor
 
 from autopipe import AutoPipe, GeneticSelector
+from autopipe.engine.search import Job
+from autopipe.execution import Finished, InlinePool
 from autopipe.records import Outcome
 from autopipe.run.optimizer import Optimizer
-from autopipe.search.loop import Job
-from autopipe.workers import Finished, InlinePool
 
 
 class AnsweringPool(InlinePool):

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from autopipe import AutoPipe, GeneticSelector
+from autopipe.execution import InlinePool
 from autopipe.run.optimizer import Optimizer
-from autopipe.workers import InlinePool
 from operator_configs.models import CLASSIFIERS, REGRESSORS, only
 
 settings.register_profile(

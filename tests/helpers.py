@@ -6,8 +6,8 @@ from random import Random
 import numpy as np
 import pandas as pd
 
-from autopipe.genome.tree import UNION, Step
-from autopipe.problem import Training, define_problem
+from autopipe.data.define import Training, define_problem
+from autopipe.pipelines.tree import UNION, Step
 
 # Fits the export in a process where autopipe cannot be imported, then saves and loads the result.
 RETRAIN = """

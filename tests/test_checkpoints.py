@@ -19,10 +19,10 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 from autopipe import AutoPipe, GeneticSelector
-from autopipe.evaluation import Evaluator
+from autopipe.engine import saving
+from autopipe.engine.checkpoint import Checkpoint
+from autopipe.execution.evaluator import Evaluator
 from autopipe.fingerprints import fingerprint
-from autopipe.run import saving
-from autopipe.search.checkpoint import Checkpoint
 
 pytestmark = pytest.mark.usefixtures("inline")
 

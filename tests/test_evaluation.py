@@ -8,8 +8,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from autopipe.evaluation import Evaluator
-from autopipe.evaluation.cache import FoldCache, Prepared
+from autopipe.execution.cache import FoldCache, Prepared
+from autopipe.execution.evaluator import Evaluator
 from autopipe.records import Stage
 from autopipe.steps import NumberRange, TableEncoder
 

@@ -14,9 +14,10 @@ from sklearn.model_selection import TimeSeriesSplit
 from sklearn.pipeline import Pipeline
 
 from autopipe import AutoPipe
-from autopipe.genome import Builder, TreeSpecies
-from autopipe.output.export import export_code
-from autopipe.output.expressions import Printer
+from autopipe.export.code import export_code
+from autopipe.export.expressions import Printer
+from autopipe.pipelines.builder import Builder
+from autopipe.pipelines.species import TreeSpecies
 from autopipe.records import FitPlan
 from autopipe.space import parse_space
 from autopipe.steps import Vote

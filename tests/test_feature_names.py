@@ -10,7 +10,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 
 from autopipe import AutoPipe, steps
-from autopipe.genome import Builder, TreeSpecies
+from autopipe.pipelines.builder import Builder
+from autopipe.pipelines.species import TreeSpecies
 from autopipe.records import FitPlan
 from autopipe.space import parse_space
 from autopipe.steps import feature_sources

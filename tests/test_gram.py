@@ -12,11 +12,11 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from autopipe.evaluation.gram import LeastSquares
-from autopipe.evaluation.masked import MaskEvaluator
-from autopipe.genome.encoders import table_encoder
-from autopipe.problem.formulas import formula_for
-from autopipe.problem.metric import Replay
+from autopipe.data.formulas import formula_for
+from autopipe.data.metric import Replay
+from autopipe.feature_selection.evaluator import MaskEvaluator
+from autopipe.feature_selection.gram import LeastSquares
+from autopipe.pipelines.encoders import table_encoder
 from autopipe.records import Stage
 from autopipe.steps import ColumnMask, TableEncoder
 from autopipe.steps.base import fit_params

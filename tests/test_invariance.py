@@ -14,8 +14,9 @@ from sklearn.metrics import r2_score
 
 from autopipe import AutoPipe
 from autopipe.cli import main
-from autopipe.genome import Builder, TreeSpecies
-from autopipe.problem import Training, define_problem
+from autopipe.data.define import Training, define_problem
+from autopipe.pipelines.builder import Builder
+from autopipe.pipelines.species import TreeSpecies
 from autopipe.records import FitPlan
 from autopipe.space import parse_space
 from autopipe.steps.base import fit_rows

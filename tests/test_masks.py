@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from autopipe.genome import masks
-from autopipe.genome.masks import CROSSOVERS, Bounds
-from autopipe.search.selection import SELECTIONS
+from autopipe.feature_selection.selection import SELECTIONS
+from autopipe.space import masks
+from autopipe.space.masks import CROSSOVERS, Bounds
 
 generators = st.integers(0, 2**32).map(Random)
 

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor
 from sklearn.model_selection import cross_val_score
 
 from autopipe import AutoPipe
-from autopipe.problem.metric import task_of
+from autopipe.data.metric import task_of
 
 pytestmark = pytest.mark.usefixtures("inline")
 

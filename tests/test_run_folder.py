@@ -12,8 +12,8 @@ import pytest
 
 from autopipe.cli import main
 from autopipe.cli.options import parser
+from autopipe.execution import InlinePool
 from autopipe.run.optimizer import Optimizer
-from autopipe.workers import InlinePool
 
 SELECT = ["select", "data.csv", "--target", "y", "--model", "linear", "--generations", "0", "--seed", "0"]
 AGAIN = [*SELECT, "--out", "run", "--max-columns", "1"]

@@ -6,20 +6,20 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from autopipe.genome import TreeSpecies
+from autopipe.engine.archive import Standings
+from autopipe.engine.budget import Budget
+from autopipe.engine.candidate import Candidate
+from autopipe.engine.costs import Costs
+from autopipe.engine.racing import PRETEST, Race
+from autopipe.engine.schedule import Schedule
+from autopipe.engine.search import Search
+from autopipe.engine.validation import Rows, Truth
+from autopipe.ensemble.selection import choose_vote
+from autopipe.execution import InlinePool
+from autopipe.pipelines.evolution import Breeding, Evolution, survivors
+from autopipe.pipelines.species import TreeSpecies
 from autopipe.records import Outcome, Profile, Stage
-from autopipe.search.budget import Budget
-from autopipe.search.candidate import Candidate
-from autopipe.search.costs import Costs
-from autopipe.search.evolution import Breeding, Evolution, survivors
-from autopipe.search.loop import Search
-from autopipe.search.losses import Rows, Truth
-from autopipe.search.racing import PRETEST, Race
-from autopipe.search.schedule import Schedule
-from autopipe.search.standings import Standings
-from autopipe.search.vote import choose_vote
 from autopipe.space import parse_space
-from autopipe.workers import InlinePool
 
 CONFIG = {
     "sklearn.linear_model.Ridge": {"alpha": {"log": [1e-4, 1e4], "start": 1e4}},

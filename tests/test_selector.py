@@ -28,8 +28,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
 from autopipe import AutoPipe, GeneticSelector, plots
-from autopipe.genome.masks import CROSSOVERS
-from autopipe.search.selection import SELECTIONS
+from autopipe.feature_selection.selection import SELECTIONS
+from autopipe.space.masks import CROSSOVERS
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(200, 12)), columns=list("abcdefghijkl"))

@@ -9,8 +9,9 @@ from scipy import sparse
 from sklearn.feature_selection import chi2, mutual_info_classif
 from sklearn.tree import ExtraTreeClassifier
 
-from autopipe.evaluation import Evaluator
-from autopipe.genome import Builder, TreeSpecies
+from autopipe.execution.evaluator import Evaluator
+from autopipe.pipelines.builder import Builder
+from autopipe.pipelines.species import TreeSpecies
 from autopipe.records import FitPlan, Profile, Stage
 from autopipe.space import parse_space
 from autopipe.space.ranges import parse_range

@@ -11,9 +11,11 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn.base import clone, is_classifier, is_regressor
 
-from autopipe.genome import Builder, TreeSpecies, mutate
-from autopipe.genome.grammar import Prediction
-from autopipe.genome.tree import INPUT, UNION, Step
+from autopipe.pipelines import mutation
+from autopipe.pipelines.builder import Builder
+from autopipe.pipelines.grammar import Prediction
+from autopipe.pipelines.species import TreeSpecies
+from autopipe.pipelines.tree import INPUT, UNION, Step
 from autopipe.records import FitPlan, Profile
 from autopipe.space import parse_space
 
@@ -100,7 +102,7 @@ def test_mutants_are_well_typed_and_leave_the_parent_alone(species, rng):
 
 @given(any_species, generators)
 def test_insert_adds_an_operator_and_keeps_the_rest(species, rng):
-    parent, child = mutated(mutate.insert, species, rng)
+    parent, child = mutated(mutation.insert, species, rng)
     assert child.size == parent.size + 1
     assert child.steps[0] == parent.steps[0]
     assert not Counter(parent.steps) - Counter(child.steps)
@@ -108,7 +110,7 @@ def test_insert_adds_an_operator_and_keeps_the_rest(species, rng):
 
 @given(any_species, generators)
 def test_shrink_removes_nodes_but_never_the_model(species, rng):
-    parent, child = mutated(mutate.shrink, species, rng)
+    parent, child = mutated(mutation.shrink, species, rng)
     assert len(child) < len(parent)
     assert child.steps[0] == parent.steps[0]
     assert not Counter(child.steps) - Counter(parent.steps)
@@ -116,20 +118,20 @@ def test_shrink_removes_nodes_but_never_the_model(species, rng):
 
 @given(any_species, generators)
 def test_replace_operator_swaps_exactly_one(species, rng):
-    [(old, new)] = changed_steps(*mutated(mutate.replace_operator, species, rng))
+    [(old, new)] = changed_steps(*mutated(mutation.replace_operator, species, rng))
     assert old.name != new.name
 
 
 @given(any_species, generators)
 def test_replace_parameter_changes_a_few_genes_of_one_operator(species, rng):
-    [(old, new)] = changed_steps(*mutated(mutate.replace_parameter, species, rng))
+    [(old, new)] = changed_steps(*mutated(mutation.replace_parameter, species, rng))
     assert old.name == new.name != "ColumnMask"
     assert 1 <= sum(a != b for a, b in zip(old.genes, new.genes, strict=True)) <= 3
 
 
 @given(generators)
 def test_flip_mask_changes_only_a_mask(rng):
-    [(old, new)] = changed_steps(*mutated(mutate.flip_mask, species_for("light"), rng))
+    [(old, new)] = changed_steps(*mutated(mutation.flip_mask, species_for("light"), rng))
     assert old.name == new.name == "ColumnMask"
     assert len(old.genes[0]) == len(new.genes[0])
 
@@ -137,8 +139,8 @@ def test_flip_mask_changes_only_a_mask(rng):
 def test_a_lone_model_cannot_shrink_but_can_be_replaced():
     species, rng = species_for("light"), Random(0)
     lone = species.starts()[0][0]
-    assert mutate.shrink(lone, species.grammar, rng) is None
-    assert mutate.replace_operator(lone, species.grammar, rng).shape[0] != lone.shape[0]
+    assert mutation.shrink(lone, species.grammar, rng) is None
+    assert mutation.replace_operator(lone, species.grammar, rng).shape[0] != lone.shape[0]
 
 
 @given(any_species, generators)

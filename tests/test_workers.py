@@ -10,7 +10,7 @@ import psutil
 import pytest
 import troublemakers
 
-from autopipe.workers import open_pool
+from autopipe.execution import open_pool
 
 
 def call(pool, function, seconds=60):
@@ -102,7 +102,7 @@ def test_a_worker_that_dies_halfway_through_its_result_blocks_nothing(pool, tmp_
 
 PARENT = """
 import ctypes
-from autopipe.workers import open_pool
+from autopipe.execution import open_pool
 with open_pool(None, [], size=1, memory_limit=None) as pool:
     while not pool.idle:
         pool.wait()

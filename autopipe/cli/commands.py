@@ -27,12 +27,12 @@ from autopipe.cli.folder import (
 )
 from autopipe.cli.names import Names, plain
 from autopipe.cli.tables import TrainingTable, new_rows, training_table
+from autopipe.engine.checkpoint import CODE_FILE
 from autopipe.estimators import AutoPipe
+from autopipe.feature_selection.selector import GeneticSelector
+from autopipe.inspection.parts import reader_of
 from autopipe.messages import warn
 from autopipe.migrations import run_folders
-from autopipe.output.parts import reader_of
-from autopipe.search.checkpoint import CODE_FILE
-from autopipe.selector import GeneticSelector
 from autopipe.writing import Writer, write_together, write_whole, writing_to
 
 _NOT_RESUMED = ("command", "data", "out", "resume", "overwrite")

@@ -13,8 +13,8 @@ from typing import Any
 
 import pandas as pd
 
+from autopipe.engine.checkpoint import CODE_FILE, STATE_FILE, refuse_if_in_use
 from autopipe.messages import warn
-from autopipe.search.checkpoint import CODE_FILE, STATE_FILE, refuse_if_in_use
 from autopipe.writing import write_whole, writing_to
 
 FORMAT = 2

@@ -7,11 +7,11 @@ import pandas as pd
 
 from autopipe.data.cells import Cells
 from autopipe.data.hints import Hints
+from autopipe.data.metric import task_of
 from autopipe.data.number_spelling import target_spelling
 from autopipe.data.strings import case_spelling
+from autopipe.data.target import infer_task
 from autopipe.messages import warn
-from autopipe.problem.metric import task_of
-from autopipe.problem.target import infer_task
 from autopipe.records import TaskName
 from autopipe.steps.cells import MISSING_MARKERS
 from autopipe.steps.read_numbers import read_numbers

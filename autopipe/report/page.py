@@ -12,8 +12,8 @@ import jinja2
 import pandas as pd
 
 from autopipe import plots
+from autopipe.export.code import STEPS_FOLLOW
 from autopipe.messages import quietly
-from autopipe.output.export import STEPS_FOLLOW
 from autopipe.records import FAILURES, UNUSED
 from autopipe.report.diagram import boxes
 

@@ -10,11 +10,11 @@ import pandas as pd
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
-from autopipe.problem import Problem
+from autopipe.data.problem import Problem
+from autopipe.ensemble.assembly import assemble
+from autopipe.ensemble.final_model import Winner
 from autopipe.records import HOLDOUT, Answers, FitPlan, Member, Recipes, Summary
-from autopipe.run.assembly import assemble
 from autopipe.run.optimizer import Optimizer
-from autopipe.run.winner import Winner
 from autopipe.steps.frames import as_frame
 from autopipe.steps.guards import guarded
 from autopipe.steps.sampling import random_rows

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from autopipe.search.candidate import Candidate
-from autopipe.search.loop import Search
+from autopipe.engine.candidate import Candidate
+from autopipe.engine.search import Search
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,15 @@
 from contextlib import nullcontext
 from typing import Any
 
-from autopipe.problem import Training
+from autopipe.data.define import Training
+from autopipe.engine.budget import Budget
+from autopipe.engine.checkpoint import Checkpoint
+from autopipe.engine.history import begin, core_seconds, with_earlier_seed
+from autopipe.engine.saving import Saver
+from autopipe.engine.settings import check_settings
+from autopipe.engine.snapshot import Snapshot
+from autopipe.ensemble.fitting import Result, Run
 from autopipe.run.optimizer import Optimizer
-from autopipe.run.resuming import begin, core_seconds, with_earlier_seed
-from autopipe.run.run import Result, Run
-from autopipe.run.saving import Saver
-from autopipe.run.settings import check_settings
-from autopipe.search.budget import Budget
-from autopipe.search.checkpoint import Checkpoint
-from autopipe.search.snapshot import Snapshot
 
 
 def fit(

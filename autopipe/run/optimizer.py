@@ -8,19 +8,20 @@ from typing import Any, ClassVar
 
 from sklearn.pipeline import Pipeline
 
-from autopipe.evaluation import Evaluator, on_evaluator
-from autopipe.problem import Problem, Training, define_problem
+from autopipe.data.define import Training, define_problem
+from autopipe.data.problem import Problem
+from autopipe.engine.budget import Budget
+from autopipe.engine.candidate import Candidate
+from autopipe.engine.costs import Costs
+from autopipe.engine.schedule import Schedule
+from autopipe.engine.search import Observer, Search
+from autopipe.engine.settings import Settings
+from autopipe.engine.validation import Truth
+from autopipe.ensemble.selection import Choice
+from autopipe.execution import AnyPool, Finished, open_pool
+from autopipe.execution.evaluator import Evaluator, on_evaluator
 from autopipe.records import FitPlan, Outcome, Stage
 from autopipe.run.beginning import Beginning
-from autopipe.run.settings import Settings
-from autopipe.search.budget import Budget
-from autopipe.search.candidate import Candidate
-from autopipe.search.costs import Costs
-from autopipe.search.loop import Observer, Search
-from autopipe.search.losses import Truth
-from autopipe.search.schedule import Schedule
-from autopipe.search.vote import Choice
-from autopipe.workers import AnyPool, Finished, open_pool
 
 Work = tuple[Callable[..., Any], tuple]  # for `Pool.submit`
 Affordable = Callable[[list[Candidate]], bool]

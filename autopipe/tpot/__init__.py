@@ -64,8 +64,8 @@ class _TPOT(_AutoPipe):
     log_file: Any
 
     def fit(self, features: Any, target: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        from autopipe.run.assembly import around
-        from autopipe.run.checks import Checks
+        from autopipe.engine.checks import Checks
+        from autopipe.ensemble.assembly import around
         from autopipe.steps import RowSample
         from autopipe.steps.base import take
         from autopipe.steps.sampling import sample_rows
@@ -103,7 +103,7 @@ class _TPOT(_AutoPipe):
 
     def export(self, output_file_name: Any = "", data_file_path: Any = "", *, row: Any = None) -> str | None:
         """Run as a script, the code also reads the data, trains on three quarters and predicts the rest."""
-        from autopipe.output.parts import reader_of
+        from autopipe.inspection.parts import reader_of
 
         if not hasattr(self, "fitted_pipeline_"):
             raise RuntimeError("A pipeline has not yet been optimized. Call fit first.")
@@ -143,7 +143,7 @@ class _TPOT(_AutoPipe):
 
     def _folder(self) -> Path | None:
         """TPOT's scripts are run again with the same folder, so a later run gets a folder inside it."""
-        from autopipe.search.checkpoint import CODE_FILE, STATE_FILE
+        from autopipe.engine.checkpoint import CODE_FILE, STATE_FILE
 
         if self.periodic_checkpoint_folder is None:
             return None

@@ -1,0 +1,70 @@
+"""Score a constant predictor, which also shows that the metric suits the target."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from autopipe.data.metric import Replay, task_of
+from autopipe.data.problem import Problem
+from autopipe.data.task import Regression
+from autopipe.messages import describe_error, quietly
+from autopipe.steps.base import take
+
+
+def with_positive_bounds(problem: Problem) -> Problem:
+    """Keep predictions above zero if the metric cannot score a zero, as a deviance cannot."""
+    task, test = problem.task, problem.folds[0][1]
+    if not (
+        isinstance(task, Regression)
+        and task.bounds == "auto"
+        and problem.counted_y.min() == 0
+        and problem.scores_outputs
+    ):
+        return problem
+    takes_zero = np.isfinite(problem.score_outputs([np.zeros((len(test), 1))], [0]))
+    return problem if takes_zero or problem.metric.formula else replace(problem, task=replace(task, bounds="positive"))
+
+
+def with_constant_score(problem: Problem, may_drop_folds: bool) -> Problem:
+    if problem.weights is not None:
+        problem = replace(problem, folds=[fold for fold in problem.folds if problem.weights[fold[0]].any()])
+        if not problem.folds:
+            raise ValueError("sample_weight is zero for all the training rows of every fold.")
+    splits = problem.folds
+    if problem.pooled:
+        splits = [(problem.search_rows, np.concatenate([test for _, test in splits]))]
+    metric, scores, cause = problem.metric, [], "it gave NaN or infinity"
+    started = time.perf_counter()
+    reads_probabilities = metric.has_formula_on_probabilities
+    for train, test in [*splits, problem.holdout] if problem.holdout else splits:
+        replay = Replay(problem.constant_outputs(train, test), problem.classes, take(problem.given_X, test))
+        try:
+            with quietly():
+                scores.append(
+                    problem.score_rows(replay.outputs, test) if metric.formula else problem.score(replay, test)
+                )
+        except Exception as error:
+            if replay.is_to_blame(error) and not metric.named:
+                if problem.pooled:
+                    raise ValueError(f"Scores cannot be pooled: scoring={metric.name} needs the model.") from error
+                return replace(problem, scores_outputs=False)  # only a real model can tell whether it works
+            scores.append(np.nan)
+            cause = describe_error(error)
+        reads_probabilities |= replay.asked_for_probabilities
+    held_out_score = scores.pop() if problem.holdout else 0.0
+    usable = np.isfinite(scores)
+    if problem.classes is None and metric.named and task_of(metric.name) == "classification":
+        usable[:], cause = False, "it scores classes"
+    complaint = f"scoring={metric.name!r} cannot score this {problem.task.name} target"
+    if not usable.any() or not (usable.all() or may_drop_folds):
+        raise ValueError(f"{complaint}{f' on split {usable.argmin()} of cv' if usable.any() else ''}: {cause}")
+    if not np.isfinite(held_out_score):
+        raise ValueError(f"{complaint} on the holdout's rows: {cause}. Try a larger holdout.")
+    return replace(
+        problem,
+        folds=problem.folds if problem.pooled else [fold for fold, keep in zip(splits, usable, strict=True) if keep],
+        constant_score=float(np.mean(scores, where=usable)),
+        scoring_seconds=(time.perf_counter() - started) / len(splits),
+        metric_reads_probabilities=reads_probabilities,
+    )

@@ -1,0 +1,119 @@
+"""Choose the step that reads X, and read it once."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, clone
+
+from autopipe.data.hints import Hints
+from autopipe.data.problem import Problem
+from autopipe.data.schema import Schema, infer_schema
+from autopipe.data.signals import Signals
+from autopipe.messages import describe_error, did_you_mean, quietly
+from autopipe.steps import Preprocessed, ReadAsGiven, ReadSparse, ReadTable
+from autopipe.steps.base import Matrix, fit_params, take
+from autopipe.steps.frames import Table, has_names
+from autopipe.steps.read_strings import read_text
+from autopipe.steps.sampling import sample_rows
+
+_PREVIEW_ROWS = 1000
+_MAX_DENSE_WIDTH = 1000
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A fitted reader, and what it gives for the user's rows in their own order."""
+
+    reader: BaseEstimator
+    X: Matrix
+    kinds: dict[Hashable, str]
+    schema: Schema | None = None  # unless X is sparse, or goes to a preprocessor
+    cells: pd.DataFrame | None = None
+    encoding: dict[str, object] = field(default_factory=dict)  # parameters of TableEncoder that name columns
+
+
+def read_table(
+    X: Table,
+    table: pd.DataFrame | sparse.csr_matrix,
+    overrides: Mapping[Hashable, str] | None,
+    hints: Hints,
+    *,
+    as_given: bool,
+) -> Reading:
+    """Read X without its identifiers. `table` is X as a frame, or sparse."""
+    if sparse.issparse(X):
+        if overrides:
+            raise ValueError("column_kinds does not apply to a sparse matrix, whose columns are all numbers.")
+        if table.dtype.kind == "c":
+            raise ValueError("Complex data not supported: X holds complex numbers.")
+        return Reading(reader := ReadSparse().fit(X), reader.transform(table), {})
+    if as_given:
+        if overrides:
+            raise ValueError("column_kinds does not apply behind a preprocessor, which gets every column as it is.")
+        as_it_is = ReadAsGiven(tuple(table.columns)).fit(X)
+        return Reading(as_it_is, as_it_is.transform(table), dict.fromkeys(table.columns, "as given"))
+    return _by_schema(X, *infer_schema(table, overrides, hints))
+
+
+def with_signals(
+    reading: Reading, X: Table, signals: Signals, overrides: Mapping[Hashable, str] | None, time_column: Hashable
+) -> Reading:
+    """Bring back the identifiers whose letters tell something, and find the columns that need a second encoding."""
+    schema, cells = reading.schema, reading.cells
+    assert schema is not None and cells is not None
+    strings = {
+        name: read_text(cells[name].iloc[signals.rows], schema.spellings[name].get("serial", 0))
+        for name in schema.doubtful
+    }
+    telling = signals.telling_letters(strings | signals.sparse_categories())
+    if texts := [name for name in telling if name in strings]:
+        reading = _by_schema(X, replace(schema, kinds=schema.kinds | dict.fromkeys(texts, "text")), cells)
+    if not reading.X.shape[1]:
+        left_out = dict(list(reading.kinds.items())[:10])
+        raise ValueError(f"X has no column to learn from: {left_out}. column_kinds= can bring one back.")
+    codes = [name for name in signals.integer_codes() if name not in (overrides or ()) and name != time_column]
+    encoding: dict[str, object] = {"integer_codes": codes, "spelled": [name for name in telling if name not in strings]}
+    encoding = {parameter: names for parameter, names in encoding.items() if names}
+    if time_column is not None and reading.kinds[time_column] == "number":
+        encoding["trend"] = time_column
+    return replace(reading, encoding=encoding)
+
+
+def _by_schema(X: Table, schema: Schema, cells: pd.DataFrame) -> Reading:
+    reader = schema.reader()
+    return Reading(reader, reader.fit_transform(cells if has_names(X) else X), schema.kinds, schema, cells)
+
+
+def read_clock(table: pd.DataFrame | sparse.csr_matrix, name: object, overrides: object, hints: Hints) -> ReadTable:
+    """Make a reader of the time column alone."""
+    if sparse.issparse(table):
+        raise ValueError("time_column does not apply to a sparse matrix. Sort its rows, and pass cv=TimeSeriesSplit().")
+    if not isinstance(name, Hashable) or name not in table.columns:
+        raise ValueError(f"time_column={name!r} is not a column of X.{did_you_mean(name, table.columns)}")
+    column = table[[name]]
+    given = overrides.get(name) if isinstance(overrides, Mapping) else None
+    given = given if given in ("number", "date") else "number" if column.dtypes.iloc[0].kind in "iuf" else None
+    schema, _ = infer_schema(column, {name: given} if given else None, hints)
+    if schema.kinds[name] == "identifier" and name in schema.spellings and not schema.doubtful:
+        schema.kinds[name] = "number"  # in a file, numbers under a name such as "step_id"
+    if (kind := schema.kinds[name]) not in ("number", "date"):
+        raise ValueError(f"time_column={name!r} must hold dates or numbers that vary, but it reads as {kind!r}.")
+    return schema.reader()
+
+
+def with_preprocessor(problem: Problem, preprocessor: BaseEstimator) -> Problem:
+    """Add the preprocessor as a step, and what it gives for a sample. Only the shape and the types of that are used."""
+    if not hasattr(preprocessor, "fit_transform") or not hasattr(preprocessor, "get_params"):
+        raise TypeError(f"preprocessor must be a scikit-learn transformer, got {preprocessor!r}.")
+    rows = sample_rows(problem.y, _PREVIEW_ROWS, ordered=False, classify=problem.classes is not None)
+    X, y, weights, groups = (take(values, rows) for values in (problem.X, problem.y, problem.weights, problem.groups))
+    try:
+        with quietly():
+            output = clone(preprocessor).fit_transform(X, y, **fit_params(preprocessor, weights, groups))
+            step = Preprocessed(preprocessor, sparse.issparse(output) and np.shape(output)[1] > _MAX_DENSE_WIDTH)
+            return replace(problem, preprocessor=step, preview=clone(step).fit_transform(X, y, weights, groups))
+    except Exception as error:
+        raise ValueError(f"preprocessor cannot transform X: {describe_error(error)}") from error

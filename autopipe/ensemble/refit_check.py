@@ -1,0 +1,38 @@
+"""Check a refitted member against its own out-of-fold predictions.
+
+The refit has trained on the rows that it is checked on, so it should do better there. If it does
+clearly worse, something went wrong in it, and the search's score does not describe it.
+"""
+
+import numpy as np
+
+from autopipe.data.problem import Problem
+from autopipe.engine.candidate import Candidate
+from autopipe.engine.validation import Truth
+
+_WORSE = 1.5  # times the out-of-fold loss
+_STANDARD_ERRORS = 2.5
+_NEGLIGIBLE = 0.005  # of the baseline's loss
+
+
+class RefitCheck:
+    """`predictions` are a refit's, for the problem's `checked_rows`."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.positions, checked = problem.checked_rows
+        self.truth = Truth([problem.truth(checked)], 1, problem.classes is not None)
+        self.rows = self.truth.rows([0])
+        self.baseline_loss = self.loss(problem.constant_outputs(problem.search_rows, checked))
+
+    def loss(self, predictions: np.ndarray) -> float:
+        return self.rows.loss(self.truth.values([predictions]))
+
+    def fault(self, member: Candidate, predictions: np.ndarray) -> str | None:
+        """Say what is wrong with the refit, if anything is."""
+        out_of_fold = np.concatenate(member.outputs)[self.positions]
+        loss, expected = self.loss(predictions), self.loss(out_of_fold)
+        if loss <= _WORSE * expected + _NEGLIGIBLE * self.baseline_loss:
+            return None
+        if self.rows.gap(self.truth.values([predictions]), self.truth.values([out_of_fold])) <= _STANDARD_ERRORS:
+            return None
+        return f"Its loss on its own training rows is {loss:.3g}, against {expected:.3g} out of fold."

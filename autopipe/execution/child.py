@@ -1,0 +1,56 @@
+"""What runs inside a worker process."""
+
+import ctypes
+import gc
+import os
+import signal
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+import joblib
+import psutil
+from joblib.externals.loky import process_executor
+
+from autopipe.execution.soft_limit import call_within
+
+_PR_SET_PDEATHSIG = 1
+_shared: Any = None
+
+
+def settle_in(parent: int) -> None:
+    gc.disable()  # until the imports are done: they make many objects and no garbage
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    warnings.simplefilter("ignore")
+    # Loky would take a growing cache for a leak, and replace the worker.
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
+    if sys.platform == "linux":  # unlike the thread, this works while native code holds the GIL
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
+
+
+def load(path: str, modules: list[str]) -> int:
+    global _shared
+    for module in modules:
+        with suppress(ImportError):  # only a head start: the call that needs it will report the error
+            import_module(module)
+    _shared = joblib.load(path, mmap_mode="r")
+    gc.freeze()
+    gc.enable()
+    return os.getpid()
+
+
+def run(function: Callable[..., Any], arguments: tuple, seconds: float | None) -> tuple[bool, Any]:
+    return call_within(seconds, lambda: function(_shared, *arguments))
+
+
+def _exit_with_parent(parent: int) -> None:
+    process = psutil.Process(parent)
+    while process.is_running():
+        time.sleep(0.5)
+    os._exit(1)

@@ -1,0 +1,1 @@
+"""Hand a fitted model over in a form that runs without autopipe."""

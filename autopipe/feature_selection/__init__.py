@@ -1,0 +1,1 @@
+"""Evolve column masks around one model: all of `GeneticSelector`."""

@@ -1,0 +1,51 @@
+"""Build the pipeline that a mask stands for: its columns, their encoding and the one model."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from autopipe.feature_selection.species import Subset
+from autopipe.records import FitPlan
+from autopipe.space import masks
+from autopipe.space.column_lists import for_columns, starts_with_columns
+from autopipe.steps import CodedLabels, ColumnMask, RowSample, TableEncoder
+
+
+@dataclass(frozen=True)
+class MaskBuilder:
+    model: Any
+    encoder: TableEncoder | None
+    places: np.ndarray  # each gene's position in the table that the model's pipeline gets
+    table_columns: Sequence[Hashable]  # of that table
+    given_columns: Sequence[Hashable]  # of the user's; a range for a sparse matrix
+    ordered: bool
+
+    def places_of(self, subset: Subset) -> np.ndarray:
+        return np.sort(self.places[masks.positions(subset.key)])
+
+    def columns(self, subset: Subset) -> tuple[Hashable, ...]:
+        return tuple(self.table_columns[i] for i in self.places_of(subset).tolist())
+
+    def build(self, subset: Subset, plan: FitPlan) -> Pipeline:
+        steps = [] if self.encoder is None else [("table_encoder", clone(self.encoder))]
+        steps.append(("model", clone(self.model_for(subset))))
+        if plan.rows is not None:
+            steps = [("model", RowSample(Pipeline(steps), plan.rows, self.ordered))]
+        return Pipeline([("column_mask", ColumnMask(self.columns(subset))), *steps])
+
+    def behind_reader(self, pipeline: Pipeline) -> Pipeline:
+        """A table's reader picks the columns itself."""
+        return pipeline if isinstance(self.given_columns, range) else pipeline[1:]
+
+    def model_for(self, subset: Subset) -> Any:
+        """Give the model, with the column lists of a leading ColumnTransformer narrowed to the subset."""
+        is_coded = isinstance(self.model, CodedLabels)
+        pipeline = self.model.estimator if is_coded else self.model
+        if not starts_with_columns(pipeline):
+            return self.model
+        narrowed = for_columns(pipeline, self.given_columns, self.columns(subset))
+        return CodedLabels(narrowed) if is_coded else narrowed

@@ -1,0 +1,80 @@
+"""Trees as the search sees them: things to start from, grow, mutate, cross and put a price on."""
+
+from collections.abc import Iterator
+from random import Random
+from typing import Any
+
+from autopipe.pipelines import costs, crossover, mutation
+from autopipe.pipelines.grammar import Grammar
+from autopipe.pipelines.grow import grow
+from autopipe.pipelines.serialization import PlainTrees
+from autopipe.pipelines.tree import INPUT, Step, Tree
+from autopipe.records import Profile
+from autopipe.space import Space, Start
+
+
+class TreeSpecies:
+    def __init__(self, space: Space, profile: Profile) -> None:
+        self.grammar = Grammar(space, profile)
+        self._plain_trees = PlainTrees(self.grammar)
+        if grow(self.grammar, Random(0)) is None:
+            what = "template" if space.template else "config_dict"
+            raise ValueError(
+                f"No pipeline from this {what} can take X: its steps need dense or non-negative input that neither X "
+                "nor an earlier step gives, or a mask follows a step other than the input."
+            )
+
+    def starts(self) -> list[tuple[Tree, float]]:
+        """The hand-set pipelines that suit the data and the template, or else each model alone; with their gains."""
+        space = self.grammar.space
+        alone = [Start(((model, model.start),), 1.0) for model in space.operators if model.is_model and not model.own]
+        return self._assembled(space.starts) or self._assembled(alone)
+
+    def own_starts(self) -> list[Tree]:
+        trees = [self.grammar.assemble(_steps(start), literally=True) for start in self.grammar.space.own_starts]
+        if None in trees:
+            raise ValueError(
+                f"initial_pipelines[{trees.index(None)}] is off the template, or one of its steps needs dense or "
+                "non-negative input that neither X nor an earlier step gives."
+            )
+        return [tree for tree in trees if tree]
+
+    def grow(self, rng: Random) -> Tree | None:
+        return grow(self.grammar, rng)
+
+    def mutants(self, tree: Tree, rng: Random) -> Iterator[Tree]:
+        return mutation.mutants(tree, self.grammar, rng)
+
+    def eligible(self, first: Tree, second: Tree) -> bool:
+        return crossover.eligible(first, second)
+
+    def crosses(self, first: Tree, second: Tree, rng: Random) -> Iterator[Tree]:
+        return crossover.crosses(first, second, self.grammar, rng)
+
+    def seconds(self, tree: Tree, rows: int) -> float:
+        return costs.seconds(tree, self.grammar.profile, rows)
+
+    def n_bytes(self, tree: Tree, rows: int) -> float:
+        return costs.n_bytes(tree, self.grammar.profile, rows)
+
+    def plain(self, tree: Tree) -> list[Any]:
+        return self._plain_trees.plain(tree)
+
+    def revive(self, plain: list[Any], moved: list[int | None] | None) -> Tree | None:
+        return self._plain_trees.revive(plain, moved)
+
+    def stops_itself(self, tree: Tree) -> bool:
+        """Whether its model can be told to stop after so many seconds."""
+        root = tree.operators[0]
+        return any(hasattr(component.factory, "with_rounds") for component in (root.core, *root.wrappers))
+
+    def _assembled(self, starts: list[Start]) -> list[tuple[Tree, float]]:
+        trees: dict[str, tuple[Tree, float]] = {}
+        for start in starts:
+            if tree := self.grammar.assemble(_steps(start)):
+                trees.setdefault(tree.key, (tree, start.gain))
+        return list(trees.values())
+
+
+def _steps(start: Start) -> list[Step]:
+    return [*(Step(operator.name, genes) for operator, genes in reversed(start.steps)), Step(INPUT)]

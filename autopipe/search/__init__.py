@@ -1,1 +1,0 @@
-"""Generations, racing, the budget and the vote. Nothing here sees X or a process."""
