@@ -20,6 +20,7 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from autopipe.migrations.pickles import RenamedAttributes
 from autopipe.records import TaskName
 
 
@@ -41,7 +42,7 @@ def _collector_paused() -> Iterator[None]:
 
 
 def model_has(method: str) -> Any:
-    def check(self: "Searcher") -> bool:
+    def check(self: "BaseSearch") -> bool:
         if hasattr(self, "fitted_pipeline_"):
             return hasattr(self.fitted_pipeline_, method)
         return self._will_have(method)
@@ -50,7 +51,7 @@ def model_has(method: str) -> Any:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Searcher(BaseEstimator):
+class BaseSearch(RenamedAttributes, BaseEstimator):
     max_time_mins: float | None = None
     max_eval_time_mins: float | None = None
     generations: int | None = None
@@ -156,16 +157,16 @@ class Searcher(BaseEstimator):
 
     def _keep(self, result: Any) -> None:
         from autopipe.output import tables
-        from autopipe.run.afterwards import answers_of
+        from autopipe.run.afterwards import diagnostics_of
 
         problem, summary = result.optimizer.problem, result.winner.summary
         self.task_ = problem.task.name
         self.fitted_pipeline_ = result.winner.pipeline
         self.optimistic_score_ = summary.score
-        self.constant_score_ = summary.constant_score
+        self.constant_score_ = summary.baseline_score
         self.holdout_score_ = summary.holdout and summary.holdout.score
         self.holdout_interval_ = summary.holdout and summary.holdout.interval
-        self.holdout_constant_score_ = summary.holdout and summary.holdout.constant_score
+        self.holdout_constant_score_ = summary.holdout and summary.holdout.baseline_score
         self.pos_label_ = summary.pos_label
         self.stop_reason_ = summary.stop_reason
         self.leaderboard_ = tables.leaderboard(result.records, summary, result.optimizer.noun)
@@ -179,7 +180,7 @@ class Searcher(BaseEstimator):
         self._summary = summary
         self._snapshot = result.snapshot
         self._recipes = result.recipes
-        self._answers = answers_of(result.winner, problem)
+        self._diagnostics = diagnostics_of(result.winner, problem)
 
     def _scoring(self) -> Any:
         return self.scoring

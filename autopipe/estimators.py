@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from autopipe.base import Searcher
+from autopipe.base import BaseSearch
 from autopipe.records import TaskName
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _AutoPipe(Searcher):
+class _AutoPipe(BaseSearch):
     offspring_size: int | None = None
     mutation_rate: float = 0.9
     crossover_rate: float = 0.1

@@ -130,7 +130,7 @@ def _scored(model: Any) -> pd.DataFrame:
 
 
 def _answers(model: Any, name: str, needed: str) -> np.ndarray:
-    if (values := getattr(model._answers, name, None)) is None:
+    if (values := getattr(model._diagnostics, name, None)) is None:
         raise ValueError(f"The {name} plot needs {needed}, and a winner that finished every fold.")
     return values
 

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
+from autopipe.migrations.pickles import RenamedAttributes, renamed_record
+
 if TYPE_CHECKING:  # a worker sets itself up before it imports scikit-learn
     from sklearn.base import BaseEstimator
 
@@ -27,9 +29,9 @@ class Profile:
     task: TaskName
     rows: int
     width: int  # about how many columns a model sees after encoding
-    outputs: int  # 1, or the number of classes if above two
+    n_outputs: int  # 1, or the number of classes if above two
     columns: tuple[Hashable, ...]  # those in use; empty for a sparse matrix, and behind a preprocessor
-    facts: frozenset[str]  # some of FACTS
+    meta_features: frozenset[str]  # some of FACTS
     given_columns: tuple[Hashable, ...] = ()  # all of the user's, in their order
 
 
@@ -91,7 +93,7 @@ class Outcome:
     status: Status
     seconds: float  # what the work costs without shared preprocessing
     score: float = -np.inf
-    outputs: np.ndarray | None = None  # for the validation rows: probabilities, or predictions as one column
+    predictions: np.ndarray | None = None  # for the validation rows: probabilities, or predictions as one column
     preparing: float = 0.0  # the part of `seconds` before the model
     rounds: int | None = None  # from early stopping
     cut_short: bool = False  # the clock stopped the rounds, not the loss
@@ -129,26 +131,26 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Estimate(RenamedAttributes):
     """The winner's score on rows that the search never saw."""
 
     score: float
     interval: tuple[float, float]  # 95%
-    constant_score: float
+    baseline_score: float
     rows: int
 
     def __str__(self) -> str:
         interval = f"95% interval {self.interval[0]:.4g} to {self.interval[1]:.4g}"
-        return f"{self.score:.4g} ({interval}; constant {self.constant_score:.4g}; {self.rows:,} rows)"
+        return f"{self.score:.4g} ({interval}; constant {self.baseline_score:.4g}; {self.rows:,} rows)"
 
 
 @dataclass(frozen=True)
-class Summary:
+class Summary(RenamedAttributes):
     """A run in brief. `score` and what follows it are filled in when it ends."""
 
     task: TaskName
     metric: str
-    constant_score: float
+    baseline_score: float
     rows: int
     folds: int
     label_type: str  # numpy's name for the type of y
@@ -193,9 +195,12 @@ class Recipes:
 
 
 @dataclass(frozen=True)
-class Answers:
+class Diagnostics:
     """How the winner did on rows that it was not fitted on."""
 
     on_holdout: bool
     confusion: np.ndarray | None = None  # for classes: true by predicted
     residuals: np.ndarray | None = None  # for regression: some predictions, and beside them their errors
+
+
+__getattr__ = renamed_record

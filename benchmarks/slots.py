@@ -15,12 +15,12 @@ import numpy as np
 from sklearn.datasets import make_friedman1
 
 from autopipe import AutoPipe
-from autopipe.execution.pool import Pool, Slot
+from autopipe.execution.pool import Slot, SlotPool
 from autopipe.records import Outcome, Stage
 from autopipe.run.optimizer import Optimizer
 
 
-class SleepingPool(Pool):
+class SleepingPool(SlotPool):
     cores_per_machine, memory_limit = 1, inf
 
     def __init__(self, size: int, problem) -> None:

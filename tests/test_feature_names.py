@@ -93,7 +93,9 @@ def test_an_ensemble_in_time_order_names_each_members_features(inline, raw, tmp_
     assert_export_agrees(search, tmp_path, (columns, y), raw[0])
 
 
-@pytest.mark.parametrize("settings", [{}, {"numbers": "raw", "categories": "codes", "keep_gaps": True}, {"knots": 3}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"numbers": "raw", "categories": "codes", "keep_missing": True}, {"knots": 3}]
+)
 def test_the_parts_are_a_column_transformers(raw, settings):
     table, encoder = problem_of(*raw).X, steps.TableEncoder(**settings)
     stock = ColumnTransformer(encoder.parts(table))

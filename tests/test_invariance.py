@@ -83,7 +83,7 @@ def test_the_targets_offset_and_scale_for_every_starting_pipeline():
         TreeSpecies(parse_space(None, None, problem.profile), problem.profile),
         Builder(problem.profile, 0),
     )
-    for tree, _ in species.starts():
+    for tree, _ in species.portfolio():
         pipeline = builder.build(tree, FitPlan(rounds=15))
         plain, far, tiny = (
             (fit_rows(clone(pipeline), problem.X, scale * (problem.y + offset)).predict(problem.X)) / scale - offset

@@ -43,7 +43,7 @@ def test_a_scorer_that_calls_score_gets_an_ensemble_and_a_baseline():
     ],
 )
 def test_a_scorer_that_needs_the_model_is_told_from_a_faulty_one(scorer):
-    assert not problem_of(X, NOISY > 0, scoring=scorer).scores_outputs
+    assert not problem_of(X, NOISY > 0, scoring=scorer).scores_predictions
 
 
 def test_a_faulty_scorer_is_refused_whatever_its_error_says():

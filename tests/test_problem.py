@@ -162,8 +162,8 @@ def test_groups_stay_on_one_side_of_every_fold(cv):
 
 def test_a_generator_of_splits_is_read_once_and_time_order_is_noticed():
     assert len(problem_of(X, LABELS, cv=KFold(4).split(X)).folds) == 4
-    assert "ordered" in problem_of(X, LABELS, cv=TimeSeriesSplit(3)).profile.facts
-    assert "ordered" not in problem_of(X, LABELS, cv=3).profile.facts
+    assert "ordered" in problem_of(X, LABELS, cv=TimeSeriesSplit(3)).profile.meta_features
+    assert "ordered" not in problem_of(X, LABELS, cv=3).profile.meta_features
 
 
 def test_a_class_with_one_row_always_trains():
@@ -179,15 +179,17 @@ def test_a_large_table_gets_one_holdout():
 
 
 def test_scores_match_scikit_learn():
-    weights, chances = np.linspace(1, 3, ROWS), np.random.default_rng(0).dirichlet([1, 1], 20)
+    weights, probabilities = np.linspace(1, 3, ROWS), np.random.default_rng(0).dirichlet([1, 1], 20)
     by_loss, by_f1 = (problem_of(X, LABELS, weights, cv=3, scoring=scoring) for scoring in (None, "f1"))
     test = by_loss.folds[0][1]
-    y, predicted = LABELS[test], np.where(chances[:, 1] > 0.5, "yes", "no")
-    assert by_loss.score_rows(chances, test) == pytest.approx(-log_loss(y, chances, sample_weight=weights[test]))
-    assert by_f1.score_rows(chances, test) == pytest.approx(
+    y, predicted = LABELS[test], np.where(probabilities[:, 1] > 0.5, "yes", "no")
+    assert by_loss.score_rows(probabilities, test) == pytest.approx(
+        -log_loss(y, probabilities, sample_weight=weights[test])
+    )
+    assert by_f1.score_rows(probabilities, test) == pytest.approx(
         f1_score(y, predicted, pos_label="yes", sample_weight=weights[test])
     )
-    assert problem_of(X, LABELS, cv=3).constant_score == pytest.approx(np.log(0.5))
+    assert problem_of(X, LABELS, cv=3).baseline_score == pytest.approx(np.log(0.5))
 
 
 def test_a_fold_whose_training_rows_weigh_nothing_is_left_out():

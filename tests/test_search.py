@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from autopipe.engine.archive import Standings
+from autopipe.engine.archive import Archive
 from autopipe.engine.budget import Budget
 from autopipe.engine.candidate import Candidate
 from autopipe.engine.costs import Costs
@@ -38,17 +38,17 @@ class Simulation:
         self.now, self.jobs = 0.0, []
         profile = Profile("regression", rows, 4, 1, tuple("abcd"), frozenset())
         species = TreeSpecies(parse_space(config, template, profile), profile)
-        standings = Standings(Truth([(t, np.ones(80)) for t in TARGETS[:splits]], 1, False), 1, lambda candidate: True)
+        archive = Archive(Truth([(t, np.ones(80)) for t in TARGETS[:splits]], 1, False), 1, lambda candidate: True)
         budget = Budget(seconds, 0.0, lambda: self.now)
         workers = InlinePool(None)
         costs = Costs(species, rows, workers)
         schedule = Schedule(budget, costs, limit=None, n_splits=splits, total_rows=rows, workers=workers)
         defaults = {"generations": None, "population_size": 8, "offspring_size": None, "early_stop": None}
         settings = Breeding(**defaults | {"mutation_rate": 0.7, "crossover_rate": 0.3} | breeding)
-        starts = schedule.by_gain_per_second(species.starts())
-        evolution = Evolution(species, standings, settings, pinned=[], starts=starts, seed=0, by_time=budget.is_timed)
+        starts = schedule.by_gain_per_second(species.portfolio())
+        evolution = Evolution(species, archive, settings, pinned=[], starts=starts, seed=0, by_time=budget.is_timed)
         observer = SimpleNamespace(on_record=lambda record: None, on_generation=lambda number, front: None)
-        self.search = Search(evolution, Race(standings, schedule), schedule, observer)
+        self.search = Search(evolution, Race(archive, schedule), schedule, observer)
 
     def run(self, workers=1, error=error_of, seconds=lambda job: 0.01):
         """With several workers, results come back in a random order."""
@@ -74,13 +74,13 @@ def test_evolution_climbs_and_fits_nothing_twice():
     units = [(job.candidate.genome.key, job.stage) for job in simulation.jobs]
     assert len(units) == len(set(units))
     assert len(search.candidates) == 8 * 16
-    assert error_of(search.standings.best.genome) < 1.2
+    assert error_of(search.archive.best.genome) < 1.2
 
 
 def test_population_and_offspring_sizes_set_the_generations():
     search = Simulation(generations=2, population_size=5, offspring_size=3).run()
     assert [candidate.generation for candidate in search.candidates] == [0] * 5 + [1] * 3 + [2] * 3
-    assert [candidate.hand_set for candidate in search.candidates[:5]] == [True, False, False, False, False]
+    assert [candidate.is_seed for candidate in search.candidates[:5]] == [True, False, False, False, False]
 
 
 def test_racing_drops_losers_and_only_complete_pipelines_have_a_score():
@@ -123,14 +123,14 @@ def test_a_space_that_is_used_up_ends_the_search(budget):
 @pytest.mark.parametrize("fit_seconds", [0.02, 0.5, 3.0])
 def test_the_search_leaves_time_for_the_refit_and_uses_the_rest(fit_seconds):
     simulation = Simulation(seconds=60)
-    assert simulation.run(seconds=lambda job: fit_seconds).standings.best
+    assert simulation.run(seconds=lambda job: fit_seconds).archive.best
     assert 59 - 8 * fit_seconds < simulation.now < 60 - fit_seconds
 
 
 def test_a_leader_that_the_budget_held_back_gets_the_time_left_as_more_rows():
     simulation = Simulation(seconds=60, rows=2_000_000, splits=1)
     search = simulation.run(seconds=lambda job: (job.stage.rows or 2_000_000) / 40_000)
-    best = search.standings.best
+    best = search.archive.best
     plan = search.schedule.refits.plans({best: 1})[best]
     assert best.rows < plan.rows < 40_000 * (60 - simulation.now)
 

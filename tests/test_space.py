@@ -123,7 +123,7 @@ def test_every_start_and_operator_of_a_preset_fits_with_no_deprecation(raw, pres
     problem = problem_of(X, y if task == "regression" else np.digitize(y, [12, 14]).astype(str))
     space = parse_space(preset, None, problem.profile)
     species = TreeSpecies(space, problem.profile)
-    trees = [tree for tree, _ in species.starts()] + trees_with_every_operator(species)
+    trees = [tree for tree, _ in species.portfolio()] + trees_with_every_operator(species)
     evaluator, builder = Evaluator(problem), Builder(problem.profile, 0)
     outcomes = {str(tree): evaluator.evaluate(builder.build(tree, FitPlan()), Stage(0)) for tree in trees}
     assert {label: outcome.error for label, outcome in outcomes.items() if outcome.error} == {}
@@ -132,4 +132,4 @@ def test_every_start_and_operator_of_a_preset_fits_with_no_deprecation(raw, pres
 def test_a_model_whose_starts_are_all_for_other_tables_starts_alone():
     profile = Profile("classification", 100, 5000, 1, (), frozenset())
     species = TreeSpecies(parse_space(None, None, profile, include=["SVC"]), profile)
-    assert [tree.shape for tree, _ in species.starts()] == [("SVC", "input_matrix")]
+    assert [tree.shape for tree, _ in species.portfolio()] == [("SVC", "input_matrix")]

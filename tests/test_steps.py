@@ -82,7 +82,7 @@ def test_a_rows_encoding_is_finite_and_independent_of_its_batch(raw, numbers, ca
 
 def test_a_gap_first_seen_in_predict_becomes_the_median():
     table = pd.DataFrame({"whole": [1.0, 2.0, 9.0], "gappy": [1.0, np.nan, 3.0]})
-    encoder = steps.TableEncoder("raw", keep_gaps=True).fit(table, [0, 1, 0])
+    encoder = steps.TableEncoder("raw", keep_missing=True).fit(table, [0, 1, 0])
     np.testing.assert_array_equal(encoder.transform(table.head(1) * np.nan), [[2, np.nan]])
 
 

@@ -138,7 +138,7 @@ def test_flip_mask_changes_only_a_mask(rng):
 
 def test_a_lone_model_cannot_shrink_but_can_be_replaced():
     species, rng = species_for("light"), Random(0)
-    lone = species.starts()[0][0]
+    lone = species.portfolio()[0][0]
     assert mutation.shrink(lone, species.grammar, rng) is None
     assert mutation.replace_operator(lone, species.grammar, rng).shape[0] != lone.shape[0]
 

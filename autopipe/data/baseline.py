@@ -19,14 +19,14 @@ def with_positive_bounds(problem: Problem) -> Problem:
         isinstance(task, Regression)
         and task.bounds == "auto"
         and problem.counted_y.min() == 0
-        and problem.scores_outputs
+        and problem.scores_predictions
     ):
         return problem
-    takes_zero = np.isfinite(problem.score_outputs([np.zeros((len(test), 1))], [0]))
+    takes_zero = np.isfinite(problem.score_folds([np.zeros((len(test), 1))], [0]))
     return problem if takes_zero or problem.metric.formula else replace(problem, task=replace(task, bounds="positive"))
 
 
-def with_constant_score(problem: Problem, may_drop_folds: bool) -> Problem:
+def with_baseline_score(problem: Problem, may_drop_folds: bool) -> Problem:
     if problem.weights is not None:
         problem = replace(problem, folds=[fold for fold in problem.folds if problem.weights[fold[0]].any()])
         if not problem.folds:
@@ -38,17 +38,17 @@ def with_constant_score(problem: Problem, may_drop_folds: bool) -> Problem:
     started = time.perf_counter()
     reads_probabilities = metric.has_formula_on_probabilities
     for train, test in [*splits, problem.holdout] if problem.holdout else splits:
-        replay = Replay(problem.constant_outputs(train, test), problem.classes, take(problem.given_X, test))
+        replay = Replay(problem.baseline_predictions(train, test), problem.classes, take(problem.given_X, test))
         try:
             with quietly():
                 scores.append(
-                    problem.score_rows(replay.outputs, test) if metric.formula else problem.score(replay, test)
+                    problem.score_rows(replay.predictions, test) if metric.formula else problem.score(replay, test)
                 )
         except Exception as error:
             if replay.is_to_blame(error) and not metric.named:
                 if problem.pooled:
                     raise ValueError(f"Scores cannot be pooled: scoring={metric.name} needs the model.") from error
-                return replace(problem, scores_outputs=False)  # only a real model can tell whether it works
+                return replace(problem, scores_predictions=False)  # only a real model can tell whether it works
             scores.append(np.nan)
             cause = describe_error(error)
         reads_probabilities |= replay.asked_for_probabilities
@@ -64,7 +64,7 @@ def with_constant_score(problem: Problem, may_drop_folds: bool) -> Problem:
     return replace(
         problem,
         folds=problem.folds if problem.pooled else [fold for fold, keep in zip(splits, usable, strict=True) if keep],
-        constant_score=float(np.mean(scores, where=usable)),
+        baseline_score=float(np.mean(scores, where=usable)),
         scoring_seconds=(time.perf_counter() - started) / len(splits),
         metric_reads_probabilities=reads_probabilities,
     )

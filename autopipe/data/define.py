@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
 
-from autopipe.data.baseline import with_constant_score, with_positive_bounds
+from autopipe.data.baseline import with_baseline_score, with_positive_bounds
 from autopipe.data.folds import read_folds
 from autopipe.data.hints import Hints, check_hints
 from autopipe.data.leaks import warn_of_leaks
@@ -129,7 +129,7 @@ def define_problem(
     else:
         effort = len(y) * (problem.width + 30) * its_task.n_outputs**0.7 * 1e-6 / core_seconds
         folds = splitter.folds(cv, search_rows, effort=effort, repeat=repeat_folds)
-    problem = with_constant_score(replace(problem, folds=folds), may_drop_folds=cv is None or bool(holdout))
+    problem = with_baseline_score(replace(problem, folds=folds), may_drop_folds=cv is None or bool(holdout))
     return with_positive_bounds(problem)
 
 

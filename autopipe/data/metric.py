@@ -60,7 +60,7 @@ class Replay(Model):
     """Stands in for a fitted model before a scorer, and gives stored predictions."""
 
     def __init__(self, outputs: np.ndarray, classes: np.ndarray | None, rows: Any) -> None:
-        self.outputs = outputs
+        self.predictions = outputs
         self.classes = classes
         self.rows = rows  # the X that the outputs belong to
         self.asked_for_probabilities = False
@@ -88,7 +88,7 @@ class Replay(Model):
     def _outputs_for(self, X: Any) -> np.ndarray:
         if X is not self.rows:
             raise NeedsModel("There are no stored predictions for other rows.")
-        return self.outputs
+        return self.predictions
 
     def __getattr__(self, name: str) -> NoReturn:
         if not name.startswith("_"):

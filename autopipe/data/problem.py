@@ -56,10 +56,10 @@ class Problem:
     folds: list[Split] = field(default_factory=list)
     holdout: Split | None = None
     pooled: bool = False  # the metric is computed once, on all folds' outputs
-    constant_score: float = np.nan
+    baseline_score: float = np.nan
     scoring_seconds: float = 0.0  # for one fold
     metric_reads_probabilities: bool = False
-    scores_outputs: bool = True  # the metric needs no more than stored outputs
+    scores_predictions: bool = True  # the metric needs no more than stored outputs
 
     @property
     def classes(self) -> np.ndarray | None:
@@ -123,10 +123,10 @@ class Problem:
             task=self.task.name,
             rows=len(self.y),
             width=self.width,
-            outputs=self.task.n_outputs,
+            n_outputs=self.task.n_outputs,
             columns=() if is_sparse or self.preprocessor is not None else tuple(self.shaped.columns.tolist()),
             given_columns=tuple(self.kinds),
-            facts=frozenset(fact for fact, holds in facts.items() if holds),
+            meta_features=frozenset(fact for fact, holds in facts.items() if holds),
         )
 
     def __getstate__(self) -> dict[str, Any]:
@@ -150,7 +150,7 @@ class Problem:
         return Summary(
             task=self.task.name,
             metric=self.metric.name,
-            constant_score=self.constant_score,
+            baseline_score=self.baseline_score,
             rows=len(self.y),
             folds=len(self.folds),
             pos_label=self.metric.pos_label,
@@ -176,7 +176,7 @@ class Problem:
         """Chain steps that are fitted on every row, with their guards."""
         return self.task.pipeline(steps, self.counted_y, sharpness)
 
-    def constant_outputs(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    def baseline_predictions(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
         return np.tile(self.task.baseline_prediction(self.targets[train], take(self.weights, train)), (len(test), 1))
 
     def truth(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -194,18 +194,18 @@ class Problem:
         total = weights.sum()
         return float(self.metric.formula(targets, outputs, weights / total)) if total else np.nan
 
-    def score_outputs(self, outputs: list[np.ndarray], splits: Iterable[int]) -> float:
+    def score_folds(self, outputs: list[np.ndarray], splits: Iterable[int]) -> float:
         """Some splits' outputs, pooled. NaN if the metric cannot score them."""
         return self._try_score(np.concatenate(outputs), np.concatenate([self.split(i)[1] for i in splits]))
 
     def estimate(self, score: float, outputs: np.ndarray, seconds: float) -> Estimate:
         """From the winner's score and outputs on the holdout, within `seconds`."""
         train, test = self.split(HOLDOUT)
-        if not self.scores_outputs:
+        if not self.scores_predictions:
             return Estimate(score, (np.nan, np.nan), np.nan, len(test))
-        units = independent_units(test, self.groups, "ordered" in self.profile.facts)
+        units = independent_units(test, self.groups, "ordered" in self.profile.meta_features)
         ends = interval(score, lambda some: self._try_score(outputs[some], test[some]), units, self.metric, seconds)
-        return Estimate(score, ends, self._try_score(self.constant_outputs(train, test), test), len(test))
+        return Estimate(score, ends, self._try_score(self.baseline_predictions(train, test), test), len(test))
 
     def _try_score(self, outputs: np.ndarray, rows: np.ndarray) -> float:
         try:

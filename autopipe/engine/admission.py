@@ -15,7 +15,7 @@ class Births:
     def __init__(self, breeder: Breeder, race: Race) -> None:
         self.breeder = breeder
         self.race = race
-        self.standings = race.standings
+        self.archive = race.archive
         self.schedule = race.schedule
         self.barren: list[str] = []  # why the latest in a row came to nothing
         self._labels: Counter[str] = Counter()
@@ -29,7 +29,7 @@ class Births:
             return reason
         if self.is_barren:
             return Counter(self.barren).most_common(1)[0][0]
-        if n_ended >= _MAX_FAILURES_WITHOUT_SUCCESS and not self.standings.best:
+        if n_ended >= _MAX_FAILURES_WITHOUT_SUCCESS and not self.archive.best:
             return "nothing worked"
         return None
 
@@ -40,7 +40,7 @@ class Births:
             return None
         if isinstance(candidate, Birth) or self._is_troubled(candidate):
             self.barren.append("the search space was used up")
-        elif self.standings.best and not self.schedule.can_afford(candidate, Stage(0, self.race.sizes[0])):
+        elif self.archive.best and not self.schedule.can_afford(candidate, Stage(0, self.race.sizes[0])):
             self.barren.append(OUT_OF_TIME)
         else:
             self.barren.clear()
@@ -53,8 +53,8 @@ class Births:
         self._labels.update(str(candidate.genome) for candidate in candidates)
 
     def _is_troubled(self, candidate: Candidate) -> bool:
-        tolerated = 0.9 if self.schedule.budget.is_timed and self.standings.best else 2
-        return self.standings.is_troubled(candidate.genome.parts, tolerated)
+        tolerated = 0.9 if self.schedule.budget.is_timed and self.archive.best else 2
+        return self.archive.is_troubled(candidate.genome.parts, tolerated)
 
     def _admitted(self, candidate: Candidate, number: int) -> Candidate:
         label = str(candidate.genome)

@@ -15,7 +15,7 @@ _KEPT_PER_FAMILY = 3
 _TROUBLE = ("timed_out", "crashed", "out_of_memory")
 
 
-class Standings:
+class Archive:
     """Outputs are kept only for contenders: each family's best few, its best at each size, and the vote."""
 
     def __init__(self, truth: Truth, vote_size: int, can_vote: Callable[[Candidate], bool]) -> None:
@@ -75,10 +75,10 @@ class Standings:
         self.vote = None
 
     def values(self, candidate: Candidate, splits: int | None = None) -> np.ndarray:
-        return self.truth.values(candidate.outputs[:splits])
+        return self.truth.values(candidate.predictions[:splits])
 
     def stage_loss(self, candidate: Candidate, stage: Stage) -> float:
-        return self.truth.rows([stage.split]).loss(self.truth.values([candidate.outcomes[stage].outputs]))
+        return self.truth.rows([stage.split]).loss(self.truth.values([candidate.outcomes[stage].predictions]))
 
     def update_vote(self, affordable: Callable[[list[Candidate]], bool]) -> None:
         if self.vote_size > 1:

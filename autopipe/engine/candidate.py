@@ -18,9 +18,9 @@ class Species(Protocol):
 
     def seconds(self, genome: Any, rows: int, /) -> float: ...
     def n_bytes(self, genome: Any, rows: int, /) -> float: ...
-    def stops_itself(self, genome: Any, /) -> bool: ...
-    def plain(self, genome: Any, /) -> Any: ...
-    def revive(self, plain: Any, moved: list[int | None] | None, /) -> Any: ...
+    def stops_early(self, genome: Any, /) -> bool: ...
+    def serialize(self, genome: Any, /) -> Any: ...
+    def deserialize(self, plain: Any, moved: list[int | None] | None, /) -> Any: ...
 
 
 @dataclass(eq=False)
@@ -28,7 +28,7 @@ class Candidate:
     genome: Any
     generation: int
     parents: tuple["Candidate", ...] = ()
-    hand_set: bool = False
+    is_seed: bool = False
     mutation_count: int = 0
     crossover_count: int = 0
     number: int = 0  # in order of birth
@@ -57,9 +57,9 @@ class Candidate:
             self.folds[stage] = outcome
 
     @property
-    def outputs(self) -> list[np.ndarray]:
+    def predictions(self) -> list[np.ndarray]:
         """Of those folds, unless they have been forgotten."""
-        return [outcome.outputs for outcome in self.folds.values() if outcome.outputs is not None]
+        return [outcome.predictions for outcome in self.folds.values() if outcome.predictions is not None]
 
     @property
     def mean_score(self) -> float:
@@ -75,7 +75,7 @@ class Candidate:
         self.status, self.error, self.score, self.next_stage = status, error, score, None
 
     def forget_outputs(self) -> None:
-        self.outcomes = {stage: replace(outcome, outputs=None) for stage, outcome in self.outcomes.items()}
+        self.outcomes = {stage: replace(outcome, predictions=None) for stage, outcome in self.outcomes.items()}
         self.folds = {stage: self.outcomes[stage] for stage in self.folds}
 
     def record(self) -> Record:

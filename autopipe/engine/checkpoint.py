@@ -91,11 +91,11 @@ class Checkpoint:
             database.execute("REPLACE INTO runs VALUES (?, ?, ?)", (run, *map(_json, (snapshot.run, snapshot.state))))
             candidates = ((run, number, _json(plain)) for number, plain in snapshot.candidates.items())
             database.executemany("REPLACE INTO candidates VALUES (?, ?, ?)", candidates)
-            gone = ((run, *key) for key in self._outputs - snapshot.outputs.keys())
+            gone = ((run, *key) for key in self._outputs - snapshot.predictions.keys())
             database.executemany("DELETE FROM outputs WHERE run = ? AND number = ? AND split = ? AND size = ?", gone)
-            new = ((run, *key, _npy(snapshot.outputs[key])) for key in snapshot.outputs.keys() - self._outputs)
+            new = ((run, *key, _npy(snapshot.predictions[key])) for key in snapshot.predictions.keys() - self._outputs)
             database.executemany("REPLACE INTO outputs VALUES (?, ?, ?, ?, ?)", new)
-        self._outputs, self._has_runs = set(snapshot.outputs), True
+        self._outputs, self._has_runs = set(snapshot.predictions), True
         self.sealed = min([*snapshot.state["open"], max(snapshot.candidates, default=self.sealed - 1) + 1])
 
     def save_code(self, code: str) -> None:

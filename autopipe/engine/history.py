@@ -50,12 +50,12 @@ def begin(
         if optimizer.can_resume(same.state) and (candidates := revived(same, optimizer.species)) is not None:
             has_new_ground = is_refit or same.run["operators"] != header["operators"]
             state = same.state | {"barren": []} if has_new_ground else same.state
-            genomes = filter(None, (optimizer.species.revive(plain, None) for plain in same.run["carried"]))
+            genomes = filter(None, (optimizer.species.deserialize(plain, None) for plain in same.run["carried"]))
             return Beginning(header | {"carried": same.run["carried"]}, list(genomes), candidates, state, is_refit)
     if checkpoint:
         checkpoint.start_new_run()
     genomes_before = [] if earlier is None else _taken_over(earlier, header, optimizer)
-    return Beginning(header | {"carried": list(map(optimizer.species.plain, genomes_before))}, genomes_before)
+    return Beginning(header | {"carried": list(map(optimizer.species.serialize, genomes_before))}, genomes_before)
 
 
 def _taken_over(earlier: Snapshot, header: dict[str, Any], optimizer: Optimizer) -> list[Any]:

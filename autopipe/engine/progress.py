@@ -109,7 +109,7 @@ class Progress:
             self._say(1, f"Holdout score: {summary.holdout}")
 
     def _score(self, score: float | None) -> str:
-        return "none yet" if score is None else f"{score:.4g} (optimistic; constant {self.summary.constant_score:.4g})"
+        return "none yet" if score is None else f"{score:.4g} (optimistic; constant {self.summary.baseline_score:.4g})"
 
     def _say(self, level: int, text: str) -> None:
         if self.verbosity >= level:

@@ -26,7 +26,7 @@ class RefitPlanner:
 
     def is_hungry(self, candidate: Candidate) -> bool:
         """Whether the budget, and not the data, ended its training."""
-        if candidate.rows is not None or not self.costs.species.stops_itself(candidate.genome):
+        if candidate.rows is not None or not self.costs.species.stops_early(candidate.genome):
             return candidate.rows is not None
         return fmean(outcome.cut_short for outcome in candidate.folds.values()) >= 0.5
 
@@ -96,7 +96,7 @@ class RefitPlanner:
 
     def _stretched(self, member: Candidate, seconds: float, threads: int) -> FitPlan:
         """As many rows as fit in the time. A model that can be told to stop does better with too many."""
-        stops = self.budget.is_timed and self.costs.species.stops_itself(member.genome)
+        stops = self.budget.is_timed and self.costs.species.stops_early(member.genome)
         # Preparing cannot be stopped, so it may take half of the time; the model may want twice the time.
         preparing = fmean(outcome.preparing / outcome.seconds for outcome in member.folds.values())
         stretch = 1 / (2 * preparing + (1 - preparing) / 2) if stops else 0.6

@@ -79,7 +79,7 @@ class Schedule:
 
     def stopping_seconds(self, candidate: Candidate, stage: Stage) -> float | None:
         """When a model that can be told to stop should do so."""
-        if not self.budget.is_timed or not self.costs.species.stops_itself(candidate.genome):
+        if not self.budget.is_timed or not self.costs.species.stops_early(candidate.genome):
             return None
         time_left = min(self.search_left, inf if stage.split else self.budget.left / 2.5)
         share = _STOPPING_SHARE * min(self.limit, self._own_limit) / self.n_splits

@@ -41,7 +41,7 @@ class Search:
         self.race = race
         self.schedule = schedule
         self.observer = observer
-        self.standings = race.standings
+        self.archive = race.archive
         self.budget = schedule.budget
         self.candidates: list[Candidate] = []
         self.open: list[Candidate] = []  # born, and not yet counted
@@ -113,7 +113,7 @@ class Search:
 
     def hurry(self, seconds: float) -> None:
         """Leave the refit only so long."""
-        self._learn_costs(self.standings.contenders)
+        self._learn_costs(self.archive.contenders)
         self.budget.end_within(seconds)
 
     def state(self) -> dict[str, Any]:
@@ -124,7 +124,7 @@ class Search:
             "barren": [] if self.budget.is_timed else list(self._births.barren),
             "seconds": self._earlier_seconds + self.budget.elapsed,
             "breeder": self.breeder.state(),
-            "standings": self.standings.state(),
+            "standings": self.archive.state(),
         }
 
     def restore(self, state: dict[str, Any], candidates: list[Candidate], *, afresh: bool) -> None:
@@ -137,7 +137,7 @@ class Search:
         if afresh:
             self.breeder.count_afresh(max(0, self.closed_generations - 1))
         ended = [candidate for candidate in candidates if candidate not in self.open]
-        self.standings.restore(state["standings"], candidates, ended)
+        self.archive.restore(state["standings"], candidates, ended)
         self.schedule.n_candidates = len(candidates)
         if self.budget.is_timed:
             self._learn_costs(candidates)
@@ -187,7 +187,7 @@ class Search:
     def _count(self, candidates: list[Candidate]) -> None:
         for candidate in candidates:
             self.open.remove(candidate)
-            self.standings.add(candidate)
+            self.archive.add(candidate)
             if candidate.status == "ok":
                 self._births.barren.clear()
         self.breeder.add(candidates)
@@ -197,14 +197,14 @@ class Search:
         self._close_generations()
 
     def _update_finalists(self) -> None:
-        standings, started = self.standings, self.budget.elapsed
-        if standings.vote_is_stale and (not self.budget.is_timed or started >= self._next_vote_at):
-            standings.update_vote(lambda members: self.schedule.refits.span(members) <= self.budget.left)
+        archive, started = self.archive, self.budget.elapsed
+        if archive.vote_is_stale and (not self.budget.is_timed or started >= self._next_vote_at):
+            archive.update_vote(lambda members: self.schedule.refits.span(members) <= self.budget.left)
             self._next_vote_at = started + (self.budget.elapsed - started) / _VOTE_TIME_SHARE
-        if best := standings.best:
-            voters = list(standings.vote.weights) if standings.vote else []
+        if best := archive.best:
+            voters = list(archive.vote.weights) if archive.vote else []
             self.schedule.finalists = (
-                voters if best in voters or (voters and not standings.vote_is_stale) else [best, *voters]
+                voters if best in voters or (voters and not archive.vote_is_stale) else [best, *voters]
             )
 
     def _close_generations(self) -> None:
@@ -212,4 +212,4 @@ class Search:
         while self.closed_generations < min(self.breeder.generation, self.open[0].generation if self.open else 10**18):
             self.breeder.close_generation(self.closed_generations)
             self.closed_generations += 1
-            self.observer.on_generation(self.closed_generations - 1, self.standings.front())
+            self.observer.on_generation(self.closed_generations - 1, self.archive.front())

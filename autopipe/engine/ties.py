@@ -5,7 +5,7 @@ from math import isfinite, sqrt
 
 import numpy as np
 
-from autopipe.engine.archive import Standings
+from autopipe.engine.archive import Archive
 from autopipe.engine.candidate import Candidate
 
 _TIED = 1.5  # standard errors, row by row
@@ -22,22 +22,22 @@ def dealt(n_splits: int) -> list[range]:
 class Ties:
     """`pool` scores some splits' outputs at once. It is given if that is how a candidate is scored."""
 
-    def __init__(self, standings: Standings, pool: Pooling | None) -> None:
-        self.standings = standings
+    def __init__(self, archive: Archive, pool: Pooling | None) -> None:
+        self.archive = archive
         self.pool = pool
         self._noise: dict[Candidate, float] = {}
 
     def score(self, candidate: Candidate) -> float:
         if self.pool is None:
             return candidate.mean_score
-        return self.pool(candidate.outputs, range(len(candidate.folds)))
+        return self.pool(candidate.predictions, range(len(candidate.folds)))
 
     def noise(self, best: Candidate) -> float:
         """The standard error of its score, from the spread over the folds."""
         if best not in self._noise:
             scores = [outcome.score for outcome in best.folds.values()]
             if self.pool is not None:
-                outputs = best.outputs
+                outputs = best.predictions
                 scores = [self.pool([outputs[split] for split in block], block) for block in dealt(len(scores))]
             scores = [score for score in scores if isfinite(score)]
             self._noise[best] = float(np.std(scores, ddof=1)) / sqrt(len(scores)) if len(scores) > 1 else np.nan
@@ -45,8 +45,8 @@ class Ties:
 
     def gap(self, candidate: Candidate, best: Candidate) -> float:
         """By how many standard errors its rows' losses are worse, on the folds that it has had."""
-        standings, splits = self.standings, len(candidate.folds)
-        return standings.truth.rows(range(splits)).gap(standings.values(candidate), standings.values(best, splits))
+        archive, splits = self.archive, len(candidate.folds)
+        return archive.truth.rows(range(splits)).gap(archive.values(candidate), archive.values(best, splits))
 
     def ties(self, candidate: Candidate, best: Candidate) -> bool:
         """Its score is within the noise, and the rows don't show a clear loss. With one fold only the rows can tell."""
@@ -55,8 +55,8 @@ class Ties:
             return True
         if candidate.status != "ok" or shortfall > noise:
             return False
-        return not candidate.outputs or self.gap(candidate, best) <= (_TIED if isfinite(noise) else 1)
+        return not candidate.predictions or self.gap(candidate, best) <= (_TIED if isfinite(noise) else 1)
 
     def smallest(self) -> Candidate | None:
-        front = self.standings.front()
+        front = self.archive.front()
         return next((candidate for candidate in front if self.ties(candidate, front[-1])), None)

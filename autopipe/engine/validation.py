@@ -12,7 +12,7 @@ from math import ceil
 import numpy as np
 
 from autopipe.steps.sampling import random_rows
-from autopipe.steps.vote import evidence
+from autopipe.steps.vote import log_probabilities
 
 _MAX_VALUES = 120_000  # rows times classes, over all folds; it bounds the search's own work
 _IMAGINED_ROWS = 0.1  # enough to bound certainty; a whole one blurs a model that seldom errs
@@ -85,4 +85,4 @@ class Truth:
     def values(self, outputs: Iterable[np.ndarray | None]) -> np.ndarray:
         """Several folds' outputs as one array of classes by rows, the faster way round for numpy."""
         joined = self.joined(outputs)
-        return np.ascontiguousarray((evidence(np.maximum(joined, 0)) if self.classify else joined).T)
+        return np.ascontiguousarray((log_probabilities(np.maximum(joined, 0)) if self.classify else joined).T)

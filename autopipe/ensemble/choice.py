@@ -6,7 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from autopipe.engine.archive import Standings
+from autopipe.engine.archive import Archive
 from autopipe.engine.candidate import Candidate
 from autopipe.ensemble.selection import Choice, choose_vote, decided
 
@@ -16,7 +16,7 @@ _THRESHOLDS = 21
 
 
 def choose_winner(
-    standings: Standings,
+    archive: Archive,
     affordable: Callable[[list[Candidate]], bool],
     scorer: Scorer,
     *,
@@ -25,54 +25,54 @@ def choose_winner(
     by_log_loss: bool,
 ) -> tuple[Choice, float] | None:
     """The choice and its mean score over the folds. None if nothing can be refitted."""
-    standings.update_vote(affordable)
-    best = max((c for c in standings.contenders if affordable([c])), key=lambda c: c.rank, default=None)
+    archive.update_vote(affordable)
+    best = max((c for c in archive.contenders if affordable([c])), key=lambda c: c.rank, default=None)
     if best is None:
         return None
-    choices = [_never_certain(best, standings) if bound_certainty else Choice({best: 1})]
-    if (vote := standings.vote) and not vote.is_single:
+    choices = [_never_certain(best, archive) if bound_certainty else Choice({best: 1})]
+    if (vote := archive.vote) and not vote.is_single:
         choices.append(vote)
     if tune_threshold:
-        tunable = [choice for choice in choices if all(map(standings.can_vote, choice.weights))]
+        tunable = [choice for choice in choices if all(map(archive.can_vote, choice.weights))]
         choices += filter(None, (_with_threshold(choice, scorer) for choice in tunable))
-    scores = [best.score if choice.is_plain else _mean_score(choice, standings, scorer) for choice in choices]
+    scores = [best.score if choice.is_plain else _mean_score(choice, archive, scorer) for choice in choices]
     if np.isnan(scores[0]):  # the scorer needs a real model
         scores[0] = best.score
-    doubts = [_imagined_mistake(choice, standings) if by_log_loss else 0 for choice in choices]
+    doubts = [_imagined_mistake(choice, archive) if by_log_loss else 0 for choice in choices]
     winner = np.nanargmax(np.subtract(scores, doubts))
     return choices[winner], scores[winner]
 
 
-def _mean_score(choice: Choice, standings: Standings, scorer: Scorer) -> float:
-    folds = choice.fold_outputs(standings.truth.classify)
+def _mean_score(choice: Choice, archive: Archive, scorer: Scorer) -> float:
+    folds = choice.fold_outputs(archive.truth.classify)
     return fmean(scorer([outputs], [split]) for split, outputs in enumerate(folds))
 
 
-def _never_certain(best: Candidate, standings: Standings) -> Choice:
+def _never_certain(best: Candidate, archive: Archive) -> Choice:
     """If the folds hold no mistake, nothing has checked its certainty, so it gets the bound that an ensemble has."""
-    values, rows = standings.values(best), standings.all_rows
-    if not standings.can_vote(best) or (values.argmax(axis=0) != rows.targets).any():
+    values, rows = archive.values(best), archive.all_rows
+    if not archive.can_vote(best) or (values.argmax(axis=0) != rows.targets).any():
         return Choice({best: 1})
     alone = choose_vote({best: values}, rows, 1, lambda members: True)
     return alone if alone and not alone.is_single else Choice({best: 0.999})
 
 
-def _imagined_mistake(choice: Choice, standings: Standings) -> float:
+def _imagined_mistake(choice: Choice, archive: Archive) -> float:
     """Or on folds without a mistake, the surest of all would win, and its first mistake would cost without limit."""
-    chances = standings.truth.joined(choice.fold_outputs(classify=True))
-    among_those = standings.all_rows.imagined_mistake(np.log(np.maximum(chances, np.finfo(float).eps)).T)
-    return among_those / standings.truth.thinning  # the score is of every row
+    probabilities = archive.truth.joined(choice.fold_outputs(classify=True))
+    among_those = archive.all_rows.imagined_mistake(np.log(np.maximum(probabilities, np.finfo(float).eps)).T)
+    return among_those / archive.truth.thinning  # the score is of every row
 
 
 def _with_threshold(choice: Choice, scorer: Scorer) -> Choice | None:
     """None if the metric would rather have one class for every row, as recall would."""
     folds = choice.fold_outputs(classify=True)
-    chances = np.concatenate(folds)[:, 1]
+    probabilities = np.concatenate(folds)[:, 1]
     # Evenly through the expected members of the rarer class, which is where the decisions change.
-    rarer = np.sort(chances) if chances.mean() < 0.5 else np.sort(1 - chances)
+    rarer = np.sort(probabilities) if probabilities.mean() < 0.5 else np.sort(1 - probabilities)
     steps = np.interp(np.linspace(0.01, 0.95, _THRESHOLDS), np.cumsum(rarer) / (rarer.sum() or 1), rarer)
     thresholds = [float(f"{step:.3g}") for step in steps]
-    thresholds = thresholds if chances.mean() < 0.5 else [round(1 - threshold, 9) for threshold in thresholds]
+    thresholds = thresholds if probabilities.mean() < 0.5 else [round(1 - threshold, 9) for threshold in thresholds]
     scores = [scorer([decided(fold, t) for fold in folds], range(len(folds))) for t in (*thresholds, 0.0, 2.0)]
     if not max(scores[:-2]) > max(scores[-2:]):
         return None

@@ -22,7 +22,9 @@ class Winner:
     pipeline: Pipeline  # fitted
     summary: Summary
     members: tuple[Candidate, ...] = ()  # none if it is a constant
-    outputs: dict[int, np.ndarray] = field(default_factory=dict)  # on the holdout if there is one, or else each fold
+    predictions: dict[int, np.ndarray] = field(
+        default_factory=dict
+    )  # on the holdout if there is one, or else each fold
 
 
 def assembled_winner(
@@ -42,16 +44,16 @@ def assembled_winner(
     return Winner(pipeline, summary, tuple(choice.weights))
 
 
-def constant_winner(problem: Problem) -> Winner:
+def baseline_model(problem: Problem) -> Winner:
     constant = fit_rows(Pipeline([("model", problem.task.baseline_model())]), problem.X, problem.y, problem.weights)
-    summary = replace(problem.summary(), score=problem.constant_score)
+    summary = replace(problem.summary(), score=problem.baseline_score)
     return Winner(assemble(problem.reader, problem.clock, problem.guarded, (), [("", constant)]), summary)
 
 
 def with_estimate(winner: Winner, choice: Choice, outcomes: list[Outcome], problem: Problem, seconds: float) -> Winner:
     """From each member's outcome on the holdout, within `seconds`."""
-    answers: list[Any] = [outcome.outputs for outcome in outcomes]
-    outputs = choice.outputs(answers, problem.classes is not None)
-    score = outcomes[0].score if choice.is_plain else problem.score_outputs([outputs], [HOLDOUT])
+    answers: list[Any] = [outcome.predictions for outcome in outcomes]
+    outputs = choice.predictions(answers, problem.classes is not None)
+    score = outcomes[0].score if choice.is_plain else problem.score_folds([outputs], [HOLDOUT])
     summary = replace(winner.summary, holdout=problem.estimate(score, outputs, seconds))
-    return replace(winner, summary=summary, outputs={HOLDOUT: outputs})
+    return replace(winner, summary=summary, predictions={HOLDOUT: outputs})

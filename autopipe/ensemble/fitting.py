@@ -17,7 +17,7 @@ from autopipe.engine.snapshot import Snapshot, take_snapshot
 from autopipe.engine.ties import Ties
 from autopipe.ensemble.final_model import Winner
 from autopipe.ensemble.refit import Refit
-from autopipe.execution import AnyPool, WorkersLost
+from autopipe.execution import Pool, WorkersLost
 from autopipe.messages import warn
 from autopipe.records import FitPlan, Member, Recipes, Record
 from autopipe.run.beginning import Beginning
@@ -53,20 +53,20 @@ class Run:
         )
         self._last_snapshot: Snapshot | None = None
 
-    def result(self, pool: AnyPool) -> Result:
+    def result(self, pool: Pool) -> Result:
         optimizer, beginning, progress = self.optimizer, self.beginning, self.progress
         with progress:
             progress.announce(optimizer.problem.kinds, optimizer.left_out)
             self.search = search = optimizer.new_search(pool, self, beginning)
             self.refit = Refit(optimizer, search, pool, progress.tick)
             beginning.restore(search)
-            progress.resume(best.score if (best := search.standings.best) else None, len(search.candidates))
+            progress.resume(best.score if (best := search.archive.best) else None, len(search.candidates))
             winner = self._search_and_refit(pool)
         if not winner.summary.settled_for_less:
             self.saver.save_code(winner, partial(_code, winner.pipeline, winner.summary))
         records = [candidate.record() for candidate in search.candidates]
         progress.conclude(winner.summary, records)
-        front = {candidate: partial(self.refit.unfitted, candidate) for candidate in search.standings.front()}
+        front = {candidate: partial(self.refit.unfitted, candidate) for candidate in search.archive.front()}
         result = Result(optimizer, winner, front, search.candidates, records, self._close(), self._recipes())
         del self.search, self.refit  # they refer back to this, and the cycle would keep the data in memory
         return result
@@ -83,7 +83,7 @@ class Run:
     def on_generation(self, generation: int, front: list[Candidate]) -> None:
         self.progress.on_generation(generation, (candidate.record() for candidate in front))
 
-    def _search_and_refit(self, pool: AnyPool) -> Winner:
+    def _search_and_refit(self, pool: Pool) -> Winner:
         try:
             with deferred_interrupt() as interrupts:
                 self._drive(pool, interrupts)
@@ -94,7 +94,7 @@ class Run:
         except KeyboardInterrupt:
             self.search.halt("it was interrupted")
             self._close()
-            if not self.refit.has_fallback and not self.search.standings.best:
+            if not self.refit.has_fallback and not self.search.archive.best:
                 raise
             warn("Interrupted: keeping the best model so far. Interrupt again to give up.")
             self.search.hurry(_SECONDS_AFTER_INTERRUPT)
@@ -103,7 +103,7 @@ class Run:
         except WorkersLost as error:
             self.search.halt("the cluster was lost")
             self._close()
-            if not self.search.standings.best and not self.refit.has_fallback:
+            if not self.search.archive.best and not self.refit.has_fallback:
                 raise
             warn(f"{error} The best so far is refitted on this machine.")
             with self.optimizer.local_pool() as local:
@@ -114,7 +114,7 @@ class Run:
                 self._save()
             raise
 
-    def _drive(self, pool: AnyPool, interrupts: list[int]) -> None:
+    def _drive(self, pool: Pool, interrupts: list[int]) -> None:
         search, refit, optimizer, no_plan = self.search, self.refit, self.optimizer, FitPlan()
         while not search.finished and not interrupts:
             while pool.idle:
@@ -146,7 +146,7 @@ class Run:
         search, problem, saved = self.search, self.optimizer.problem, self._close().candidates
         plans = zip(search.candidates, map(search.schedule.refits.plain_plan, search.candidates), strict=True)
         rows = {c.label: (saved[c.number]["genome"], plan.rounds, plan.rows) for c, plan in plans}
-        simplest = Ties(search.standings, problem.score_outputs if problem.pooled else None).smallest()
+        simplest = Ties(search.archive, problem.score_folds if problem.pooled else None).smallest()
         return Recipes(
             self.optimizer.recipe(), problem.reader, problem.clock, rows, simplest.label if simplest else None
         )
@@ -157,8 +157,8 @@ class Run:
         return take_snapshot(self.search, self.optimizer.species, self.beginning.header, since)
 
     def _save(self) -> None:
-        # Without a budget, those that end early in a batch are not yet in the standings.
-        ended = [c for c in (self.search.standings.best, *self.search.open) if c and c.status == "ok"]
+        # Without a budget, those that end early in a batch are not yet in the archive.
+        ended = [c for c in (self.search.archive.best, *self.search.open) if c and c.status == "ok"]
         best = max(ended, key=lambda candidate: candidate.rank, default=None)
         self.saver.save(self._snapshot, best, lambda: self._code_so_far(best))
 

@@ -11,10 +11,10 @@ from sklearn.pipeline import Pipeline
 from autopipe.engine.candidate import Candidate
 from autopipe.engine.search import Search
 from autopipe.ensemble.assembly import assemble
-from autopipe.ensemble.final_model import Winner, assembled_winner, constant_winner, with_estimate
+from autopipe.ensemble.final_model import Winner, assembled_winner, baseline_model, with_estimate
 from autopipe.ensemble.refit_check import RefitCheck
 from autopipe.ensemble.selection import Choice
-from autopipe.execution import AnyPool, Finished
+from autopipe.execution import Finished, Pool
 from autopipe.messages import counted, warn
 from autopipe.records import FAILURES, HOLDOUT, OUT_OF_TIME, FitPlan, Outcome, Stage
 from autopipe.run.optimizer import Optimizer, stopped
@@ -35,7 +35,7 @@ class _Fit:
 
 
 class Refit:
-    def __init__(self, optimizer: Optimizer, search: Search, pool: AnyPool, tick: Callable[[], None]) -> None:
+    def __init__(self, optimizer: Optimizer, search: Search, pool: Pool, tick: Callable[[], None]) -> None:
         self.optimizer = optimizer
         self.problem = optimizer.problem
         self.builder = optimizer.builder
@@ -69,7 +69,7 @@ class Refit:
     def _awaited(self) -> list[_Fit]:
         return [ticket for ticket in self.pool.running if isinstance(ticket, _Fit)]
 
-    def move_to(self, pool: AnyPool) -> None:
+    def move_to(self, pool: Pool) -> None:
         self.pool = self.planner.workers = pool
 
     def start_fallback(self) -> bool:
@@ -88,17 +88,17 @@ class Refit:
         outcome, pipeline = finished.value or (stopped(finished), None)
         if self.planner.is_undertrained(fit.candidate, outcome):
             outcome, pipeline = Outcome("timed_out", outcome.seconds, error="Too little time was left to train."), None
-        if pipeline is None or outcome.outputs is None:
+        if pipeline is None or outcome.predictions is None:
             if fit.purpose == "winner":
                 self._give_up_on(fit.candidate, outcome)
             return
         plan = fit.plan
-        if plan.rounds is None and outcome.rounds and self.optimizer.species.stops_itself(fit.candidate.genome):
+        if plan.rounds is None and outcome.rounds and self.optimizer.species.stops_early(fit.candidate.genome):
             # Swap the time limit for the rounds that it allowed, so that a new fit gives this same model.
             plan = FitPlan(rounds=outcome.rounds, stop=True, rows=plan.rows)
             pipeline[-1].set_params(**self.builder.build(fit.candidate.genome, plan)[-1].get_params(deep=False))
-        fit = replace(fit, plan=plan, pipeline=pipeline, checked_loss=self._check.loss(outcome.outputs))
-        fault = self._check.fault(fit.candidate, outcome.outputs) if fit.purpose == "winner" else None
+        fit = replace(fit, plan=plan, pipeline=pipeline, checked_loss=self._check.loss(outcome.predictions))
+        fault = self._check.fault(fit.candidate, outcome.predictions) if fit.purpose == "winner" else None
         if fit.purpose == "winner" and fault is None:
             self._fitted[fit.candidate] = fit
             return
@@ -110,7 +110,7 @@ class Refit:
 
     def finish(self) -> Winner:
         """The best choice whose members could all be refitted."""
-        if self.search.standings.best:
+        if self.search.archive.best:
             self.pool.expect_workers(_LONELY_SECONDS if self.budget.is_timed else 30)
         self.pool.hurry([ticket for ticket in self.pool.running if not isinstance(ticket, _Fit)])
         self._wait_while(lambda: self._awaited or (self.pool.running and not self.pool.idle))
@@ -178,14 +178,14 @@ class Refit:
             self._run([_Fit(m, self._plans[m], "holdout") for m in choice.weights if m not in self._held_out])
             too_late = Outcome("timed_out", 0, error="No time was left.")
             outcomes = [self._held_out.get(member, too_late) for member in choice.weights]
-            if not (errors := [outcome.error for outcome in outcomes if outcome.outputs is None]):
+            if not (errors := [outcome.error for outcome in outcomes if outcome.predictions is None]):
                 seconds = max(0.05, self.budget.left_with_overtime - 0.2)
                 return with_estimate(winner, choice, outcomes, self.problem, seconds)
             warn(f"The winner could not be scored on the holdout. {errors[0]}")
-        return replace(winner, outputs=dict(enumerate(choice.fold_outputs(self.problem.classes is not None))))
+        return replace(winner, predictions=dict(enumerate(choice.fold_outputs(self.problem.classes is not None))))
 
     def _give_up_on(self, candidate: Candidate, outcome: Outcome) -> None:
-        self.search.standings.remove(candidate)
+        self.search.archive.remove(candidate)
         candidate.finish(outcome.status, f"In the refit: {outcome.error}")
         warn(f"{candidate.label} could not be refitted, so the next best takes over. {outcome.error}")
 
@@ -193,7 +193,7 @@ class Refit:
         tried = sum(candidate.status != "unfinished" for candidate in self.search.candidates)
         if self.search.stop_reason == OUT_OF_TIME and tried < _FEW:
             warn(f"The search was cut short after {tried} {self.optimizer.noun}(s). Try a larger max_time_mins.")
-        if (best := self.search.standings.best) and best.score > score and not self._is_affordable([best], seconds):
+        if (best := self.search.archive.best) and best.score > score and not self._is_affordable([best], seconds):
             self._settled_for_less = True
             warn(f"There was no time to refit {best.label}, so the next best takes over.")
 
@@ -201,7 +201,7 @@ class Refit:
         while self._next_fallback() and self._wait_while(lambda: not self.pool.idle):
             self.start_fallback()
             self._wait_while(lambda: self._awaited)
-        self._settled_for_less = self.search.standings.best is not None
+        self._settled_for_less = self.search.archive.best is not None
         noun = self.optimizer.noun
         failed = [candidate for candidate in self.search.candidates if candidate.status in FAILURES]
         causes = counted(f"{candidate.genome.shape[0]}: {candidate.status}: {candidate.error}" for candidate in failed)
@@ -221,7 +221,7 @@ class Refit:
             f"NO {noun.upper()} FINISHED IN TIME, so this model IGNORES X and predicts a constant. "
             f"Try a larger max_time_mins.\n{causes}".strip()
         )
-        return constant_winner(self.problem)
+        return baseline_model(self.problem)
 
     def _winner(self, choice: Choice, fits: dict[Candidate, _Fit], score: float) -> Winner:
         plans, pipelines = zip(*((fits[member].plan, fits[member].pipeline) for member in choice.weights), strict=True)

@@ -22,14 +22,14 @@ class RefitCheck:
         self.positions, checked = problem.checked_rows
         self.truth = Truth([problem.truth(checked)], 1, problem.classes is not None)
         self.rows = self.truth.rows([0])
-        self.baseline_loss = self.loss(problem.constant_outputs(problem.search_rows, checked))
+        self.baseline_loss = self.loss(problem.baseline_predictions(problem.search_rows, checked))
 
     def loss(self, predictions: np.ndarray) -> float:
         return self.rows.loss(self.truth.values([predictions]))
 
     def fault(self, member: Candidate, predictions: np.ndarray) -> str | None:
         """Say what is wrong with the refit, if anything is."""
-        out_of_fold = np.concatenate(member.outputs)[self.positions]
+        out_of_fold = np.concatenate(member.predictions)[self.positions]
         loss, expected = self.loss(predictions), self.loss(out_of_fold)
         if loss <= _WORSE * expected + _NEGLIGIBLE * self.baseline_loss:
             return None

@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from autopipe.engine.candidate import Candidate
 from autopipe.engine.validation import Rows
-from autopipe.steps.vote import evidence
+from autopipe.steps.vote import log_probabilities
 
 _MIN_GAIN = 0.0005  # the share of the loss that a member must take off
 _MIN_WEIGHT = 0.02
@@ -34,20 +34,24 @@ class Choice:
         """Whether it predicts just what one pipeline does."""
         return self.is_single and self.threshold is None
 
-    def outputs(self, answers: Sequence[np.ndarray], classify: bool) -> np.ndarray:
+    def predictions(self, answers: Sequence[np.ndarray], classify: bool) -> np.ndarray:
         """What it answers, given what each member does."""
         outputs = np.array(answers)
         if not self.is_single:
-            total = np.tensordot(list(self.weights.values()), evidence(outputs) if classify else outputs, axes=1)
+            total = np.tensordot(
+                list(self.weights.values()), log_probabilities(outputs) if classify else outputs, axes=1
+            )
             outputs = (softmax(total, axis=1) if classify else total)[None]
         return outputs[0] if self.threshold is None else decided(outputs[0], self.threshold)
 
     def fold_outputs(self, classify: bool) -> list[np.ndarray]:
-        return [self.outputs(answers, classify) for answers in zip(*(m.outputs for m in self.weights), strict=True)]
+        return [
+            self.predictions(answers, classify) for answers in zip(*(m.predictions for m in self.weights), strict=True)
+        ]
 
 
-def decided(chances: np.ndarray, threshold: float) -> np.ndarray:
-    is_last = chances[:, 1] >= threshold
+def decided(probabilities: np.ndarray, threshold: float) -> np.ndarray:
+    is_last = probabilities[:, 1] >= threshold
     return np.column_stack([~is_last, is_last]).astype(float)
 
 

@@ -7,18 +7,18 @@ from typing import Any
 
 from autopipe.execution.inline import InlinePool
 from autopipe.execution.local import LocalPool
-from autopipe.execution.pool import Finished, Pool, WorkersLost
+from autopipe.execution.pool import Finished, SlotPool, WorkersLost
 from autopipe.execution.shared import shared_file
 
-__all__ = ["AnyPool", "Finished", "InlinePool", "WorkersLost", "open_pool"]
+__all__ = ["Finished", "InlinePool", "Pool", "WorkersLost", "open_pool"]
 
-AnyPool = Pool | InlinePool
+Pool = SlotPool | InlinePool
 
 
 @contextmanager
 def open_pool(
     shared: Any, modules: Iterable[str], *, size: int, memory_limit: float | None, use_dask: bool = False
-) -> Iterator[AnyPool]:
+) -> Iterator[Pool]:
     """`modules` are imported as each worker starts, so that no call is timed for it."""
     if not use_dask:
         with shared_file(shared) as path, LocalPool(size, path, modules, memory_limit) as pool:

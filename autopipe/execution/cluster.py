@@ -21,7 +21,7 @@ import joblib
 from distributed import Client, LocalCluster, default_client
 
 from autopipe.execution import host
-from autopipe.execution.pool import Call, Finished, Pool, Slot, WorkersLost
+from autopipe.execution.pool import Call, Finished, Slot, SlotPool, WorkersLost
 from autopipe.messages import describe_error, warn
 
 _ROLL_CALL_SECONDS = 0.2
@@ -64,7 +64,7 @@ class _Thread(Slot):
     index: int
 
 
-class DaskPool(Pool[_Thread]):
+class DaskPool(SlotPool[_Thread]):
     def __init__(self, client: Client, shared: Any, modules: Iterable[str], memory_limit: float | None) -> None:
         super().__init__()
         self.client: Any = client

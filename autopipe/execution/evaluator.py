@@ -40,7 +40,7 @@ class Evaluator:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.ordered = "ordered" in problem.profile.facts
+        self.ordered = "ordered" in problem.profile.meta_features
         self.cache = FoldCache(_CACHE_BYTES)
 
     def evaluate(self, pipeline: Pipeline, stage: Stage, seconds: float | None = None, threads: int = 1) -> Outcome:
@@ -64,7 +64,7 @@ class Evaluator:
             if threads > 1:
                 _set_threads(_stopping_layer(pipeline, "estimator_"), "estimator_", 1)  # it may predict elsewhere
             outputs = self._outputs(pipeline, take(problem.X, problem.checked_rows[1]), problem.counted_y)
-            return Outcome("ok", time.perf_counter() - started, outputs=outputs, **_stopping(pipeline))
+            return Outcome("ok", time.perf_counter() - started, predictions=outputs, **_stopping(pipeline))
 
         outcome = guarded(work)
         return outcome, pipeline if outcome.status == "ok" else None
@@ -97,7 +97,7 @@ class Evaluator:
         fit_rows(model, fold.train, rows.y, rows.weights, rows.groups)
         outputs = self._outputs(model, fold.test, rows.counted_y)
         if problem.metric.named or self.is_pooled(stage):
-            if "label_metric" in problem.profile.facts:
+            if "label_metric" in problem.profile.meta_features:
                 outputs = _agreeing(outputs, self._votes(model, fold.test))
             score = self.score(outputs, stage)
         else:
@@ -119,10 +119,10 @@ class Evaluator:
         classes = self.problem.classes
         if classes is None:
             outputs = np.asarray(model.predict(X), dtype=float).reshape(X.shape[0], 1)
-        elif (chances := _chances(model, X)) is not None:
+        elif (probabilities := _chances(model, X)) is not None:
             # The training rows of a fold may lack a class.
             outputs = np.zeros((X.shape[0], len(classes)))
-            outputs[:, np.searchsorted(classes, model.classes_)] = chances
+            outputs[:, np.searchsorted(classes, model.classes_)] = probabilities
         else:
             outputs = self._votes(model, X)
         if not np.isfinite(outputs).all():
@@ -146,7 +146,7 @@ def guarded(work: Callable[[], Outcome]) -> Outcome:
         return Outcome(status, time.perf_counter() - started, error=describe_error(error))
 
 
-def chances_from(margins: np.ndarray) -> np.ndarray:
+def probabilities_from(margins: np.ndarray) -> np.ndarray:
     """Not calibrated, but in the margins' order. Large ones are squeezed, so that rounding makes no ties."""
     margins = np.arcsinh(margins.reshape(len(margins), -1))
     return softmax(np.hstack([-margins, margins]) if margins.shape[1] == 1 else margins, axis=1)
@@ -155,8 +155,8 @@ def chances_from(margins: np.ndarray) -> np.ndarray:
 def _chances(model: Any, X: Any) -> np.ndarray | None:
     if hasattr(model, "predict_proba"):
         return model.predict_proba(X)
-    chances = chances_from(model.decision_function(X)) if hasattr(model, "decision_function") else None
-    return chances if chances is not None and chances.shape[1] == len(model.classes_) else None
+    probabilities = probabilities_from(model.decision_function(X)) if hasattr(model, "decision_function") else None
+    return probabilities if probabilities is not None and probabilities.shape[1] == len(model.classes_) else None
 
 
 def _agreeing(outputs: np.ndarray, votes: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from autopipe.execution import child
 from autopipe.execution.memory import default_limit, private_bytes
-from autopipe.execution.pool import KILL_GRACE_SECONDS, WATCH_SECONDS, Call, Finished, Pool, Slot
+from autopipe.execution.pool import KILL_GRACE_SECONDS, WATCH_SECONDS, Call, Finished, Slot, SlotPool
 from autopipe.messages import describe_error
 
 _THREAD_VARIABLES = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"]
@@ -35,7 +35,7 @@ class _Worker(Slot):
     times_gone: int = 0
 
 
-class LocalPool(Pool[_Worker]):
+class LocalPool(SlotPool[_Worker]):
     """`path` is that of a `shared_file`."""
 
     def __init__(self, size: int, path: str, modules: Iterable[str], memory_limit: float | None) -> None:

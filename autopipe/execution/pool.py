@@ -56,7 +56,7 @@ class Slot:
 AnySlot = TypeVar("AnySlot", bound=Slot)
 
 
-class Pool(ABC, Generic[AnySlot]):
+class SlotPool(ABC, Generic[AnySlot]):
     """Calls `function(shared, *arguments)`. `shared` goes to each machine once."""
 
     size: int

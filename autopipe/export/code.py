@@ -108,7 +108,7 @@ def _header(summary: Summary, definitions: Definitions) -> str:
         f"Search score by {summary.metric!r}: {summary.score:.5g}. That is optimistic, since the search chose by it."
         if np.isfinite(summary.score)
         else f"It has no score by {summary.metric!r}, since it did not finish every fold.",
-        f"A constant predictor scores {summary.constant_score:.5g}. Rows: {summary.rows}; folds: {summary.folds}.",
+        f"A constant predictor scores {summary.baseline_score:.5g}. Rows: {summary.rows}; folds: {summary.folds}.",
         *([f"Holdout score: {summary.holdout}."] if summary.holdout else []),
         *([f"Predictions stay {summary.within_range}."] if summary.target_range else []),
         f"Libraries: {', '.join(versions)}.",

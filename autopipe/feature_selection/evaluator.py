@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from autopipe.data.problem import Problem
 from autopipe.execution.cache import Prepared
-from autopipe.execution.evaluator import Evaluator, StageRows, chances_from, guarded
+from autopipe.execution.evaluator import Evaluator, StageRows, guarded, probabilities_from
 from autopipe.feature_selection.gram import GramFold, LeastSquares
 from autopipe.feature_selection.screening import screen
 from autopipe.records import Outcome, Screening, Stage
@@ -102,7 +102,7 @@ class MaskEvaluator(Evaluator):
         if fold is None or (outputs := fold.predict(kept)) is None:
             return None
         classify = self.problem.classes is not None
-        outputs = chances_from(outputs) if classify else np.clip(outputs, *self._valid_range(stage))
+        outputs = probabilities_from(outputs) if classify else np.clip(outputs, *self._valid_range(stage))
         score, share = self.score(outputs, stage), 1 if kept is None else len(kept) / len(fold.test)
         return Outcome("ok", time.perf_counter() - started + _REAL_FIT * share * fold.seconds, score, outputs)
 

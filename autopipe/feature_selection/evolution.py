@@ -116,7 +116,7 @@ class MaskEvolution(Breeder):
         self.population = _ranked(population + newcomers[: max(0, breeding.population_size - len(population))])
         self.history.append(self.population)
         self._stale += 1
-        if (best := self.ties.standings.best) and best.score > self._score_to_beat:
+        if (best := self.ties.archive.best) and best.score > self._score_to_beat:
             if (margin := breeding.tol) is None:
                 noise = self.ties.noise(best)
                 margin = _NOISE_SHARE * noise if isfinite(noise) else 0
@@ -130,7 +130,7 @@ class MaskEvolution(Breeder):
         return super().state() | {
             "history": [[candidate.number for candidate in population] for population in self.history],
             "cohorts": [[g, [candidate.number for candidate in cohort]] for g, cohort in self._cohorts.items()],
-            "starts": [self.species.plain(start) for start in self._starts],
+            "starts": [self.species.serialize(start) for start in self._starts],
             "prepared": self._prepared,
             "copies_in_a_row": self._copies_in_a_row,
             "score_to_beat": self._score_to_beat,
@@ -141,9 +141,9 @@ class MaskEvolution(Breeder):
         super().restore(state, candidates)
         self.history = [[candidates[number] for number in population] for population in state["history"]]
         self._cohorts.update({g: [candidates[number] for number in cohort] for g, cohort in state["cohorts"]})
-        self._starts = deque(self.species.revive(start, None) for start in state["starts"])
+        self._starts = deque(self.species.deserialize(start, None) for start in state["starts"])
         self._known.update({c.genome.key: c for c in candidates if c.status != "unfinished"})
-        self._starts.extend(c.genome for c in candidates if c.hand_set and c.genome.key not in self._known)
+        self._starts.extend(c.genome for c in candidates if c.is_seed and c.genome.key not in self._known)
         self._copies_in_a_row, self._score_to_beat = state["copies_in_a_row"], state["score_to_beat"]
         self._pruning.restore(state["pruning"], candidates)
 
@@ -169,8 +169,8 @@ class MaskEvolution(Breeder):
 
     def _first_born(self) -> Candidate:
         if self._starts:
-            return Candidate(self._starts.popleft(), self.generation, hand_set=True)
-        if self._grows or not (best := self.ties.standings.best):
+            return Candidate(self._starts.popleft(), self.generation, is_seed=True)
+        if self._grows or not (best := self.ties.archive.best):
             return Candidate(self.species.grow(self._rng), self.generation)
         return self._child(self.species.mutate(best.genome, self._rng, first=True), (best,), mutated=True)
 

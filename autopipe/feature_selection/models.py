@@ -46,15 +46,15 @@ def task_and_scoring(estimator: Any, task: Any, scoring: Any) -> dict[str, Any]:
 def model_and_encoder(estimator: Any, problem: Problem, seed: int) -> tuple[Any, TableEncoder | None]:
     """The user's own estimator gets numbers as they are."""
     profile = problem.profile
-    is_sparse = "sparse" in profile.facts
+    is_sparse = "sparse" in profile.meta_features
     if estimator is None and (is_sparse or profile.rows < _MIN_BOOSTER_ROWS):
         estimator = "linear"
     is_ours = estimator is None or isinstance(estimator, str)
     model = _named_model(estimator, profile) if is_ours else clone(estimator)
     last = model[-1] if isinstance(model, Pipeline) else model
-    if "weights" in profile.facts and not has_fit_parameter(last, "sample_weight"):
+    if "weights" in profile.meta_features and not has_fit_parameter(last, "sample_weight"):
         raise ValueError(f"sample_weight was given, but {type(last).__name__} cannot take it.")
-    if "probability_metric" in profile.facts and not hasattr(model, "predict_proba"):
+    if "probability_metric" in profile.meta_features and not hasattr(model, "predict_proba"):
         raise ValueError(f"scoring={problem.metric.name!r} needs predict_proba, which the estimator lacks.")
     if is_ours and problem.weights is None and problem.metric.name in _BALANCED_METRICS:
         model.set_params(class_weight="balanced")
@@ -65,13 +65,13 @@ def model_and_encoder(estimator: Any, problem: Problem, seed: int) -> tuple[Any,
         return model, None
     numbers = "standard" if isinstance(estimator, str) and estimator == "linear" else "raw"
     encoding = problem.encoding if is_ours else with_numbers_as_they_are(problem.encoding)
-    return model, table_encoder(profile, numbers=numbers, keep_gaps=get_tags(model).input_tags.allow_nan, **encoding)
+    return model, table_encoder(profile, numbers=numbers, keep_missing=get_tags(model).input_tags.allow_nan, **encoding)
 
 
 def fast_path(model: Any, problem: Problem) -> LeastSquares | None:
     """It has no model to show a scorer, and its probabilities are only good for ranking."""
-    suits_scorer = problem.metric.named or (problem.scores_outputs and not problem.metric_reads_probabilities)
-    return LeastSquares.behind(model) if suits_scorer and "sparse" not in problem.profile.facts else None
+    suits_scorer = problem.metric.named or (problem.scores_predictions and not problem.metric_reads_probabilities)
+    return LeastSquares.behind(model) if suits_scorer and "sparse" not in problem.profile.meta_features else None
 
 
 def _named_model(name: str | None, profile: Profile) -> Any:

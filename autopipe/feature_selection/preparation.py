@@ -14,7 +14,7 @@ from sklearn.base import clone
 from autopipe.engine.candidate import Candidate
 from autopipe.engine.racing import PRETEST
 from autopipe.engine.ties import dealt
-from autopipe.execution import AnyPool, Finished
+from autopipe.execution import Finished, Pool
 from autopipe.feature_selection.evaluator import MaskEvaluator
 from autopipe.feature_selection.minimum_size import is_stable, least_size
 from autopipe.records import FitPlan, Screening, Stage
@@ -32,7 +32,7 @@ _AMPLE_ROWS, _AMPLE_ROWS_PER_COLUMN = 2000, 20  # with both, luck plays little p
 @dataclass
 class Preparation:
     optimizer: "MaskOptimizer"
-    pool: AnyPool
+    pool: Pool
     limit: float  # for one candidate
     tick: Callable[[], None]
     is_cut_short: bool = False  # by the budget
@@ -59,7 +59,7 @@ class Preparation:
         """By gene, one for each set of rows. None at all if there was too little time."""
         optimizer = self.optimizer
         encoder = optimizer.evaluators[0].encoder
-        encoder = encoder and clone(encoder).set_params(numbers="raw", keep_gaps=False)
+        encoder = encoder and clone(encoder).set_params(numbers="raw", keep_missing=False)
         ended = self._run([optimizer.work(MaskEvaluator.screen, encoder, some, on=0) for some in rows])
         found = [finished.value for finished in ended if finished and finished.status == "ok"]
         gene_at = np.argsort(optimizer.builders[0].places)

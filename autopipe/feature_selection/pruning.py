@@ -66,7 +66,7 @@ class Pruning:
         return [mask ^ part for part in self._parts]
 
     def _joint_removals(self) -> list[int]:
-        parts, self._parts, best = self._parts, [], self.ties.standings.best
+        parts, self._parts, best = self._parts, [], self.ties.archive.best
         if not parts or self.base is None or best is None:
             return []
         mask, moved_on = self.base.genome.key, self.ties.smallest() is not self.base

@@ -11,14 +11,14 @@ from sklearn.pipeline import Pipeline
 
 from autopipe.data.define import Training
 from autopipe.data.problem import Problem
-from autopipe.engine.archive import Standings
+from autopipe.engine.archive import Archive
 from autopipe.engine.budget import Budget
 from autopipe.engine.checks import Checks
 from autopipe.engine.search import Observer, Search
 from autopipe.engine.settings import Settings
 from autopipe.engine.ties import Ties
 from autopipe.ensemble.selection import Choice
-from autopipe.execution import AnyPool, InlinePool
+from autopipe.execution import InlinePool, Pool
 from autopipe.feature_selection.builder import MaskBuilder
 from autopipe.feature_selection.evaluator import MaskEvaluator
 from autopipe.feature_selection.evolution import MaskEvolution
@@ -105,18 +105,18 @@ class MaskOptimizer(Optimizer):
     def can_resume(self, state: dict[str, Any]) -> bool:
         return super().can_resume(state) and state["breeder"]["prepared"]["is_whole"]
 
-    def pool(self) -> AbstractContextManager[AnyPool]:
+    def pool(self) -> AbstractContextManager[Pool]:
         work = self._inline_work
         return super().pool() if work > _MAX_INLINE_WORK else InlinePool(self.evaluators, cap_threads=work > _TINY_WORK)
 
-    def new_search(self, pool: AnyPool, observer: Observer, beginning: Beginning) -> Search:
+    def new_search(self, pool: Pool, observer: Observer, beginning: Beginning) -> Search:
         schedule = self._schedule(pool)
         if beginning.state:
             prepared, screening = beginning.state["breeder"]["prepared"], None
         else:
             prepared, screening = self._prepare(Preparation(self, pool, schedule.limit, observer.tick))
         self.used, self.species = prepared["evaluator"], self.species.with_at_least(prepared["least_size"])
-        carried = [self.species.revive(self.species.plain(subset), None) for subset in beginning.carried]
+        carried = [self.species.deserialize(self.species.serialize(subset), None) for subset in beginning.carried]
         starts = list(dict.fromkeys([*carried, *(self.species.seeds(screening) if screening else ())]))
         self.ties = self.ties_on(range(len(self.problem.folds)))
         self.evolution = MaskEvolution(
@@ -128,9 +128,9 @@ class MaskOptimizer(Optimizer):
         problem = self.problem
 
         def pool(outputs: list[np.ndarray], positions: range) -> float:
-            return problem.score_outputs(outputs, [splits[i] for i in positions])
+            return problem.score_folds(outputs, [splits[i] for i in positions])
 
-        return Ties(Standings(self._truth(splits), 1, lambda candidate: False), pool if self._pooled else None)
+        return Ties(Archive(self._truth(splits), 1, lambda candidate: False), pool if self._pooled else None)
 
     def evaluation(self, genome: Subset, stage: Stage, plan: FitPlan, seconds: float | None) -> Work:
         return self.evaluation_on(self.used, genome, stage)
@@ -141,8 +141,8 @@ class MaskOptimizer(Optimizer):
         return self.work(MaskEvaluator.evaluate_mask, model, places, stage, on=evaluator)
 
     def choose(self, search: Search, affordable: Affordable) -> tuple[Choice, float] | None:
-        favourite = self.ties.smallest() if self.breeding.guided else search.standings.best
-        options = filter(None, [favourite, *reversed(search.standings.front())])
+        favourite = self.ties.smallest() if self.breeding.guided else search.archive.best
+        options = filter(None, [favourite, *reversed(search.archive.front())])
         return next(((Choice({mask: 1}), mask.score) for mask in options if affordable([mask])), None)
 
     def for_users(self, pipeline: Pipeline) -> Pipeline:
@@ -154,13 +154,13 @@ class MaskOptimizer(Optimizer):
         profile = self.problem.profile
         is_own = self.evaluators[0].least_squares and self.problem.metric.named and not self.settings.use_dask
         cells = profile.rows * profile.width
-        is_small = cells < _MAX_INLINE_CELLS and "text" not in profile.facts
+        is_small = cells < _MAX_INLINE_CELLS and "text" not in profile.meta_features
         return cells * min(profile.rows, profile.width) if is_own and is_small else np.inf
 
     def _builder(self, model: Any, encoder: Any, table_columns: Sequence[Hashable]) -> MaskBuilder:
         places = column_index(table_columns).get_indexer(column_index(self.species.names))
         return MaskBuilder(
-            model, encoder, places, table_columns, self.all_columns, "ordered" in self.problem.profile.facts
+            model, encoder, places, table_columns, self.all_columns, "ordered" in self.problem.profile.meta_features
         )
 
     def _prepare(self, preparation: Preparation) -> tuple[dict[str, Any], Screening | None]:

@@ -11,12 +11,12 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from autopipe.base import Searcher
+from autopipe.base import BaseSearch
 from autopipe.records import TaskName
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class GeneticSelector(SelectorMixin, Searcher):
+class GeneticSelector(SelectorMixin, BaseSearch):
     """Find the fewest columns that serve `estimator`. By default it stops when it has converged.
 
     docs/selector.md lists the parameters and the fitted attributes.

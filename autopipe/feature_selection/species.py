@@ -98,12 +98,12 @@ class MaskSpecies:
     def n_bytes(self, subset: Subset, rows: int) -> float:
         return matrix_bytes(rows, rows if self.pairs_rows else 0)
 
-    def stops_itself(self, subset: Subset) -> bool:
+    def stops_early(self, subset: Subset) -> bool:
         return False
 
-    def plain(self, subset: Subset) -> str:
+    def serialize(self, subset: Subset) -> str:
         return format(subset.key, "x")
 
-    def revive(self, plain: Any, moved: list[int | None] | None) -> Subset:
+    def deserialize(self, plain: Any, moved: list[int | None] | None) -> Subset:
         """`moved` has each saved column's position now, if the table changed."""
         return self.subset(self.bounds.repair(masks.move(int(plain, 16), moved), Random(0)))

@@ -20,7 +20,7 @@ def leaderboard(records: list[Record], summary: Summary, noun: str) -> pd.DataFr
         {
             **copied("pipeline"),
             "optimistic_score": [record.score if record.status == "ok" else float("nan") for record in ranked],
-            "constant_score": summary.constant_score,
+            "constant_score": summary.baseline_score,
             "weight": [weights.get(record.pipeline, 0.0) for record in ranked],
             **copied("status", "family", "operator_count", "generation"),
             "folds": [len(record.fold_scores) for record in ranked],

@@ -22,6 +22,7 @@ class StoredTableEncoder(TableEncoder):
     def __setstate__(self, state: dict[str, object]) -> None:
         encoder = TableEncoder()
         upgraded = vars(encoder) | {name: state[name] for name in encoder.get_params() if name in state}
+        upgraded |= {"keep_missing": state["keep_gaps"], "flag_missing": state["flag_gaps"]}
         if "percentiles_" in state:
             fitted = FittedTableEncoder(**state)
             upgraded["n_features_in_"] = fitted.n_features_in_

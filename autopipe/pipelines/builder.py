@@ -30,7 +30,7 @@ class Builder:
         self.profile = profile
         self.preprocessor = seeded(preprocessor, seed)
         self.seed = seed
-        self.ordered = "ordered" in profile.facts
+        self.ordered = "ordered" in profile.meta_features
         self.context = {"random_state": seed, "ordered": self.ordered, "classify": profile.task == "classification"}
 
     def build(self, tree: Tree, plan: FitPlan) -> Pipeline:
@@ -60,14 +60,14 @@ class Builder:
     def _model(self, tree: Tree, position: int) -> Any:
         operator = tree.operator_at(position)
         model = operator.create(tree.steps[position].genes, self.context)
-        if position == 0 and "probability_metric" in self.profile.facts and not hasattr(model, "predict_proba"):
+        if position == 0 and "probability_metric" in self.profile.meta_features and not hasattr(model, "predict_proba"):
             model = Calibrated(model, self.ordered)
         return with_fitting_labels(model, self.profile)
 
     def _branch(self, tree: Tree, position: int, needs: Needs) -> list[Any]:
         step, operator = tree.steps[position], tree.operator_at(position)
         if step.name == INPUT:
-            return [] if "sparse" in self.profile.facts else [self._encoder(needs, {})]
+            return [] if "sparse" in self.profile.meta_features else [self._encoder(needs, {})]
         if step.name == UNION:
             return [CombineDFs(*(_named(self._branch(tree, i, needs)) for i in tree.inputs(position)))]
         if operator.traits.kind == "Mask":
@@ -86,16 +86,16 @@ class Builder:
     def _encoder(self, needs: Needs, evolved: dict[str, Any]) -> TableEncoder:
         options = needs.options(evolved)
         if needs.literal:
-            options = {"keep_gaps": needs.own_gaps, "flag_gaps": False, **options}
+            options = {"keep_missing": needs.takes_missing, "flag_missing": False, **options}
             return table_encoder(self.profile, **options | with_numbers_as_they_are(self.encoding))
-        keep_gaps = not needs.finite and not needs.scaled
-        return table_encoder(self.profile, keep_gaps=keep_gaps, **options | {**self.encoding})
+        keep_missing = not needs.finite and not needs.scaled
+        return table_encoder(self.profile, keep_missing=keep_missing, **options | {**self.encoding})
 
 
 def with_fitting_labels(model: Any, profile: Profile) -> Any:
     last = model[-1] if isinstance(model, Pipeline) else model
     wants_codes = profile.task == "classification" and type(last).__module__.startswith("xgboost")
-    return CodedLabels(model) if wants_codes or "odd_labels" in profile.facts else model
+    return CodedLabels(model) if wants_codes or "odd_labels" in profile.meta_features else model
 
 
 def _with_rounds(model: Any, plan: FitPlan) -> Any:

@@ -17,7 +17,7 @@ def seconds(tree: Tree, profile: Profile, rows: int) -> float:
     total = 2e-8 * rows * profile.width
     for position, operator, width, _ in _widths(tree, profile, expand=False):
         fits = _STACKED_FITS if position and operator.is_model else 1
-        total += fits * operator.seconds(rows, width, profile.outputs)
+        total += fits * operator.seconds(rows, width, profile.n_outputs)
     return total
 
 

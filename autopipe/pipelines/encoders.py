@@ -8,9 +8,9 @@ from autopipe.steps import TableEncoder
 
 def table_encoder(profile: Profile, **params: object) -> TableEncoder:
     """Make the encoder for a table. Parameters that cannot matter are left out, so that the export reads well."""
-    if profile.facts & {"categories", "text", "preprocessed"} or "integer_codes" in params:
-        params |= {"classify": profile.task == "classification", "ordered": "ordered" in profile.facts}
-    if not profile.facts & {"categories", "preprocessed"}:
+    if profile.meta_features & {"categories", "text", "preprocessed"} or "integer_codes" in params:
+        params |= {"classify": profile.task == "classification", "ordered": "ordered" in profile.meta_features}
+    if not profile.meta_features & {"categories", "preprocessed"}:
         params.pop("categories", None)
     return TableEncoder().set_params(**params)
 

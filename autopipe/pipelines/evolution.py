@@ -8,7 +8,7 @@ from typing import Any
 
 from deap import base, tools
 
-from autopipe.engine.archive import Standings
+from autopipe.engine.archive import Archive
 from autopipe.engine.breeder import Birth, Breeder
 from autopipe.engine.candidate import Candidate
 from autopipe.pipelines.species import TreeSpecies
@@ -56,7 +56,7 @@ class Evolution(Breeder):
     def __init__(
         self,
         species: TreeSpecies,
-        standings: Standings,
+        archive: Archive,
         breeding: Breeding,
         *,
         pinned: list,
@@ -69,7 +69,7 @@ class Evolution(Breeder):
         later_size = breeding.offspring_size or breeding.population_size or _OFFSPRING
         super().__init__(max(self.population_size, len(pinned)), later_size, seed)
         self.species = species
-        self.standings = standings
+        self.archive = archive
         self.breeding = breeding
         self.by_time = by_time
         room = max(len(pinned), ceil(0.8 * breeding.population_size)) if breeding.population_size else None
@@ -95,7 +95,7 @@ class Evolution(Breeder):
             self._count_birth()
             return Birth.COPY
         if self._starts:
-            return Candidate(self._starts.popleft(), generation, hand_set=True)
+            return Candidate(self._starts.popleft(), generation, is_seed=True)
         if generation == 0 or not self.population:
             grown = self._unseen(self.species.grow(self._rng) for _ in range(_ATTEMPTS))
             return Candidate(grown, generation) if grown else Birth.NOTHING_NEW
@@ -111,10 +111,10 @@ class Evolution(Breeder):
         self._count_birth()
 
     def decline(self, candidate: Candidate | None) -> None:
-        if candidate and candidate.hand_set:
+        if candidate and candidate.is_seed:
             # One that this budget cannot afford gets another chance when the search is resumed.
             if not self.by_time:
-                self._declined_starts.append(self.species.plain(candidate.genome))
+                self._declined_starts.append(self.species.serialize(candidate.genome))
         elif self.generation == 0:
             self._count_birth()  # or a small space would never leave its first generation
 
@@ -124,7 +124,7 @@ class Evolution(Breeder):
             self.population = survivors(self.population + complete, self.population_size)
 
     def close_generation(self, generation: int) -> None:
-        front = [[candidate.genome.size, candidate.score] for candidate in self.standings.front()]
+        front = [[candidate.genome.size, candidate.score] for candidate in self.archive.front()]
         self._stale = self._stale + 1 if front == self._front else 0
         self._front = front
 
@@ -137,7 +137,9 @@ class Evolution(Breeder):
         tried = {candidate.genome.key for candidate in candidates if candidate.status != "unfinished"}
         self._seen |= tried
         untried = (genome for genome in self._starts if genome.key not in tried)
-        self._starts = deque(genome for genome in untried if self.species.plain(genome) not in self._declined_starts)
+        self._starts = deque(
+            genome for genome in untried if self.species.serialize(genome) not in self._declined_starts
+        )
         self._note_costs(candidates)
 
     @property
@@ -171,14 +173,14 @@ class Evolution(Breeder):
         for candidate in self.population:
             families.setdefault(candidate.genome.family, []).append(candidate)
         family = self._rng.choices(list(families), list(self._claims(families)))[0]
-        voters = [c for c in (self.standings.vote.weights if self.standings.vote else ()) if c.genome.family == family]
+        voters = [c for c in (self.archive.vote.weights if self.archive.vote else ()) if c.genome.family == family]
         draw = self._rng.random()
         if draw < 0.3 and voters:
             return self._rng.choice(voters)
         return families[family][0] if draw < 0.8 else self._rng.choice(families[family])
 
     def _claims(self, families: dict[str, list[Candidate]]) -> Iterator[float]:
-        vote = self.standings.vote
+        vote = self.archive.vote
         lowest = min(members[0].loss for members in families.values())
         weights = vote.weights if vote else {}
         for position, (family, (leader, *_)) in enumerate(families.items()):

@@ -51,7 +51,9 @@ class Grammar:
         self.space = space
         self.profile = profile
         self.operators = {operator.name: operator for operator in space.operators}
-        leaf = Matrix if "signed" in profile.facts else NonNegative if "sparse" in profile.facts else Table
+        leaf = (
+            Matrix if "signed" in profile.meta_features else NonNegative if "sparse" in profile.meta_features else Table
+        )
         self.mask_bounds = Bounds(len(profile.columns), 1, len(profile.columns))
         self.pset = gp.PrimitiveSetTyped("pipeline", [], Prediction)
         self.leaf = gp.Terminal(INPUT, True, leaf)

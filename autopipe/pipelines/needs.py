@@ -15,17 +15,17 @@ class Needs:
     finite: bool = False
     non_negative: bool = False
     literal: bool = False
-    own_gaps: bool = False  # the next step is the user's, and takes gaps
+    takes_missing: bool = False  # the next step is the user's, and takes gaps
 
     def behind(self, operator: Operator) -> "Needs":
         """Give the needs one step further upstream."""
         traits = operator.traits
         return Needs(
             self.scaled or not traits.ignores_scale,
-            self.finite or not traits.takes_gaps,
+            self.finite or not traits.takes_missing,
             traits.needs_non_negative or (self.non_negative and traits.signs == "kept"),
             operator.literal,
-            operator.own and traits.takes_gaps,
+            operator.own and traits.takes_missing,
         )
 
     @property

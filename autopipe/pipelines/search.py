@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from autopipe.data.define import Training
-from autopipe.engine.archive import Standings
+from autopipe.engine.archive import Archive
 from autopipe.engine.budget import Budget
 from autopipe.engine.candidate import Candidate
 from autopipe.engine.checks import Checks
@@ -15,7 +15,7 @@ from autopipe.engine.search import Observer, Search
 from autopipe.engine.settings import MAX_POPULATION, Settings
 from autopipe.ensemble.choice import choose_winner
 from autopipe.ensemble.selection import Choice
-from autopipe.execution import AnyPool
+from autopipe.execution import Pool
 from autopipe.execution.evaluator import Evaluator
 from autopipe.pipelines.builder import Builder
 from autopipe.pipelines.evolution import Breeding, Evolution
@@ -63,7 +63,7 @@ class PipelineOptimizer(Optimizer):
         space = self.species.grammar.space
         self.evaluators, self.modules, self.left_out = [Evaluator(problem)], space.modules, space.left_out
         self.operator_names = [operator.name for operator in space.operators]
-        self._own_starts = self.species.own_starts()
+        self._own_starts = self.species.initial_pipelines()
 
     def recipe(self) -> dict[str, Any]:
         return self._recipe
@@ -71,10 +71,10 @@ class PipelineOptimizer(Optimizer):
     @classmethod
     def rebuild(cls, recipe: dict[str, Any], plain: Any, plan: FitPlan) -> tuple[Pipeline, Collection[Hashable]]:
         species, builder = _parts(**recipe)
-        tree = species.revive(plain, None)
+        tree = species.deserialize(plain, None)
         # A preset changes only between releases, and then its operators keep their meaning.
         comparable = without_fingerprints if isinstance(recipe["config_dict"], str | None) else list
-        if tree is None or comparable(species.plain(tree)) != comparable(plain):
+        if tree is None or comparable(species.serialize(tree)) != comparable(plain):
             raise ValueError("That row cannot be built again, because its operators have changed since the fit.")
         return builder.build(tree, plan), builder.columns(tree)
 
@@ -84,19 +84,19 @@ class PipelineOptimizer(Optimizer):
     def columns(self) -> tuple[Hashable, ...]:
         return self.problem.profile.columns
 
-    def new_search(self, pool: AnyPool, observer: Observer, beginning: Beginning) -> Search:
-        standings = Standings(self._truth(range(len(self.problem.folds))), self.vote_size, self._can_vote)
+    def new_search(self, pool: Pool, observer: Observer, beginning: Beginning) -> Search:
+        archive = Archive(self._truth(range(len(self.problem.folds))), self.vote_size, self._can_vote)
         schedule = self._schedule(pool)
         evolution = Evolution(
             self.species,
-            standings,
+            archive,
             self.breeding,
             pinned=[*self._own_starts, *beginning.carried],
-            starts=schedule.by_gain_per_second(self.species.starts()),
+            starts=schedule.by_gain_per_second(self.species.portfolio()),
             seed=self.settings.seed,
             by_time=self.budget.is_timed,
         )
-        return Search(evolution, Race(standings, schedule), schedule, observer)
+        return Search(evolution, Race(archive, schedule), schedule, observer)
 
     def evaluation(self, genome: Any, stage: Stage, plan: FitPlan, seconds: float | None) -> Work:
         return self.work(Evaluator.evaluate, self.builder.build(genome, plan), stage, seconds, plan.threads)
@@ -107,13 +107,13 @@ class PipelineOptimizer(Optimizer):
         tune = (
             self.params["tune_predictions"]
             and is_binary
-            and "label_metric" in problem.profile.facts
+            and "label_metric" in problem.profile.meta_features
             and problem.metric.name not in _UNTUNED_METRICS
         )
         return choose_winner(
-            search.standings,
+            search.archive,
             affordable,
-            problem.score_outputs,
+            problem.score_folds,
             tune_threshold=tune,
             bound_certainty=self.params["tune_predictions"] and problem.classes is not None,
             by_log_loss=problem.metric.name == "neg_log_loss",

@@ -24,10 +24,10 @@ class PlainTrees:
         self._choices = cache(self._choices)  # type: ignore[method-assign]
         self._fingerprint = cache(self._fingerprint)  # type: ignore[method-assign]
 
-    def plain(self, tree: Tree) -> list[Any]:
+    def serialize(self, tree: Tree) -> list[Any]:
         return [[name] if name in (INPUT, UNION) else self._plain_step(name, genes) for name, genes in tree.steps]
 
-    def revive(self, plain: list[Any], moved: list[int | None] | None) -> Tree | None:
+    def deserialize(self, plain: list[Any], moved: list[int | None] | None) -> Tree | None:
         """As near as this space allows. None if it lacks an operator."""
         if any(name not in (INPUT, UNION, *self.grammar.operators) for name, *_ in plain):
             return None

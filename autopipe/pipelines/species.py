@@ -24,13 +24,13 @@ class TreeSpecies:
                 "nor an earlier step gives, or a mask follows a step other than the input."
             )
 
-    def starts(self) -> list[tuple[Tree, float]]:
+    def portfolio(self) -> list[tuple[Tree, float]]:
         """The hand-set pipelines that suit the data and the template, or else each model alone; with their gains."""
         space = self.grammar.space
         alone = [Start(((model, model.start),), 1.0) for model in space.operators if model.is_model and not model.own]
         return self._assembled(space.starts) or self._assembled(alone)
 
-    def own_starts(self) -> list[Tree]:
+    def initial_pipelines(self) -> list[Tree]:
         trees = [self.grammar.assemble(_steps(start), literally=True) for start in self.grammar.space.own_starts]
         if None in trees:
             raise ValueError(
@@ -57,13 +57,13 @@ class TreeSpecies:
     def n_bytes(self, tree: Tree, rows: int) -> float:
         return costs.n_bytes(tree, self.grammar.profile, rows)
 
-    def plain(self, tree: Tree) -> list[Any]:
-        return self._plain_trees.plain(tree)
+    def serialize(self, tree: Tree) -> list[Any]:
+        return self._plain_trees.serialize(tree)
 
-    def revive(self, plain: list[Any], moved: list[int | None] | None) -> Tree | None:
-        return self._plain_trees.revive(plain, moved)
+    def deserialize(self, plain: list[Any], moved: list[int | None] | None) -> Tree | None:
+        return self._plain_trees.deserialize(plain, moved)
 
-    def stops_itself(self, tree: Tree) -> bool:
+    def stops_early(self, tree: Tree) -> bool:
         """Whether its model can be told to stop after so many seconds."""
         root = tree.operators[0]
         return any(hasattr(component.factory, "with_rounds") for component in (root.core, *root.wrappers))

@@ -12,7 +12,7 @@ from autopipe.steps.reading import Reader
 _MAX_SETTINGS = 6
 _PLUMBING = {
     *("random_state", "n_jobs", "verbose", "deterministic", "force_col_wise", "subsample_freq", "max_iter", "tol"),
-    *("classify", "ordered", "keep_gaps", "trend", "leave_one_out", "stop", "estimator", "clock", "subsets"),
+    *("classify", "ordered", "keep_missing", "trend", "leave_one_out", "stop", "estimator", "clock", "subsets"),
 }
 
 

@@ -73,10 +73,10 @@ def _overview(model: Any, n_rows: int) -> dict[str, Any]:
 
 def _in_plain_terms(model: Any) -> tuple[str, str, str] | None:
     """The two default metrics mean little to most readers."""
-    summary, answers = model._summary, model._answers
+    summary, answers = model._summary, model._diagnostics
     judged, note = summary.holdout or summary, "On the holdout." if summary.holdout else "Optimistic."
     if summary.metric == "neg_mean_squared_error":
-        ours, constant = (_number(abs(score) ** 0.5) for score in (judged.score, judged.constant_score))
+        ours, constant = (_number(abs(score) ** 0.5) for score in (judged.score, judged.baseline_score))
         return "Root mean squared error", ours, f"{note} A constant's is {constant}."
     if answers is None or answers.confusion is None or summary.metric == "accuracy":
         return None
@@ -92,7 +92,7 @@ def _model_figures(model: Any, X: Any) -> Iterator[tuple[str, str, str]]:
     if X is not None or model._sample is not None:
         caption = "1 would be as large a change as shuffling every column together."
         yield "Columns that it leans on", caption, _image(partial(plots.plot_importances, X=X), model)
-    if answers := model._answers:
+    if answers := model._diagnostics:
         rows = "the holdout's rows" if answers.on_holdout else "the folds' validation rows, which the search chose by"
         if answers.confusion is not None:
             yield "Confusion matrix", f"On {rows}.", _image(plots.plot_confusion, model)

@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from autopipe.data.problem import Problem
 from autopipe.ensemble.assembly import assemble
 from autopipe.ensemble.final_model import Winner
-from autopipe.records import HOLDOUT, Answers, FitPlan, Member, Recipes, Summary
+from autopipe.records import HOLDOUT, Diagnostics, FitPlan, Member, Recipes, Summary
 from autopipe.run.optimizer import Optimizer
 from autopipe.steps.frames import as_frame
 from autopipe.steps.guards import guarded
@@ -29,17 +29,17 @@ def sample_of(X: Any) -> Any:
     return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
 
 
-def answers_of(winner: Winner, problem: Problem) -> Answers | None:
-    if not winner.outputs:
+def diagnostics_of(winner: Winner, problem: Problem) -> Diagnostics | None:
+    if not winner.predictions:
         return None
-    rows, first = np.unique(np.concatenate([problem.split(i)[1] for i in winner.outputs]), return_index=True)
-    outputs, targets = np.concatenate(list(winner.outputs.values()))[first], problem.targets[rows]
+    rows, first = np.unique(np.concatenate([problem.split(i)[1] for i in winner.predictions]), return_index=True)
+    outputs, targets = np.concatenate(list(winner.predictions.values()))[first], problem.targets[rows]
     if problem.classes is None:
         pairs = np.column_stack([outputs[:, 0], targets - outputs[:, 0]])
-        return Answers(HOLDOUT in winner.outputs, residuals=pairs[random_rows(len(pairs), _RESIDUALS)])
+        return Diagnostics(HOLDOUT in winner.predictions, residuals=pairs[random_rows(len(pairs), _RESIDUALS)])
     n = len(problem.classes)
     counts = np.bincount(targets * n + outputs.argmax(axis=1), minlength=n * n).reshape(n, n)
-    return Answers(HOLDOUT in winner.outputs, confusion=counts)
+    return Diagnostics(HOLDOUT in winner.predictions, confusion=counts)
 
 
 def rebuilt_row(

@@ -18,12 +18,12 @@ from autopipe.engine.search import Observer, Search
 from autopipe.engine.settings import Settings
 from autopipe.engine.validation import Truth
 from autopipe.ensemble.selection import Choice
-from autopipe.execution import AnyPool, Finished, open_pool
+from autopipe.execution import Finished, Pool, open_pool
 from autopipe.execution.evaluator import Evaluator, on_evaluator
 from autopipe.records import FitPlan, Outcome, Stage
 from autopipe.run.beginning import Beginning
 
-Work = tuple[Callable[..., Any], tuple]  # for `Pool.submit`
+Work = tuple[Callable[..., Any], tuple]  # for `SlotPool.submit`
 Affordable = Callable[[list[Candidate]], bool]
 
 
@@ -74,14 +74,14 @@ class Optimizer(ABC):
         """A search in which nothing worked starts again, since the cause may have been mended."""
         return bool(state["open"] or state["standings"]["contenders"])
 
-    def pool(self) -> AbstractContextManager[AnyPool]:
+    def pool(self) -> AbstractContextManager[Pool]:
         return self._open_pool(self.settings.use_dask)
 
-    def local_pool(self) -> AbstractContextManager[AnyPool]:
+    def local_pool(self) -> AbstractContextManager[Pool]:
         return self._open_pool(use_dask=False)
 
     @abstractmethod
-    def new_search(self, pool: AnyPool, observer: Observer, beginning: Beginning) -> Search: ...
+    def new_search(self, pool: Pool, observer: Observer, beginning: Beginning) -> Search: ...
 
     @abstractmethod
     def evaluation(self, genome: Any, stage: Stage, plan: FitPlan, seconds: float | None) -> Work: ...
@@ -103,16 +103,16 @@ class Optimizer(ABC):
         given |= {"holdout": self.settings.holdout}
         return define_problem(training, core_seconds=core_seconds, seed=self.settings.seed, **given | own)
 
-    def _open_pool(self, use_dask: bool) -> AbstractContextManager[AnyPool]:
+    def _open_pool(self, use_dask: bool) -> AbstractContextManager[Pool]:
         size, memory_limit = self.settings.workers, self.settings.memory_limit
         return open_pool(self.evaluators, self.modules, size=size, memory_limit=memory_limit, use_dask=use_dask)
 
     def _truth(self, splits: Iterable[int]) -> Truth:
         problem = self.problem
         truths = [problem.truth(problem.folds[split][1]) for split in splits]
-        return Truth(truths, problem.profile.outputs, problem.classes is not None)
+        return Truth(truths, problem.profile.n_outputs, problem.classes is not None)
 
-    def _schedule(self, pool: AnyPool) -> Schedule:
+    def _schedule(self, pool: Pool) -> Schedule:
         problem = self.problem
         schedule = Schedule(
             self.budget,

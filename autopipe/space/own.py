@@ -30,7 +30,7 @@ def own_operators(pipeline: Any, known: Mapping[str, Operator], profile: Profile
         pipeline = for_columns(pipeline, profile.given_columns, profile.columns)
     if isinstance(steps[0], ColumnTransformer | Reader):
         steps = [OwnPipeline(pipeline)]
-    return [_operator(step, known, profile.facts, where) for step in steps]
+    return [_operator(step, known, profile.meta_features, where) for step in steps]
 
 
 def _flat(step: Any) -> list[Any]:

@@ -54,7 +54,7 @@ def parse_space(
     parsed: dict[str, Operator] = {}
     for path, entry in config.items():
         if path != "@starts":
-            _add(parse_operator(path, entry, profile.facts, f"config_dict[{path!r}]", literal=literal), parsed)
+            _add(parse_operator(path, entry, profile.meta_features, f"config_dict[{path!r}]", literal=literal), parsed)
     left_out = {name: reason for name, operator in parsed.items() if (reason := _unsuitable(operator, profile))}
     if include is not None:
         left_out |= dict.fromkeys(parsed.keys() - _names(include, "include", parsed), "it is not in include")
@@ -109,7 +109,7 @@ def _own_starts(pipelines: Any, operators: dict[str, Operator], profile: Profile
 
 def _find_config(config: Any, profile: Profile) -> Mapping[Any, Any]:
     if config is None:
-        config = "sparse" if "sparse" in profile.facts else "default"
+        config = "sparse" if "sparse" in profile.meta_features else "default"
     if isinstance(config, str):
         if config not in PRESETS:
             raise ValueError(f"config_dict={config!r} is not one of {list(PRESETS)}.{did_you_mean(config, PRESETS)}")
@@ -120,7 +120,7 @@ def _find_config(config: Any, profile: Profile) -> Mapping[Any, Any]:
 
 
 def _unsuitable(operator: Operator, profile: Profile) -> str | None:
-    traits, facts = operator.traits, profile.facts
+    traits, facts = operator.traits, profile.meta_features
     if operator.is_model:
         if (traits.kind == "Classifier") != (profile.task == "classification"):
             return f"it is a {traits.kind.lower()}"
@@ -152,7 +152,7 @@ def _parse_starts(
         check_facts(entry.get("@only_if", ()), where)
         (fewest, most), (narrowest, widest) = entry.get("@rows", (0, inf)), entry.get("@columns", (0, inf))
         fits = fewest <= profile.rows <= most and narrowest <= profile.width <= widest
-        if fits and set(entry.get("@only_if", ())) <= profile.facts and set(names) <= set(operators):
+        if fits and set(entry.get("@only_if", ())) <= profile.meta_features and set(names) <= set(operators):
             steps = tuple((operators[name], _start_genes(operators[name], entry[name], where)) for name in names)
             yield Start(steps, entry.get("@gain", 1.0))
 

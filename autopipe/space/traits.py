@@ -32,7 +32,7 @@ _PROJECTION_MODULES = ("sklearn.decomposition", "sklearn.kernel_approximation")
 class Traits:
     kind: Kind
     takes_sparse: bool
-    takes_gaps: bool
+    takes_missing: bool
     takes_weights: bool
     gives_scores: bool  # probabilities, or margins that can be made into them
     needs_non_negative: bool
@@ -56,7 +56,7 @@ def read_traits(core: Any, wrapped: Any) -> Traits:
     return Traits(
         kind=kind,
         takes_sparse=tags.sparse and not (name == "StandardScaler" and core.with_mean),
-        takes_gaps=tags.allow_nan and not hasattr(core, "score_func"),
+        takes_missing=tags.allow_nan and not hasattr(core, "score_func"),
         takes_weights=has_fit_parameter(_last_step(core), "sample_weight"),
         gives_scores=hasattr(wrapped, "predict_proba") or hasattr(wrapped, "decision_function"),
         needs_non_negative=tags.positive_only or getattr(params.get("score_func"), "__name__", "") == "chi2",

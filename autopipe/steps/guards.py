@@ -18,7 +18,7 @@ from autopipe.steps.encode_numbers import MARGIN, TREND_MARGIN
 from autopipe.steps.frames import Table
 from autopipe.steps.reading import ReadTable
 from autopipe.steps.targets import Thresholded
-from autopipe.steps.vote import evidence
+from autopipe.steps.vote import log_probabilities
 
 Bounds = Literal["auto", "positive"] | tuple[float, float] | None
 
@@ -109,7 +109,11 @@ class GuardedPipeline(Pipeline):
     @available_if(lambda self: hasattr(self[-1], "predict_proba"))
     def predict_proba(self, X: Table) -> np.ndarray:
         probabilities = self._scores("predict_proba", X)
-        return probabilities if self.sharpness is None else softmax(self.sharpness * evidence(probabilities), axis=1)
+        return (
+            probabilities
+            if self.sharpness is None
+            else softmax(self.sharpness * log_probabilities(probabilities), axis=1)
+        )
 
     @available_if(lambda self: hasattr(self[-1], "predict_log_proba"))
     def predict_log_proba(self, X: Table) -> np.ndarray:

@@ -36,7 +36,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     numbers: "raw", "standard", "normal" (by rank) or "unit" (0 to 1). `knots` adds linear splines.
     categories: "one_hot", "codes" or "target" (out-of-fold means of the target). A column with
         more than 32 levels always gets target means.
-    keep_gaps, flag_gaps: a missing number stays missing; or else it becomes the median, and may be flagged.
+    keep_missing, flag_missing: a missing number stays missing; or else it becomes the median, and may be flagged.
     integer_codes, spelled: the names of numbers that also get target means, and of categories that are
         also read by their letters.
     trend: the name of a number that is time.
@@ -50,8 +50,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         numbers: str = "standard",
         categories: str = "one_hot",
         knots: int = 0,
-        keep_gaps: bool = False,
-        flag_gaps: bool = True,
+        keep_missing: bool = False,
+        flag_missing: bool = True,
         classify: bool = False,
         ordered: bool = False,
         integer_codes: Sequence[Hashable] = (),
@@ -61,8 +61,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.numbers = numbers
         self.categories = categories
         self.knots = knots
-        self.keep_gaps = keep_gaps
-        self.flag_gaps = flag_gaps
+        self.keep_missing = keep_missing
+        self.flag_missing = flag_missing
         self.classify = classify
         self.ordered = ordered
         self.integer_codes = integer_codes
@@ -122,7 +122,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             yield Part(f"date_{i}", self._scaled(DateParts(), trends=[0]), i)
         for i in texts:
             yield Part(f"text_{i}", self._scaled(TextEncoder(classify=self.classify, ordered=self.ordered)), i)
-        if self.flag_gaps and not self.keep_gaps:
+        if self.flag_missing and not self.keep_missing:
             has_missing = X.isna().to_numpy().any(axis=0)
             yield Part("missing", MissingIndicator(features="all"), [i for i in numbers if has_missing[i]])
             for i in (i for i in dates if has_missing[i]):
@@ -135,7 +135,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _scaled(self, *first: BaseEstimator, trends: Sequence[int] = ()) -> BaseEstimator:
         """Follow the steps that make numbers with those that bound and scale them."""
-        steps = [*first, NumberRange(self.keep_gaps, trends)]
+        steps = [*first, NumberRange(self.keep_missing, trends)]
         # NumberRange hands on a copy, so the scalers may work in place.
         scaler = {
             "raw": StandardScaler(with_mean=False, with_std=False),

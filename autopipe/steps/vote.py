@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from autopipe.steps.base import Model, fit_rows
 
 
-def evidence(probabilities: np.ndarray) -> np.ndarray:
+def log_probabilities(probabilities: np.ndarray) -> np.ndarray:
     """Log probabilities, floored so that no member can veto a class."""
     return np.log(probabilities + 1e-3 / probabilities.shape[-1])
 
@@ -43,7 +43,7 @@ class Vote(Model):
     @available_if(is_classifier)
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return softmax(self._weighted([evidence(member.predict_proba(X)) for member in self.members_]), axis=1)
+        return softmax(self._weighted([log_probabilities(member.predict_proba(X)) for member in self.members_]), axis=1)
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
