@@ -4,13 +4,16 @@ import signal
 import subprocess
 import sys
 import time
+import weakref
 
 import numpy as np
 import psutil
 import pytest
 import troublemakers
+from sklearn.metrics import make_scorer, mean_pinball_loss
 
-from autopipe.execution import open_pool
+from autopipe.execution import WarmWorkers, open_pool
+from autopipe.private_apis import scorer_parts
 
 
 def call(pool, function, seconds=60):
@@ -98,6 +101,66 @@ def test_a_worker_that_dies_halfway_through_its_result_blocks_nothing(pool, tmp_
         return "done"
 
     assert call(pool, half_sent).value == "done"
+
+
+def pids_of(pool):
+    while pool.idle < pool.size:
+        pool.wait()
+    for ticket in range(pool.size):
+        pool.submit(ticket, lambda shared: os.getpid(), (), 60)
+    pids = set()
+    while pool.running:
+        pids |= {finished.value for finished in pool.wait()}
+    return pids
+
+
+def test_warm_workers_serve_the_next_pool_with_its_own_data():
+    def remember(shared):
+        sys.earlier_data = weakref.ref(shared[0])
+
+    first = [np.arange(10)]
+    first.append(first)  # only the garbage collector can free a cycle
+    with WarmWorkers() as warm:
+        with open_pool(first, [], size=2, memory_limit=None, warm=warm) as pool:
+            pids = pids_of(pool)
+            for ticket in range(2):
+                pool.submit(ticket, remember, (), 60)
+            while pool.running:
+                pool.wait()
+            cold_start = pool.start_seconds
+        with open_pool([np.arange(5)], [], size=2, memory_limit=None, warm=warm) as pool:
+            assert pids_of(pool) == pids
+            assert call(pool, lambda shared: (int(shared[0].sum()), sys.earlier_data())).value == (10, None)
+            assert pool.start_seconds == pytest.approx(cold_start, rel=0.5)  # a restart still takes as long
+        assert sum(map(psutil.pid_exists, pids)) == 2
+    assert not any(map(psutil.pid_exists, pids))
+
+
+def test_busy_and_dead_workers_are_not_used_again():
+    with WarmWorkers() as warm:
+        with open_pool(1, [], size=1, memory_limit=None, warm=warm) as pool:
+            busy = pid_of(pool)
+            pool.submit("ticket", lambda shared: time.sleep(60), (), None)
+        assert not psutil.pid_exists(busy)
+        with open_pool(2, [], size=1, memory_limit=None, warm=warm) as pool:
+            kept = pid_of(pool)
+        psutil.Process(kept).kill()
+        with open_pool(3, [], size=1, memory_limit=None, warm=warm) as pool:
+            assert call(pool, lambda shared: shared).value == 3
+    with open_pool(4, [], size=1, memory_limit=None, warm=warm) as pool:
+        late = pid_of(pool)
+    assert not psutil.pid_exists(late)
+
+
+def test_a_worker_sets_itself_up_without_scikit_learn():
+    code = "import sys, autopipe.execution; sys.exit('sklearn' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_only_a_scikit_learn_scorer_has_parts():
+    scorer = make_scorer(mean_pinball_loss, greater_is_better=False, alpha=0.9)
+    assert scorer_parts(scorer) == (mean_pinball_loss, -1, {"alpha": 0.9})
+    assert scorer_parts(lambda model, X, y: 0.0) is None
 
 
 PARENT = """

@@ -3,41 +3,59 @@
 from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
+
+from autopipe.steps.base import Matrix
 
 
 @dataclass(frozen=True, slots=True)
 class Prepared:
     """A fold after some steps of a pipeline."""
 
-    train: Any
-    test: Any
-    steps: tuple[tuple[str, Any], ...] = ()  # fitted
+    train: Matrix
+    test: Matrix
+    steps: tuple[tuple[str, BaseEstimator], ...] = ()  # fitted
     seconds: float = 0.0
 
     @property
     def n_bytes(self) -> int:
-        matrices = (self.train, self.test)
-        return 20_000 + sum(12 * m.nnz if sparse.issparse(m) else 8 * np.size(m) for m in matrices)
+        """Estimate its size, with an allowance for the fitted steps."""
+        per_value = 12 if sparse.issparse(self.train) else 8
+        return 20_000 + per_value * int(np.size(self.train) + np.size(self.test))  # of a sparse matrix: those stored
 
 
-class FoldCache:
-    """Forgets the least recently used entry first. An entry has `train`, `test` and `n_bytes`."""
+class Fold(Protocol):
+    """What the cache needs of an entry."""
+
+    @property
+    def train(self) -> Matrix: ...
+    @property
+    def test(self) -> Matrix: ...
+    @property
+    def n_bytes(self) -> int: ...
+
+
+Entry = TypeVar("Entry", bound=Fold)
+
+
+class FoldCache(Generic[Entry]):
+    """Holds folds up to `max_bytes`, and forgets the least recently used first."""
 
     def __init__(self, max_bytes: int) -> None:
         self.max_bytes = max_bytes
         self.n_bytes = 0
-        self._entries: OrderedDict[Hashable, Any] = OrderedDict()
+        self._entries: OrderedDict[Hashable, Entry] = OrderedDict()
 
-    def get(self, key: Hashable) -> Any:
+    def get(self, key: Hashable) -> Entry | None:
         if key in self._entries:
             self._entries.move_to_end(key)
         return self._entries.get(key)
 
-    def put(self, key: Hashable, prepared: Any) -> None:
+    def put(self, key: Hashable, prepared: Entry) -> None:
         if prepared.n_bytes > self.max_bytes:
             return
         for matrix in (prepared.train, prepared.test):
@@ -48,4 +66,5 @@ class FoldCache:
         self._entries[key] = prepared
         self.n_bytes += prepared.n_bytes
         while self.n_bytes > self.max_bytes and self._entries:
-            self.n_bytes -= self._entries.popitem(last=False)[1].n_bytes
+            _, oldest = self._entries.popitem(last=False)
+            self.n_bytes -= oldest.n_bytes

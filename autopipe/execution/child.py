@@ -11,31 +11,35 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
-from typing import Any
 
 import joblib
 import psutil
-from joblib.externals.loky import process_executor
 
 from autopipe.execution.soft_limit import call_within
+from autopipe.private_apis import disable_leak_detection
 
 _PR_SET_PDEATHSIG = 1
-_shared: Any = None
+_shared: object = None
 
 
-def settle_in(parent: int) -> None:
+def set_up(parent: int) -> None:
+    """Make a new process quiet, and tie its life to its parent's."""
     gc.disable()  # until the imports are done: they make many objects and no garbage
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     warnings.simplefilter("ignore")
-    # Loky would take a growing cache for a leak, and replace the worker.
-    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
+    disable_leak_detection()  # loky would take a growing cache for a leak
     if sys.platform == "linux":  # unlike the thread, this works while native code holds the GIL
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
 
 
 def load(path: str, modules: list[str]) -> int:
+    """Import `modules`, load the shared object in place of any earlier one, and return the process id."""
     global _shared
+    if _shared is not None:
+        _shared = None
+        gc.unfreeze()  # or the earlier data would never be collected
+        gc.collect()
     for module in modules:
         with suppress(ImportError):  # only a head start: the call that needs it will report the error
             import_module(module)
@@ -45,7 +49,7 @@ def load(path: str, modules: list[str]) -> int:
     return os.getpid()
 
 
-def run(function: Callable[..., Any], arguments: tuple, seconds: float | None) -> tuple[bool, Any]:
+def run(function: Callable[..., object], arguments: tuple, seconds: float | None) -> tuple[bool, object]:
     return call_within(seconds, lambda: function(_shared, *arguments))
 
 

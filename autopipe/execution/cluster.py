@@ -13,25 +13,27 @@ from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from math import inf
-from typing import Any, Self
+from typing import Self
 
 import cloudpickle
 import joblib
 from distributed import Client, LocalCluster, default_client
+from distributed import Future as DaskFuture
+from tornado.platform.asyncio import BaseAsyncIOLoop
 
 from autopipe.execution import host
 from autopipe.execution.pool import Call, Finished, Slot, SlotPool, WorkersLost
 from autopipe.messages import describe_error, warn
 
-_ROLL_CALL_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 _MAX_START_SECONDS = 3.0  # any more was spent on the data or in a queue, which a restart does not repeat
 _ATTEMPTS_PER_WORKER = 3
-_LONELY_SECONDS = 20
+_NO_WORKERS_WARNING_SECONDS = 20
 
 
 @contextmanager
 def client_or_local(n_jobs: int) -> Iterator[Client]:
+    """Yield the user's Dask client, or else that of a cluster inside this process."""
     try:
         client = default_client()
     except ValueError:
@@ -53,48 +55,55 @@ def client_or_local(n_jobs: int) -> Iterator[Client]:
 
 @dataclass(eq=False)
 class _Machine:
+    """A Dask worker on which a host of children is open, or opening."""
+
     address: str
     name: str
     opening: Future  # gives the lease's Dask future, and the memory limit
 
 
-@dataclass(eq=False, kw_only=True)
 class _Thread(Slot):
-    machine: _Machine
-    index: int
+    """A slot that is one thread of a Dask worker."""
+
+    def __init__(self, machine: _Machine, index: int, starting: Future) -> None:
+        super().__init__(starting)
+        self.machine = machine
+        self.index = index
 
 
 class DaskPool(SlotPool[_Thread]):
-    def __init__(self, client: Client, shared: Any, modules: Iterable[str], memory_limit: float | None) -> None:
+    """Runs calls on the client's workers, as they come and go. `shared` goes to each machine once."""
+
+    def __init__(self, client: Client, shared: object, modules: Iterable[str], memory_limit: float | None) -> None:
         super().__init__()
-        self.client: Any = client
-        self.size = self.cores_per_machine = 1
-        self.memory_limit = inf
-        joblib.dump(shared, buffer := io.BytesIO())
+        self.client = client
+        buffer = io.BytesIO()
+        joblib.dump(shared, buffer)
         self._shared = buffer.getvalue()
-        self._settings = sorted(modules), memory_limit
-        self._scattered: Any = None
+        self._modules = sorted(modules)
+        self._given_limit = memory_limit
+        self._scattered: DaskFuture | None = None
         self._scattering = asyncio.Lock()
         self._threads: dict[str, int] = {}  # of each worker that is running, and not paused
         self._machines: dict[str, _Machine] = {}
         self._failures: Counter[str] = Counter()
         self._cause = ""
         self._has_warned = False
-        self._lonely_since = time.monotonic()
+        self._had_workers_at = time.monotonic()
 
     def __enter__(self) -> Self:
-        self._roll_call = self._on_loop(self._call_the_roll())
+        self._polling = self._on_loop(self._poll_workers())
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._roll_call.cancel()
+        self._polling.cancel()
         for machine in list(self._machines.values()):
             self._drop(machine)
         if self._scattered is not None:
             self._scattered.release()
 
     def _tend(self) -> None:
-        if self._roll_call.done():
+        if self._polling.done():
             raise WorkersLost("The Dask scheduler was lost.")
         threads = {address: n for address, n in self._threads.items() if self._failures[address] < _ATTEMPTS_PER_WORKER}
         if self._threads and not threads:
@@ -105,22 +114,21 @@ class DaskPool(SlotPool[_Thread]):
             name = f"autopipe-{uuid.uuid4()}"
             machine = _Machine(address, name, self._on_loop(self._open(address, name, threads[address])))
             self._machines[address] = machine
-            self._slots += [
-                _Thread(machine=machine, index=i, future=self._warm(machine, i), since=time.monotonic())
-                for i in range(threads[address])
-            ]
-        self.size, self.cores_per_machine = max(1, self.ready), min(threads.values(), default=1)
+            self._slots += [_Thread(machine, i, self._warm(machine, i)) for i in range(threads[address])]
+        self.size = max(1, self.ready)
+        self.cores_per_machine = min(threads.values(), default=1)
         now = time.monotonic()
         if threads and self.client.status == "running":
-            self._lonely_since, self._has_warned = now, False
-        elif now > self._lonely_since + self._patience:
+            self._had_workers_at = now
+            self._has_warned = False
+        elif now > self._had_workers_at + self._patience:
             raise WorkersLost("The Dask cluster has no workers.")
-        elif now > self._lonely_since + _LONELY_SECONDS and not self._has_warned:
+        elif now > self._had_workers_at + _NO_WORKERS_WARNING_SECONDS and not self._has_warned:
             self._has_warned = True
             warn("The Dask cluster has no workers. The search waits for one to join.")
 
     def _start(self, slot: _Thread, call: Call) -> Future:
-        """The worker keeps the time limit, since the call may first wait behind other users' tasks."""
+        """Send a call to its slot. The worker keeps the time limit, since other users' tasks may come first."""
         try:
             pickled = cloudpickle.dumps((call.function, call.arguments))
         except Exception as error:
@@ -129,7 +137,7 @@ class DaskPool(SlotPool[_Thread]):
             return future
         return self._on_loop(self._in_child(slot.machine, slot.index, pickled, call.seconds))
 
-    def _check(self, slot: _Thread) -> Finished | None:
+    def _check(self, slot: _Thread) -> Finished[object] | None:
         future, call = slot.future, slot.call
         if future is None:
             return None
@@ -140,17 +148,18 @@ class DaskPool(SlotPool[_Thread]):
             self._rewarm(slot)
             return call.ended("timed_out", error="Killed at the time limit.")
         if future.cancelled() or future.exception():
-            self._cause = (
-                "Its task was cancelled." if future.cancelled() else describe_error(future.exception() or OSError())
-            )
+            error = None if future.cancelled() else future.exception()
+            self._cause = describe_error(error) if error else "Its task was cancelled."
             self._failures[slot.machine.address] += 1
             self._drop(slot.machine)
             return None
-        (finished, has_child), slot.future, slot.call = future.result(), None, None
+        finished, has_child = future.result()
         if not slot.is_ready:
-            slot.is_ready, self.start_seconds = True, min(time.monotonic() - slot.since, _MAX_START_SECONDS)
+            self.start_seconds = min(time.monotonic() - slot.since, _MAX_START_SECONDS)
             self.memory_limit = min(self.memory_limit, slot.machine.opening.result()[1])
-        if not has_child:
+        if has_child:
+            slot.free()
+        else:
             self._rewarm(slot)
         if call is not None and finished is None:
             self._repeat(call, "Its Dask worker closed.")
@@ -158,13 +167,13 @@ class DaskPool(SlotPool[_Thread]):
             return None
         self._failures[slot.machine.address] = 0
         try:
-            return replace(finished, ticket=call.ticket, value=finished.value and cloudpickle.loads(finished.value))
+            value = None if finished.value is None else cloudpickle.loads(finished.value)
         except Exception as error:
             return call.ended("failed", error=describe_error(error))
+        return replace(finished, ticket=call.ticket, value=value)
 
     def _rewarm(self, slot: _Thread) -> None:
-        slot.future, slot.call = self._warm(slot.machine, slot.index), None
-        slot.is_ready, slot.since = False, time.monotonic()
+        slot.warm_up(self._warm(slot.machine, slot.index))
 
     def _drop(self, machine: _Machine) -> None:
         del self._machines[machine.address]
@@ -181,26 +190,27 @@ class DaskPool(SlotPool[_Thread]):
         return self._on_loop(self._in_child(machine, index, None, None))
 
     def _on_loop(self, coroutine: Coroutine) -> Future:
+        assert isinstance(self.client.loop, BaseAsyncIOLoop)
         return asyncio.run_coroutine_threadsafe(coroutine, self.client.loop.asyncio_loop)
 
-    async def _call_the_roll(self) -> None:
+    async def _poll_workers(self) -> None:
         while self.client.status in ("running", "connecting"):
             with suppress(OSError, AttributeError, TimeoutError):  # while the client reconnects
                 self._threads = await asyncio.wait_for(self.client.scheduler.ncores_running(), 10)
-            await asyncio.sleep(_ROLL_CALL_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
 
-    async def _open(self, address: str, name: str, slots: int) -> tuple[Any, float]:
+    async def _open(self, address: str, name: str, slots: int) -> tuple[DaskFuture, object]:
         async with self._scattering:
             if self._scattered is None or self._scattered.status != "finished":
                 [self._scattered] = await self.client.scatter([self._shared], workers=[address], hash=False)
-        lease = self._task(address, host.open_host, name, self._scattered, slots, *self._settings)
+        lease = self._task(address, host.open_host, name, self._scattered, slots, self._modules, self._given_limit)
         try:
             return lease, await _result_of(lease)
         except BaseException:
             lease.release()
             raise
 
-    async def _in_child(self, machine: _Machine, index: int, call: bytes | None, seconds: float | None) -> Any:
+    async def _in_child(self, machine: _Machine, index: int, call: bytes | None, seconds: float | None) -> object:
         await asyncio.shield(asyncio.wrap_future(machine.opening))
         task = self._task(machine.address, host.run_in_child, machine.name, index, call, seconds)
         try:
@@ -208,12 +218,12 @@ class DaskPool(SlotPool[_Thread]):
         finally:
             task.release()
 
-    def _task(self, address: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    def _task(self, address: str, function: Callable[..., object], *arguments: object) -> DaskFuture:
         return self.client.submit(function, *arguments, workers=[address], allow_other_workers=False, pure=False)
 
 
-async def _result_of(task: Any) -> Any:
-    """A client's waiters share one gather, so cancelling one of them there would break all later ones."""
+async def _result_of(task: DaskFuture) -> object:
+    """Await a task, shielded: a client's waiters share one gather, so cancelling one would break all later ones."""
     waiting = asyncio.ensure_future(task)
     waiting.add_done_callback(lambda done: done.cancelled() or done.exception())  # or asyncio logs it as unread
     return await asyncio.shield(waiting)

@@ -3,7 +3,6 @@
 import threading
 import time
 from contextlib import ExitStack
-from typing import Any
 
 import cloudpickle
 from distributed import get_worker
@@ -16,10 +15,15 @@ from autopipe.execution.shared import shared_file
 _LEASE_SECONDS = 0.05
 _hosts: dict[str, "_Host"] = {}
 
+ChildReply = tuple[Finished[object] | None, bool]  # how the call ended, and whether the child survived
+
 
 class _Host:
+    """The children of one search on one Dask worker: a pool of one for each thread."""
+
     def __init__(self, shared: bytes, slots: int, modules: list[str], memory_limit: float) -> None:
-        self.resources, self.is_closed = ExitStack(), False
+        self.resources = ExitStack()
+        self.is_closed = False
         path = self.resources.enter_context(shared_file(shared))
         self.slots = [(LocalPool(1, path, modules, memory_limit), threading.Lock()) for _ in range(slots)]
 
@@ -32,9 +36,14 @@ class _Host:
 
 
 def open_host(name: str, shared: bytes, slots: int, modules: list[str], memory_limit: float | None) -> float:
-    """It gives the memory limit. The children last as long as Dask keeps that: until the client lets go, or dies."""
-    worker, memory_limit = get_worker(), memory_limit or default_limit(slots)
-    task, _hosts[name] = worker.state.tasks[worker.get_current_task()], _Host(shared, slots, modules, memory_limit)
+    """Prepare a child for each slot, and return their memory limit.
+
+    The children last as long as Dask keeps this result: until the client lets go of it, or dies.
+    """
+    worker = get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    memory_limit = memory_limit or default_limit(slots)
+    _hosts[name] = _Host(shared, slots, modules, memory_limit)
 
     def close_when_released() -> None:
         while task.state in ("executing", "memory") and worker.status.name not in ("closed", "failed"):
@@ -45,10 +54,12 @@ def open_host(name: str, shared: bytes, slots: int, modules: list[str], memory_l
     return memory_limit
 
 
-def run_in_child(name: str, slot: int, call: bytes | None, seconds: float | None) -> tuple[Finished | None, bool]:
-    """The call's end, and whether the child survived. With no call, it only waits until the child is ready."""
-    host, worker = _hosts[name], get_worker()
-    task, (pool, lock) = worker.state.tasks[worker.get_current_task()], host.slots[slot]
+def run_in_child(name: str, slot: int, call: bytes | None, seconds: float | None) -> ChildReply:
+    """Run a pickled call in a slot's child. With no call, only wait until the child is ready."""
+    host = _hosts[name]
+    pool, lock = host.slots[slot]
+    worker = get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
 
     def is_unwanted() -> bool:
         return host.is_closed or task.state == "cancelled"
@@ -65,7 +76,7 @@ def run_in_child(name: str, slot: int, call: bytes | None, seconds: float | None
         return finished[0], bool(pool.idle)
 
 
-def _call_pickled(shared: Any, call: bytes) -> bytes:
-    """Only the child opens the call and the result, so the Dask worker never runs the user's code."""
+def _call_pickled(shared: object, call: bytes) -> bytes:
+    """Unpickle and run a call, and pickle its result, so that the Dask worker never runs the user's code."""
     function, arguments = cloudpickle.loads(call)
     return cloudpickle.dumps(function(shared, *arguments))

@@ -1,21 +1,22 @@
-"""Warm workers, each alone in a loky executor so that it can be killed without the others."""
+"""A pool of processes on this machine, each alone in a loky executor so that it can be killed without the others."""
 
 import multiprocessing
 import os
+import signal
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass
 from math import inf
-from typing import Any, Self
+from typing import Self
 
 import psutil
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 from joblib.externals.loky.backend import get_context
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
+from autopipe import private_apis
 from autopipe.execution import child
 from autopipe.execution.memory import default_limit, private_bytes
 from autopipe.execution.pool import KILL_GRACE_SECONDS, WATCH_SECONDS, Call, Finished, Slot, SlotPool
@@ -24,25 +25,113 @@ from autopipe.messages import describe_error
 _THREAD_VARIABLES = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"]
 _ENVIRONMENT = dict.fromkeys(_THREAD_VARIABLES, "1") | {"PYTHONFAULTHANDLER": ""}
 _GONE_WATCHES = 10  # loky's time to report a dead worker, which it fails to do if half a result was sent
+_SIGNAL_NAMES = {-number: number.name for number in signal.Signals}  # by exit code
+_KILLED_FROM_OUTSIDE = (None, -9, -15)  # the exit code is unknown, or that of SIGKILL or SIGTERM
 _SPAWNING = threading.Lock()
 
 
-@dataclass(eq=False, kw_only=True)
 class _Worker(Slot):
-    executor: ProcessPoolExecutor
-    pid: int = 0  # known once it is ready
-    watched_at: float = 0.0
-    times_gone: int = 0
+    """A slot that is one process. It starts by loading the shared file at `path`."""
+
+    def __init__(self, path: str, modules: list[str]) -> None:
+        self.executor = ProcessPoolExecutor(
+            1, context=get_context("loky"), initializer=child.set_up, initargs=(os.getpid(),), env=_ENVIRONMENT
+        )
+        self.pid = 0  # known once it is ready
+        self.start_seconds = 0.0
+        self.watched_at = 0.0
+        self.times_gone = 0
+        # A daemon, such as a Dask worker, may have no children lest they outlive it. Ours watch their parent.
+        with _SPAWNING:
+            parent = multiprocessing.current_process()
+            was_daemon = parent.daemon
+            parent.daemon = False
+            try:
+                super().__init__(self.submit(child.load, path, modules))
+            finally:
+                parent.daemon = was_daemon
+        self.process = private_apis.worker_process(self.executor)
+
+    def submit(self, function: Callable[..., object], *arguments: object) -> Future:
+        try:
+            return self.executor.submit(function, *arguments)
+        except BrokenProcessPool as error:  # it was killed from outside while idle
+            future: Future = Future()
+            future.set_exception(error)
+            return future
+
+    def loaded(self, pid: int) -> None:
+        """Become ready. Only the first load is timed, since a later one says nothing of what a restart takes."""
+        self.pid = pid
+        self.start_seconds = self.start_seconds or time.monotonic() - self.since
+        self.free()
+
+    def watch_memory(self) -> int:
+        """Return the bytes that it holds, or 0 if it was measured a moment ago."""
+        if time.monotonic() <= self.watched_at + WATCH_SECONDS:
+            return 0
+        self.watched_at = time.monotonic()
+        held = private_bytes(self.pid)
+        if not held:
+            self.times_gone += 1
+        return held
+
+    def kill(self) -> None:
+        if self.call is not None:
+            # Loky's thread may be stuck on half a result. Once no end can write, it reads an end of file.
+            with suppress(psutil.NoSuchProcess):
+                process = psutil.Process(self.pid)
+                for member in (*process.children(recursive=True), process):
+                    member.kill()
+            private_apis.close_result_pipe(self.executor)
+        self.executor.shutdown(wait=True, kill_workers=True)
+
+
+class WarmWorkers:
+    """Keeps idle workers alive from one local pool to the next, so that only the first pays for starting them.
+
+    Use it as a context manager, and pass it to each `open_pool`. Leaving the block kills what is left.
+    """
+
+    def __init__(self) -> None:
+        self._workers: list[_Worker] = []
+        self._is_open = False
+
+    def __enter__(self) -> Self:
+        self._is_open = True
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._is_open = False
+        while self._workers:
+            self._workers.pop().kill()
+
+    def take(self, path: str, modules: list[str]) -> _Worker:
+        """Hand out a worker that is loading this shared file: one that was kept, or else a new one."""
+        if not self._workers:
+            return _Worker(path, modules)
+        worker = self._workers.pop()
+        worker.warm_up(worker.submit(child.load, path, modules))
+        return worker
+
+    def keep(self, worker: _Worker) -> None:
+        """Keep a worker for the next pool. It is killed instead if it is busy, or outside the block."""
+        if self._is_open and worker.is_idle:
+            self._workers.append(worker)
+        else:
+            worker.kill()
 
 
 class LocalPool(SlotPool[_Worker]):
-    """`path` is that of a `shared_file`."""
+    """Runs calls in `size` processes, which load the `shared_file` at `path`."""
 
-    def __init__(self, size: int, path: str, modules: Iterable[str], memory_limit: float | None) -> None:
-        super().__init__()
-        self.size = self.cores_per_machine = size
-        self.memory_limit = memory_limit or default_limit(size)
-        self._loading = path, sorted(modules)
+    def __init__(
+        self, size: int, path: str, modules: Iterable[str], memory_limit: float | None, warm: WarmWorkers | None = None
+    ) -> None:
+        super().__init__(size, memory_limit or default_limit(size))
+        self._path = path
+        self._modules = sorted(modules)
+        self._warm = warm or WarmWorkers()  # one that is never entered keeps nothing
         self._failed_starts = 0
 
     def __enter__(self) -> Self:
@@ -54,77 +143,64 @@ class LocalPool(SlotPool[_Worker]):
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for worker in list(self._slots):
-            self._kill(worker)
+        while self._slots:
+            self._warm.keep(self._slots.pop())
 
     def _tend(self) -> None:
         while len(self._slots) < self.size:
-            executor = ProcessPoolExecutor(
-                1, context=get_context("loky"), initializer=child.settle_in, initargs=(os.getpid(),), env=_ENVIRONMENT
-            )
-            # A daemon, such as a Dask worker, may have no children lest they outlive it. Ours watch their parent.
-            with _SPAWNING:
-                process = multiprocessing.current_process()
-                was_daemon, process.daemon = process.daemon, False
-                try:
-                    loading = executor.submit(child.load, *self._loading)
-                finally:
-                    process.daemon = was_daemon
-            self._slots.append(_Worker(executor=executor, future=loading, since=time.monotonic()))
+            self._slots.append(self._warm.take(self._path, self._modules))
 
     def _start(self, worker: _Worker, call: Call) -> Future:
-        try:
-            return worker.executor.submit(child.run, call.function, call.arguments, call.seconds)
-        except BrokenProcessPool as error:  # it was killed from outside while idle
-            future: Future = Future()
-            future.set_exception(error)
-            return future
+        return worker.submit(child.run, call.function, call.arguments, call.seconds)
 
-    def _check(self, worker: _Worker) -> Finished | None:
-        future, call, now = worker.future, worker.call, time.monotonic()
-        if future is None or call is None:
-            if future is not None and future.done():
-                self._welcome(worker, future)
-            return None
-        if future.done():
-            return self._read(worker, future, call)
-        finished = None
-        if now > min(call.kill_at, call.started + (call.seconds or inf) + KILL_GRACE_SECONDS):
+    def _check(self, worker: _Worker) -> Finished[object] | None:
+        if worker.future is None or not worker.future.done():
+            return self._enforce_limits(worker, worker.call) if worker.call else None
+        if worker.call:
+            return self._read_result(worker, worker.future, worker.call)
+        self._finish_loading(worker, worker.future)
+        return None
+
+    def _enforce_limits(self, worker: _Worker, call: Call) -> Finished[object] | None:
+        hard_limit = call.started + (call.seconds or inf) + KILL_GRACE_SECONDS
+        if time.monotonic() > min(call.kill_at, hard_limit):
             finished = call.ended("timed_out", error="Killed at the time limit.")
-        elif now > worker.watched_at + WATCH_SECONDS:
-            held, worker.watched_at = private_bytes(worker.pid), now
-            worker.times_gone += not held
-            if held > self.memory_limit:
-                finished = call.ended("out_of_memory", error=f"Killed above {self.memory_limit / 2**20:.0f} MiB.")
-            elif worker.times_gone > _GONE_WATCHES:
-                self._kill(worker)
-                self._repeat(call, "The worker died while it sent its result.")
-        if finished:
-            self._kill(worker)
+        elif worker.watch_memory() > self.memory_limit:
+            finished = call.ended("out_of_memory", error=f"Killed above {self.memory_limit / 2**20:.0f} MiB.")
+        elif worker.times_gone > _GONE_WATCHES:
+            finished = None
+            self._repeat(call, "The worker died while it sent its result.")
+        else:
+            return None
+        self._kill(worker)
         return finished
 
-    def _read(self, worker: _Worker, future: Future, call: Call) -> Finished | None:
-        error, worker.future, worker.call = future.exception(), None, None
+    def _read_result(self, worker: _Worker, future: Future, call: Call) -> Finished[object] | None:
+        worker.free()
+        error = future.exception()
         if isinstance(error, BrokenProcessPool):
             self._kill(worker)
         if isinstance(error, TerminatedWorkerError):
-            exit_code = str(error).partition("exit codes of the workers are ")[2].partition("\n")[0].strip("{} ")
-            cause = f"The worker died: {exit_code or 'no exit code'}."
-            if exit_code and not exit_code.startswith(("SIGKILL", "SIGTERM")):
+            exit_code = worker.process.exitcode if worker.process else None
+            cause = f"The worker died: {_describe_exit(exit_code)}."
+            if exit_code not in _KILLED_FROM_OUTSIDE:
                 return call.ended("crashed", error=cause)
             self._repeat(call, cause)
             return None
-        if isinstance(error, BrokenProcessPool) and error.__cause__:  # the worker's traceback, as text
-            return call.ended("failed", error=str(error.__cause__).strip('"\n').rpartition("\n")[2])
+        if isinstance(error, BrokenProcessPool) and error.__cause__:
+            traceback = str(error.__cause__).strip('"\n')
+            return call.ended("failed", error=traceback.rpartition("\n")[2])
         if error is not None:
             return call.ended("failed", error=describe_error(error))
         in_time, value = future.result()
         return call.ended("ok", value) if in_time else call.ended("timed_out", error="Interrupted at the time limit.")
 
-    def _welcome(self, worker: _Worker, loading: Future) -> None:
-        if (error := loading.exception()) is None:
-            worker.pid, worker.future, worker.is_ready = loading.result(), None, True
-            self.start_seconds, self._failed_starts = time.monotonic() - worker.since, 0
+    def _finish_loading(self, worker: _Worker, loading: Future) -> None:
+        error = loading.exception()
+        if error is None:
+            worker.loaded(loading.result())
+            self.start_seconds = worker.start_seconds
+            self._failed_starts = 0
             return
         self._kill(worker)
         self._failed_starts += 1
@@ -133,12 +209,8 @@ class LocalPool(SlotPool[_Worker]):
 
     def _kill(self, worker: _Worker) -> None:
         self._slots.remove(worker)
-        executor: Any = worker.executor
-        if worker.call is not None:
-            # Loky's thread may be stuck on half a result. Once no end can write, it reads an end of file.
-            with suppress(psutil.NoSuchProcess):
-                process = psutil.Process(worker.pid)
-                for member in (*process.children(recursive=True), process):
-                    member.kill()
-            executor._result_queue._writer.close()
-        executor.shutdown(wait=True, kill_workers=True)
+        worker.kill()
+
+
+def _describe_exit(code: int | None) -> str:
+    return "no exit code" if code is None else f"{_SIGNAL_NAMES.get(code, 'EXIT')}({code})"

@@ -8,7 +8,7 @@ _CGROUP_FILES = [("memory.max", "memory.current"), ("memory/memory.limit_in_byte
 
 
 def free_bytes() -> int:
-    """The machine's available memory, or less if a container caps it."""
+    """Return the machine's available memory, or less if a container caps it."""
     free = psutil.virtual_memory().available
     for names in _CGROUP_FILES:
         cap, used = (Path("/sys/fs/cgroup", name) for name in names)
@@ -19,6 +19,7 @@ def free_bytes() -> int:
 
 
 def private_bytes(pid: int) -> int:
+    """Return the memory that a process shares with no other, or 0 if it is gone."""
     try:
         memory = psutil.Process(pid).memory_info()
     except psutil.NoSuchProcess:
@@ -27,4 +28,5 @@ def private_bytes(pid: int) -> int:
 
 
 def default_limit(n_workers: int) -> int:
+    """Divide most of the free memory among the workers."""
     return max(2**29, int(0.8 * free_bytes() / n_workers))

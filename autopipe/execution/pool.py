@@ -1,80 +1,141 @@
-"""What every pool does: give each call a slot, watch its time limit, and repeat it if its worker was taken away."""
+"""What a pool offers, and the part that the local and the Dask pool share."""
 
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
-from typing import Any, Generic, Self, TypeVar
+from typing import Generic, Protocol, Self, TypeVar
 
-from autopipe.records import Status
+from autopipe.records import Status, Workers
 
 KILL_GRACE_SECONDS = 0.25  # between the soft limit and the kill
 WATCH_SECONDS = 0.05
 _ATTEMPTS = 3
+
+T_co = TypeVar("T_co", covariant=True)
 
 
 class WorkersLost(RuntimeError):
     """The cluster is gone for good."""
 
 
-@dataclass(frozen=True, slots=True)
-class Finished:
-    ticket: Any
+@dataclass(frozen=True)
+class Finished(Generic[T_co]):
+    """How a call ended. `value` is what it returned, if the status is "ok"."""
+
+    ticket: object
     status: Status
     seconds: float
-    value: Any = None
+    value: T_co | None = None
     error: str | None = None
+
+
+class Pool(Workers, Protocol):
+    """Runs calls of `function(shared, *arguments)`, where `shared` was given when the pool was opened.
+
+    From `Workers` it has `size`, `cores_per_machine`, `memory_limit` (bytes for one call) and `restart_seconds`.
+    """
+
+    @property
+    def start_seconds(self) -> float:
+        """How long a new worker takes to become ready; 0 until one has."""
+
+    @property
+    def idle(self) -> int:
+        """How many more calls could start now."""
+
+    @property
+    def ready(self) -> int:
+        """How many workers have finished starting."""
+
+    @property
+    def running(self) -> list[object]:
+        """The tickets of the calls that `wait` has yet to return."""
+
+    def submit(self, ticket: object, function: Callable[..., object], arguments: tuple, seconds: float | None) -> None:
+        """Start a call, which `ticket` identifies. After `seconds` it is interrupted, and soon after that killed."""
+
+    def wait(self) -> list[Finished[object]]:
+        """Return the calls that have ended: within 50 ms, and at once when a worker falls idle."""
+
+    def hurry(self, tickets: Sequence[object], seconds: float = KILL_GRACE_SECONDS) -> None:
+        """Kill these calls unless they end within `seconds`."""
+
+    def expect_workers(self, seconds: float) -> None:
+        """Make `wait` raise `WorkersLost` once a cluster has had no workers for so long."""
 
 
 @dataclass(slots=True)
 class Call:
-    ticket: Any
-    function: Callable[..., Any]
+    """A submitted call, and how far it has come."""
+
+    ticket: object
+    function: Callable[..., object]
     arguments: tuple
     seconds: float | None  # for each attempt
-    started: float = 0.0
-    kill_at: float = inf  # if it was hurried
+    started: float
+    kill_at: float = inf
     attempts: int = 0
 
-    def ended(self, status: Status, value: Any = None, error: str | None = None) -> Finished:
+    def begin_attempt(self) -> None:
+        self.attempts += 1
+        self.started = time.monotonic()
+
+    def hurry(self, seconds: float) -> None:
+        self.kill_at = min(self.kill_at, time.monotonic() + seconds)
+
+    def ended(self, status: Status, value: object = None, error: str | None = None) -> Finished[object]:
         return Finished(self.ticket, status, time.monotonic() - self.started, value, error)
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False)
 class Slot:
-    """A place for one call at a time."""
+    """A place for one call at a time. It is warming up, idle, or running a call."""
 
-    future: Future | None  # the call or the start-up; None when idle
-    since: float
+    future: Future | None  # the start-up, and later each call; None when idle
+    since: float = field(default_factory=time.monotonic)  # when it began to warm up
     is_ready: bool = False
     call: Call | None = None
 
+    @property
+    def is_idle(self) -> bool:
+        return self.future is None
 
-AnySlot = TypeVar("AnySlot", bound=Slot)
+    def warm_up(self, starting: Future) -> None:
+        self.future = starting
+        self.call = None
+        self.is_ready = False
+        self.since = time.monotonic()
+
+    def run(self, call: Call, future: Future) -> None:
+        self.call = call
+        self.future = future
+
+    def free(self) -> None:
+        self.future = self.call = None
+        self.is_ready = True
 
 
-class SlotPool(ABC, Generic[AnySlot]):
-    """Calls `function(shared, *arguments)`. `shared` goes to each machine once."""
+SlotT = TypeVar("SlotT", bound=Slot)
 
-    size: int
-    cores_per_machine: int
-    memory_limit: float  # bytes, for one call
 
-    def __init__(self) -> None:
+class SlotPool(ABC, Generic[SlotT]):
+    """A `Pool` that gives each call a slot, and repeats the call if its worker is taken away."""
+
+    def __init__(self, size: int = 1, memory_limit: float = inf) -> None:
+        self.size = self.cores_per_machine = size
+        self.memory_limit = memory_limit
         self.start_seconds = 0.0
-        self._slots: list[AnySlot] = []
+        self._slots: list[SlotT] = []
         self._waiting: deque[Call] = deque()
         self._patience = inf
-        self._ended: list[Finished] = []
+        self._ended: list[Finished[object]] = []
 
     def __enter__(self) -> Self:
         return self
-
-    @abstractmethod
-    def __exit__(self, *exception: object) -> None: ...
 
     @property
     def restart_seconds(self) -> float:
@@ -82,25 +143,21 @@ class SlotPool(ABC, Generic[AnySlot]):
 
     @property
     def idle(self) -> int:
-        return max(0, sum(slot.future is None for slot in self._slots) - len(self._waiting))
+        return max(0, sum(slot.is_idle for slot in self._slots) - len(self._waiting))
 
     @property
     def ready(self) -> int:
-        """The slots that have finished starting."""
         return sum(slot.is_ready for slot in self._slots)
 
     @property
-    def running(self) -> list[Any]:
-        """The tickets of the calls under way."""
+    def running(self) -> list[object]:
         return [call.ticket for call in self._calls]
 
-    def submit(self, ticket: Any, function: Callable[..., Any], arguments: tuple, seconds: float | None) -> None:
-        """After `seconds` the call is interrupted, and soon after that killed."""
+    def submit(self, ticket: object, function: Callable[..., object], arguments: tuple, seconds: float | None) -> None:
         self._waiting.append(Call(ticket, function, arguments, seconds, time.monotonic()))
         self._dispatch()
 
-    def wait(self) -> list[Finished]:
-        """The calls that have ended. Returns within 50 ms, and at once when a slot falls idle."""
+    def wait(self) -> list[Finished[object]]:
         self._tend()
         self._dispatch()
         if futures := [slot.future for slot in self._slots if slot.future]:
@@ -108,6 +165,7 @@ class SlotPool(ABC, Generic[AnySlot]):
         else:
             time.sleep(WATCH_SECONDS)
         for slot in list(self._slots):
+            # Checking one slot may drop the others of its machine.
             if slot in self._slots and (finished := self._check(slot)):
                 self._ended.append(finished)
         for call in [call for call in self._waiting if time.monotonic() > call.kill_at]:
@@ -117,14 +175,12 @@ class SlotPool(ABC, Generic[AnySlot]):
         return ended
 
     def expect_workers(self, seconds: float) -> None:
-        """From now on, a cluster that has had none for so long counts as lost."""
         self._patience = seconds
 
-    def hurry(self, tickets: list[Any], seconds: float = KILL_GRACE_SECONDS) -> None:
-        """Kill these calls unless they end within `seconds`."""
+    def hurry(self, tickets: Sequence[object], seconds: float = KILL_GRACE_SECONDS) -> None:
         for call in self._calls:
             if any(call.ticket is ticket for ticket in tickets):
-                call.kill_at = min(call.kill_at, time.monotonic() + seconds)
+                call.hurry(seconds)
 
     @property
     def _calls(self) -> list[Call]:
@@ -132,13 +188,13 @@ class SlotPool(ABC, Generic[AnySlot]):
 
     def _dispatch(self) -> None:
         for slot in self._slots:
-            if self._waiting and slot.future is None:
-                slot.call = self._waiting.popleft()
-                slot.call.attempts, slot.call.started = slot.call.attempts + 1, time.monotonic()
-                slot.future = self._start(slot, slot.call)
+            if self._waiting and slot.is_idle:
+                call = self._waiting.popleft()
+                call.begin_attempt()
+                slot.run(call, self._start(slot, call))
 
     def _repeat(self, call: Call, cause: str) -> None:
-        """A call whose worker was killed from outside is probably not to blame."""
+        """Queue a call again, a few times at most: if its worker was killed from outside, it is seldom to blame."""
         if call.attempts >= _ATTEMPTS:
             self._ended.append(call.ended("crashed", error=cause))
         else:
@@ -149,7 +205,8 @@ class SlotPool(ABC, Generic[AnySlot]):
         """Replace the slots that were lost."""
 
     @abstractmethod
-    def _start(self, slot: AnySlot, call: Call) -> Future: ...
+    def _start(self, slot: SlotT, call: Call) -> Future: ...
 
     @abstractmethod
-    def _check(self, slot: AnySlot) -> Finished | None: ...
+    def _check(self, slot: SlotT) -> Finished[object] | None:
+        """Look at a slot's start-up or call, and return the call's end if it has come."""

@@ -5,15 +5,14 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import joblib
 from joblib.externals.loky.backend import resource_tracker
 
 
 @contextmanager
-def shared_file(shared: Any) -> Iterator[str]:
-    """Bytes are taken to be what `joblib.dump` wrote."""
+def shared_file(shared: object) -> Iterator[str]:
+    """Write `shared` to a temporary file, and yield its path. Bytes are taken to be what `joblib.dump` wrote."""
     folder = tempfile.mkdtemp(prefix="autopipe-")
     resource_tracker.register(folder, "folder")  # removed even if this process is killed
     try:

@@ -2,24 +2,28 @@
 
 import sys
 from collections.abc import Callable
-from types import SimpleNamespace
-from typing import Any
+from importlib import import_module
+from types import ModuleType, SimpleNamespace
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
-def _import_stopit() -> Any:
-    """stopit imports pkg_resources, which setuptools no longer ships, only to read its own version."""
+def _import_stopit() -> ModuleType:
+    """Import stopit, which reads its own version through pkg_resources, though setuptools no longer ships that."""
     if "pkg_resources" in sys.modules:
-        return __import__("stopit")
-    stand_in: Any = SimpleNamespace(get_distribution=lambda name: SimpleNamespace(version="unknown"))
+        return import_module("stopit")
+    stand_in = ModuleType("pkg_resources")
+    vars(stand_in)["get_distribution"] = lambda name: SimpleNamespace(version="unknown")
     sys.modules["pkg_resources"] = stand_in
     try:
-        return __import__("stopit")
+        return import_module("stopit")
     finally:
         del sys.modules["pkg_resources"]
 
 
-def call_within(seconds: float | None, call: Callable[[], Any]) -> tuple[bool, Any]:
-    """Whether the call ended in time, and its result."""
+def call_within(seconds: float | None, call: Callable[[], T]) -> tuple[bool, T | None]:
+    """Run a call for at most `seconds`, and return whether it ended in time, and its result."""
     if seconds is None:
         return True, call()
     stopit = _import_stopit()
