@@ -10,38 +10,24 @@ import inspect
 import re
 from collections.abc import Mapping
 from functools import partial
-from types import CodeType
-from typing import Any
+from types import CodeType, FunctionType
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 _LIBRARIES = ("sklearn.", "numpy", "scipy.", "pandas.")  # their functions are known by name
-_DATA = (
-    bool,
-    int,
-    float,
-    str,
-    bytes,
-    tuple,
-    list,
-    dict,
-    set,
-    frozenset,
-    np.generic,
-    np.ndarray,
-    pd.Series,
-    pd.DataFrame,
-)
+_SCALARS = (int, float, str, bytes, np.generic)
+_CONTAINERS = (tuple, list, dict, set, frozenset, np.ndarray, pd.Series, pd.DataFrame)
 
 
-def fingerprint(*values: Any) -> str:
+def fingerprint(*values: object) -> str:
+    """Hash the values' descriptions to 16 hexadecimal digits."""
     return hashlib.sha256(describe(values).encode(errors="backslashreplace")).hexdigest()[:16]
 
 
-def describe(value: Any, within: tuple[int, ...] = ()) -> str:
-    """`within` has the ids of the objects that hold it, in case it holds one of them."""
+def describe(value: object, within: tuple[int, ...] = ()) -> str:
+    """Write a value as text that is the same in every process. `within` has the ids of the objects that hold it."""
     if value is None or isinstance(value, int | float | str | bytes):
         return repr(value)
     if id(value) in within or len(within) > 80:
@@ -62,11 +48,20 @@ def _global_names(code: CodeType) -> set[str]:
     return names.union(*(_global_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
 
 
-def _is_helper(value: Any, function: Any) -> bool:
-    return inspect.isfunction(value) and value.__module__ == function.__module__
+def _function_parts(function: FunctionType) -> list[object]:
+    """List a function's code and defaults, and the data and the helpers from its own module that it uses."""
+    used = {}
+    for name in sorted(_global_names(function.__code__)):
+        value = function.__globals__.get(name)
+        is_helper = inspect.isfunction(value) and value.__module__ == function.__module__
+        if is_helper or isinstance(value, _SCALARS + _CONTAINERS):
+            used[name] = value
+    closure = inspect.getclosurevars(function).nonlocals
+    return [function.__name__, function.__code__, function.__defaults__, function.__kwdefaults__, closure, used]
 
 
-def _parts(value: Any) -> Any:
+def _parts(value: object) -> object:
+    """Break a value into simpler ones that identify it, or return None if only its repr can."""
     if isinstance(value, Mapping):
         return list(value.items())
     if isinstance(value, pd.DataFrame):
@@ -76,8 +71,9 @@ def _parts(value: Any) -> Any:
     if isinstance(value, pd.Series | np.ndarray):
         column = pd.Series(value.ravel()) if isinstance(value, np.ndarray) else value
         return pd.util.hash_pandas_object(column.astype(str) if column.dtype == object else column, False).to_numpy()
-    if sparse.issparse(value):
-        return [(matrix := value.tocsr()).shape, matrix.data, matrix.indices, matrix.indptr]
+    if isinstance(value, sparse.sparray | sparse.spmatrix):
+        matrix = value.tocsr()
+        return [matrix.shape, matrix.data, matrix.indices, matrix.indptr]
     if isinstance(value, partial):
         return [value.func, value.args, value.keywords]
     if inspect.ismethod(value):
@@ -85,20 +81,15 @@ def _parts(value: Any) -> Any:
     if isinstance(value, CodeType):
         return [value.co_code, value.co_names, value.co_consts]
     if inspect.isclass(value) or (inspect.isfunction(value) and str(value.__module__).startswith(_LIBRARIES)):
-        is_scripts = inspect.isclass(value) and value.__module__ == "__main__"
-        methods = [v for _, v in sorted(vars(value).items()) if inspect.isfunction(v)] if is_scripts else []
+        is_from_script = inspect.isclass(value) and value.__module__ == "__main__"
+        methods = [v for _, v in sorted(vars(value).items()) if inspect.isfunction(v)] if is_from_script else []
         return [str(value.__module__).partition(".")[0], value.__qualname__, *methods]
     if inspect.isfunction(value):
-        used = {name: value.__globals__.get(name) for name in sorted(_global_names(value.__code__))}
-        data = {name: v for name, v in used.items() if isinstance(v, _DATA) or _is_helper(v, value)}
-        closure = inspect.getclosurevars(value).nonlocals
-        return [value.__name__, value.__code__, value.__defaults__, value.__kwdefaults__, closure, data]
+        return _function_parts(value)
     if hasattr(value, "get_params"):
         return [type(value), value.get_params(deep=False)]
     if dataclasses.is_dataclass(value):
         return [getattr(value, field.name) for field in dataclasses.fields(value) if field.compare]
-    return (
-        [type(value), vars(value)]
-        if callable(value) and (getattr(value, "__dict__", None) or type(value).__module__ == "__main__")
-        else None
-    )
+    if callable(value) and (getattr(value, "__dict__", None) or type(value).__module__ == "__main__"):
+        return [type(value), vars(value)]
+    return None

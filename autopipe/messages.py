@@ -12,26 +12,29 @@ _FILTERS = threading.RLock()
 
 
 def did_you_mean(given: object, valid: Iterable[object]) -> str:
-    """A sentence naming the nearest valid name, with a space in front, or nothing."""
+    """Return a sentence naming the nearest valid name, with a space in front, or nothing."""
     names = {str(name).lower(): name for name in valid}
     nearest = get_close_matches(str(given).lower(), names, n=1)
     return f" Did you mean {names[nearest[0]]!r}?" if nearest else ""
 
 
 def describe_error(error: BaseException) -> str:
+    """Put an error's type and the start of its message on one line."""
     return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
 
 
 def counted(causes: Iterable[str]) -> str:
-    """One line for each of the commonest causes."""
+    """List the commonest causes, one to a line, with their counts."""
     return "\n".join(f"  {count} x {cause}" for cause, count in Counter(causes).most_common(10))
 
 
 def warn(message: str) -> None:
     """Warn at the line that called autopipe."""
-    level, frame = 1, inspect.currentframe()
+    level = 1
+    frame = inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").startswith(("autopipe.", "sklearn.")):
-        level, frame = level + 1, frame.f_back
+        level += 1
+        frame = frame.f_back
     warnings.warn(message, stacklevel=level)
 
 
