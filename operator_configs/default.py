@@ -1,4 +1,4 @@
-"""The default space: every model family, and the pipelines to start from."""
+"""The default space: every model family, and a portfolio of pipelines to start from."""
 
 from math import inf
 
@@ -13,8 +13,8 @@ _WEIGHTED: Config = {"ImportanceWeights": {}}
 _WHITENED = {"PCA": {"n_components": 0.99999, "whiten": True}}
 
 
-def _starts(role: str, linear: Config) -> list[Config]:
-    """Chosen, and given their gains, by what each added to a vote of those before it on the tuning tables."""
+def _portfolio(role: str, linear: Config) -> list[Config]:
+    """List the starting pipelines. A gain is what one added to an ensemble of those before it, on the tuning tables."""
     booster, network = f"LGBM{role}", f"Network{role}"
     cautious = {"num_leaves": 7, "min_child_samples": 5, "reg_lambda": 5.0, "subsample": 0.6, "max_bin": 63}
     randomized = {"extra_trees": True, "num_leaves": 40, "min_child_samples": 2, "colsample_bytree": 0.8}
@@ -63,7 +63,7 @@ def _starts(role: str, linear: Config) -> list[Config]:
 
 CLASSIFIER: Config = CLASSIFIERS | FOR_CLASSES
 CLASSIFIER["@starts"] = [
-    *_starts("Classifier", {"LogisticRegression": {}}),
+    *_portfolio("Classifier", {"LogisticRegression": {}}),
     {"LogisticRegression": STRONG_PENALTY, "@gain": 0.7},
     {"LinearDiscriminantAnalysis": {}, "@gain": 0.3},
     {"QuadraticDiscriminantAnalysis": {}, "@gain": 0.5},
@@ -74,7 +74,7 @@ CLASSIFIER["@starts"] = [
 _LOG_TARGET = {"ScaledTarget__scale": "log"}
 REGRESSOR: Config = REGRESSORS | FOR_REGRESSION
 REGRESSOR["@starts"] = [
-    *_starts("Regressor", {"Ridge": {}}),
+    *_portfolio("Regressor", {"Ridge": {}}),
     {"BayesianRidge": {}, "@gain": 0.7},
     {"ElasticNet": {}, "@gain": 0.5},
     {"SVR": {}, "@gain": 0.5, **_NOT_WIDE},

@@ -1,15 +1,14 @@
 """The models that the presets draw on."""
 
-from typing import Any
-
 from sklearn.linear_model import LogisticRegression
 
-Config = dict[str, Any]
+Config = dict[str, object]
 
 # scikit-learn 1.10 replaces logistic regression's C with alpha = 1 / C.
 _HAS_ALPHA = "alpha" in LogisticRegression().get_params()
-_PENALTY, _USUAL_PENALTY = ("alpha", 3.33) if _HAS_ALPHA else ("C", 0.3)
-STRONG_PENALTY = {_PENALTY: 50.0 if _HAS_ALPHA else 0.02}
+_PENALTY = "alpha" if _HAS_ALPHA else "C"
+_USUAL_PENALTY = 3.33 if _HAS_ALPHA else 0.3
+STRONG_PENALTY: Config = {_PENALTY: 50.0 if _HAS_ALPHA else 0.02}
 
 _BALANCING = {"class_weight": [None, "balanced"], "@only_if": {"class_weight": "label_metric"}}
 _CALIBRATED: Config = {"@wrappers": {"autopipe.steps.Calibrated": {}}}
@@ -162,5 +161,6 @@ SIMPLE_REGRESSORS: Config = {"sklearn.tree.DecisionTreeRegressor": _TREE | _STAN
 
 
 def only(config: Config, *names: str) -> Config:
-    """The entries whose class names start with one of `names`."""
-    return {path: entry for path, entry in config.items() if path.rpartition(".")[2].startswith(names)}
+    """Pick entries by the last part of their paths. "Classifier" or "Regressor" may be left off a name."""
+    endings = tuple(f".{name}{role}" for name in names for role in ("", "Classifier", "Regressor"))
+    return {path: entry for path, entry in config.items() if path.endswith(endings)}

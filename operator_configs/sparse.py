@@ -8,8 +8,8 @@ _SELECTED = {"SelectPercentile": {"percentile": 5}}
 _SMALL = {"@rows": (0, 10_000)}
 
 
-def _starts(role: str, linear: str, strong: Config) -> list[Config]:
-    """Linear models come first: trees take far longer over many columns than their few values suggest."""
+def _portfolio(role: str, linear: str, strong: Config) -> list[Config]:
+    """List the starting pipelines, linear models first: trees are slow on many columns, however few their values."""
     booster = {f"LGBM{role}": {"learning_rate": 0.2, "max_bin": 31, "min_child_samples": 20}}
     return [
         {linear: {}, "@gain": 10},
@@ -32,7 +32,7 @@ CLASSIFIER = (
     | FOR_SPARSE
 )
 CLASSIFIER["@starts"] = [
-    *_starts("Classifier", "LogisticRegression", STRONG_PENALTY),
+    *_portfolio("Classifier", "LogisticRegression", STRONG_PENALTY),
     {"BernoulliNB": {}, "@gain": 1},
     {"MultinomialNB": {}, "@gain": 1},
     {"TfidfTransformer": {}, "LinearSVC": {}, "@gain": 2},
@@ -42,4 +42,4 @@ REGRESSOR = (
     | only(FOR_REGRESSION, *_PREPROCESSING)
     | FOR_SPARSE
 )
-REGRESSOR["@starts"] = [*_starts("Regressor", "Ridge", {"alpha": 100.0}), {"ElasticNet": {}, "@gain": 2}]
+REGRESSOR["@starts"] = [*_portfolio("Regressor", "Ridge", {"alpha": 100.0}), {"ElasticNet": {}, "@gain": 2}]

@@ -1,4 +1,7 @@
+import sys
+from importlib import import_module
 from random import Random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -6,15 +9,24 @@ from helpers import problem_of, trees_with_every_operator
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import chi2, mutual_info_classif
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from sklearn.tree import ExtraTreeClassifier
 
+from autopipe import AutoPipe
 from autopipe.execution.evaluator import Evaluator
-from autopipe.pipelines.builder import Builder
+from autopipe.pipelines.builder import Builder, with_fitting_labels
 from autopipe.pipelines.species import TreeSpecies
 from autopipe.records import FitPlan, Profile, Stage
-from autopipe.space import parse_space
+from autopipe.space import capabilities, parse_space
+from autopipe.space.operator import parse_operator
 from autopipe.space.ranges import parse_range
+from autopipe.steps import CodedLabels
 
 SVC = "sklearn.svm.SVC"
 
@@ -80,6 +92,67 @@ def test_functions_and_instances_in_a_config_are_seeded():
     }
     best, bagging = (op.create(op.start, {"random_state": 7}) for op in space_of(config).operators)
     assert best.score_func.keywords["random_state"] == bagging.estimator.random_state == 7
+
+
+class Doubler(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        self.fitted_ = True
+        return self
+
+    def transform(self, X):
+        return 2 * X
+
+
+@pytest.mark.parametrize(
+    ("base", "trait"),
+    [
+        (RandomForestClassifier, "ignores_scale"),
+        (StandardScaler, "rescales"),
+        (PolynomialFeatures, "makes_polynomials"),
+        (KernelRidge, "pairs_rows"),
+    ],
+)
+def test_a_subclass_is_treated_like_its_base_and_a_namesake_is_not(base, trait):
+    subclass = parse_operator(type("Mine", (base,), {}), {}, frozenset(), "here")
+    namesake = parse_operator(type(base.__name__, (Doubler,), {}), {}, frozenset(), "here")
+    assert getattr(subclass.traits, trait) is True
+    assert getattr(namesake.traits, trait) is False
+    assert subclass.cost == parse_operator(base, {}, frozenset(), "here").cost
+
+
+def test_tpots_one_hot_encoder_keeps_the_signs_of_the_columns_that_it_passes_on():
+    config = {"sklearn.preprocessing.OneHotEncoder": {}, "autopipe.steps.OneHotEncoder": {}, SVC: {}}
+    assert [operator.traits.signs for operator in space_of(config).operators[:2]] == ["non_negative", "kept"]
+
+
+def test_every_class_in_the_table_of_capabilities_exists():
+    tables = [table for name, table in vars(capabilities).items() if name.isupper()]
+    listed = [(module, name) for table in tables for module, names in table.items() for name in names.split()]
+    installed = [(module, name) for module, name in listed if module not in ("xgboost", "catboost")]
+    assert [name for module, name in installed if not hasattr(import_module(module), name)] == []
+
+
+def test_a_subclass_of_an_xgboost_model_gets_coded_labels(monkeypatch):
+    base = type("XGBModel", (BaseEstimator,), {})
+    model = type("Mine", (base,), {})()
+    profile = Profile("classification", 100, 4, 1, tuple("abcd"), frozenset())
+    assert with_fitting_labels(model, profile) is model
+    monkeypatch.setitem(sys.modules, "xgboost", SimpleNamespace(XGBModel=base))
+    assert isinstance(with_fitting_labels(model, profile), CodedLabels)
+
+
+@pytest.mark.parametrize("name", ["CombineDFs", "input_matrix", "Model"])
+def test_a_users_step_may_have_a_name_that_trees_and_pipelines_use(name, inline):
+    step = type(name, (Doubler,), {})
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    config = {step: {}, LogisticRegression: {}, "@starts": [{name: {}, "LogisticRegression": {}}]}
+    for settings in (
+        {"config_dict": config, "template": f"{name}-Classifier", "include": [name, LogisticRegression]},
+        {"config_dict": {LogisticRegression: {}}, "initial_pipelines": [make_pipeline(step(), LogisticRegression())]},
+    ):
+        model = AutoPipe(generations=1, population_size=4, cv=2, random_state=0, **settings).fit(X, X[:, 0] > 0)
+        label = rf"LogisticRegression_?\({name}_?\(input_matrix\)\)"
+        assert model.leaderboard_.query("status == 'ok'")["pipeline"].str.fullmatch(label).any()
 
 
 def test_a_narrow_range_still_moves():

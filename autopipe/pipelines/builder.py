@@ -2,10 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Hashable, Mapping
 
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -13,18 +12,23 @@ from autopipe.pipelines.encoders import table_encoder, with_numbers_as_they_are
 from autopipe.pipelines.needs import Needs
 from autopipe.pipelines.tree import INPUT, UNION, Tree
 from autopipe.records import FitPlan, Profile
+from autopipe.space import capabilities
 from autopipe.space.component import seeded
 from autopipe.steps import Calibrated, CodedLabels, ColumnMask, CombineDFs, RowSample, Stacked, TableEncoder
 
 
 class Builder:
-    """Its pipelines are unfitted and seeded, and take the table as the problem's reader gives it.
+    """Builds unfitted, seeded pipelines from trees. They take the table as the problem's reader gives it.
 
     All share the run's seed, so that two which start alike can share their preprocessing.
     """
 
     def __init__(
-        self, profile: Profile, seed: int, preprocessor: Any = None, encoding: Mapping[str, object] | None = None
+        self,
+        profile: Profile,
+        seed: int,
+        preprocessor: BaseEstimator | None = None,
+        encoding: Mapping[str, object] | None = None,
     ) -> None:
         self.encoding = encoding or {}
         self.profile = profile
@@ -34,42 +38,49 @@ class Builder:
         self.context = {"random_state": seed, "ordered": self.ordered, "classify": profile.task == "classification"}
 
     def build(self, tree: Tree, plan: FitPlan) -> Pipeline:
-        model = _with_rounds(self._model(tree, 0), plan) if plan.rounds else self._model(tree, 0)
-        root, first = tree.operator_at(0), [] if self.preprocessor is None else [clone(self.preprocessor)]
-        pipeline = _named(
-            first + ([] if root.traits.takes_table else self._branch(tree, 1, Needs().behind(root))), model
-        )
+        """Build a tree's pipeline, with the plan's boosting rounds and sample of rows."""
+        model = self._model(tree, 0)
+        if plan.rounds:
+            model = _with_rounds(model, plan)
+        root = tree.operators[0]
+        transformers = [] if self.preprocessor is None else [clone(self.preprocessor)]
+        if not root.traits.takes_table:
+            transformers += self._branch(tree, 1, Needs().behind(root))
+        pipeline = Pipeline([*_named(transformers), ("model", model)])
         if plan.rows is None:
             return pipeline
         return Pipeline([("model", RowSample(pipeline, plan.rows, self.ordered))])
 
-    def columns(self, tree: Tree) -> set[Any]:
-        """The user's columns that the tree reads, if they have names."""
+    def columns(self, tree: Tree) -> set[Hashable]:
+        """Find the user's columns that the tree reads, if they have names."""
         leaves = [position for position, step in enumerate(tree.steps) if step.name == INPUT]
         return {name for leaf in leaves for name in self._kept(tree, leaf - 1)}
 
-    def _kept(self, tree: Tree, position: int) -> tuple[Any, ...]:
+    def _kept(self, tree: Tree, position: int) -> tuple[Hashable, ...]:
+        """List the columns that the node just above a leaf lets through."""
         operator = tree.operator_at(position)
         if operator is not None and operator.traits.kind == "ColumnSet":
             return tuple(operator.create(tree.steps[position].genes, {}).chosen(self.profile.columns))
         if operator is None or operator.traits.kind != "Mask":
             return self.profile.columns
-        bits = tree.steps[position].genes[0]
+        bits = tree.steps[position].bits
         return tuple(name for name, bit in zip(self.profile.columns, bits, strict=True) if bit == "1")
 
-    def _model(self, tree: Tree, position: int) -> Any:
-        operator = tree.operator_at(position)
-        model = operator.create(tree.steps[position].genes, self.context)
+    def _model(self, tree: Tree, position: int) -> BaseEstimator:
+        model = tree.by_position[position].create(tree.steps[position].genes, self.context)
         if position == 0 and "probability_metric" in self.profile.meta_features and not hasattr(model, "predict_proba"):
             model = Calibrated(model, self.ordered)
         return with_fitting_labels(model, self.profile)
 
-    def _branch(self, tree: Tree, position: int, needs: Needs) -> list[Any]:
-        step, operator = tree.steps[position], tree.operator_at(position)
+    def _branch(self, tree: Tree, position: int, needs: Needs) -> list[BaseEstimator]:
+        """Build the steps from the table up to this node, first step first."""
+        step = tree.steps[position]
         if step.name == INPUT:
             return [] if "sparse" in self.profile.meta_features else [self._encoder(needs, {})]
         if step.name == UNION:
-            return [CombineDFs(*(_named(self._branch(tree, i, needs)) for i in tree.inputs(position)))]
+            branches = [self._branch(tree, i, needs) or [_identity()] for i in tree.inputs(position)]
+            return [CombineDFs(*(Pipeline(_named(branch)) for branch in branches))]
+        operator = tree.by_position[position]
         if operator.traits.kind == "Mask":
             return [ColumnMask(self._kept(tree, position)), self._encoder(needs, {})]
         if operator.traits.kind == "ColumnSet":
@@ -83,7 +94,7 @@ class Builder:
             estimator = operator.create(step.genes, self.context)
         return [*self._branch(tree, position + 1, needs.behind(operator)), estimator]
 
-    def _encoder(self, needs: Needs, evolved: dict[str, Any]) -> TableEncoder:
+    def _encoder(self, needs: Needs, evolved: Mapping[str, object]) -> TableEncoder:
         options = needs.options(evolved)
         if needs.literal:
             options = {"keep_missing": needs.takes_missing, "flag_missing": False, **options}
@@ -92,13 +103,14 @@ class Builder:
         return table_encoder(self.profile, keep_missing=keep_missing, **options | {**self.encoding})
 
 
-def with_fitting_labels(model: Any, profile: Profile) -> Any:
+def with_fitting_labels(model: BaseEstimator, profile: Profile) -> BaseEstimator:
+    """Wrap a classifier in `CodedLabels` if it would refuse the labels as they are."""
     last = model[-1] if isinstance(model, Pipeline) else model
-    wants_codes = profile.task == "classification" and type(last).__module__.startswith("xgboost")
+    wants_codes = profile.task == "classification" and capabilities.has(last, capabilities.NEEDS_CODED_LABELS)
     return CodedLabels(model) if wants_codes or "odd_labels" in profile.meta_features else model
 
 
-def _with_rounds(model: Any, plan: FitPlan) -> Any:
+def _with_rounds(model: BaseEstimator, plan: FitPlan) -> BaseEstimator:
     """Fix the rounds of the layer that stops early, if there is one."""
     if hasattr(model, "with_rounds"):
         return model.with_rounds(plan.rounds, plan.stop)
@@ -107,12 +119,16 @@ def _with_rounds(model: Any, plan: FitPlan) -> Any:
     return model
 
 
-def _named(transformers: list[Any], model: Any = None) -> Pipeline:
-    steps, seen = [], Counter[str]()
-    for step in transformers or (
-        [] if model is not None else [FunctionTransformer(accept_sparse=True, feature_names_out="one-to-one")]
-    ):
+def _identity() -> FunctionTransformer:
+    return FunctionTransformer(accept_sparse=True, feature_names_out="one-to-one")
+
+
+def _named(transformers: list[BaseEstimator]) -> list[tuple[str, BaseEstimator]]:
+    """Name each step after its class, in snake case, with a number if the name is taken."""
+    steps = []
+    seen = Counter(["model"])  # the last step's name
+    for step in transformers:
         name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(step).__name__).lower()
         seen[name] += 1
         steps.append((name if seen[name] == 1 else f"{name}_{seen[name]}", step))
-    return Pipeline(steps if model is None else [*steps, ("model", model)])
+    return steps

@@ -11,25 +11,27 @@ _ATTEMPTS = 10
 
 
 def eligible(first: Tree, second: Tree) -> bool:
+    """Tell whether two trees differ, and share an operator."""
     return first.key != second.key and not set(first.operators).isdisjoint(second.operators)
 
 
 def crosses(first: Tree, second: Tree, grammar: Grammar, rng: Random) -> Iterator[Tree]:
-    """Copies of `first` in which a shared operator has a parameter, its input or some mask bits from `second`."""
+    """Yield copies of `first` in which a shared operator has a parameter, its input or some mask bits from `second`."""
     shared = [
         (mine, theirs)
-        for mine in range(len(first))
-        for theirs in range(len(second))
-        if first.operator_at(mine) and first.operator_at(mine) is second.operator_at(theirs)
+        for mine, operator in first.by_position.items()
+        for theirs, other in second.by_position.items()
+        if operator is other
     ]
     for _ in range(_ATTEMPTS if shared else 0):
         mine, theirs = rng.choice(shared)
-        (name, genes), other_genes = first.steps[mine], second.steps[theirs].genes
+        name, genes = first.steps[mine]
+        other_genes = second.steps[theirs].genes
         differing = [i for i, gene in enumerate(genes) if gene != other_genes[i]]
-        if first.operator_at(mine).traits.kind == "Mask":
-            parents = masks.from_text(genes[0]), masks.from_text(other_genes[0])
+        if first.by_position[mine].traits.kind == "Mask":
+            parents = masks.from_text(first.steps[mine].bits), masks.from_text(second.steps[theirs].bits)
             mask = masks.cross(*parents, grammar.mask_bounds, rng.choice(list(masks.CROSSOVERS)), rng)
-            steps = first.with_step(mine, Step(name, (masks.to_text(mask, len(genes[0])),)))
+            steps = first.with_step(mine, grammar.mask_step(name, mask))
         elif differing and rng.random() < 0.5:
             i = rng.choice(differing)
             steps = first.with_step(mine, Step(name, (*genes[:i], other_genes[i], *genes[i + 1 :])))

@@ -16,5 +16,5 @@ def table_encoder(profile: Profile, **params: object) -> TableEncoder:
 
 
 def with_numbers_as_they_are(encoding: Mapping[str, object]) -> dict[str, object]:
-    """The user's own estimators get one feature for each number."""
+    """Drop the options that would give a number several features, which the user's own estimators do not expect."""
     return {parameter: value for parameter, value in encoding.items() if parameter != "integer_codes"}

@@ -1,8 +1,7 @@
-"""The types of data that flow in a tree, and which trees may be born."""
+"""The types of data that flow in a tree, and which trees may be created."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from deap import gp
 
@@ -10,7 +9,7 @@ from autopipe.pipelines.needs import Needs, encoders_in
 from autopipe.pipelines.tree import INPUT, UNION, Node, Step, Tree
 from autopipe.records import Profile
 from autopipe.space import Operator, Space
-from autopipe.space.masks import Bounds
+from autopipe.space.masks import Bounds, to_text
 
 
 class Prediction:
@@ -45,18 +44,15 @@ _MATRICES = {(False, False): Matrix, (True, False): Dense, (False, True): NonNeg
 
 
 class Grammar:
-    """An operator has one DEAP primitive, a form, for each type of input that it takes."""
+    """Turns steps into typed trees. An operator has one DEAP primitive, a form, for each type of input it takes."""
 
     def __init__(self, space: Space, profile: Profile) -> None:
         self.space = space
         self.profile = profile
         self.operators = {operator.name: operator for operator in space.operators}
-        leaf = (
-            Matrix if "signed" in profile.meta_features else NonNegative if "sparse" in profile.meta_features else Table
-        )
         self.mask_bounds = Bounds(len(profile.columns), 1, len(profile.columns))
         self.pset = gp.PrimitiveSetTyped("pipeline", [], Prediction)
-        self.leaf = gp.Terminal(INPUT, True, leaf)
+        self.leaf = gp.Terminal(INPUT, True, _input_type(profile))
         self._forms: dict[str, list[gp.Primitive]] = defaultdict(list)
         signatures = [(op.name, *signature) for op in space.operators for signature in _signatures(op)]
         signatures += [(UNION, [matrix, matrix], matrix) for matrix in _MATRICES.values()]
@@ -67,19 +63,22 @@ class Grammar:
             self._forms[name].append(self.pset.mapping[form_name])
 
     def producers(self, wanted: type) -> dict[str, list[gp.Primitive]]:
-        """The forms that give `wanted`, by operator name."""
+        """Find the forms that give `wanted`, by operator name."""
         forms = defaultdict(list)
         for form in self.pset.primitives[wanted]:
             forms[self.pset.context[form.name]].append(form)
         return forms
 
+    def mask_step(self, name: str, mask: int) -> Step:
+        return Step(name, (to_text(mask, self.mask_bounds.width),))
+
     def assemble(self, steps: Sequence[Step], *, literally: bool = False) -> Tree | None:
-        """The typed tree of these steps, or None if it is ill typed, too large, pointless or off the template.
+        """Make the typed tree of these steps, or None if it is ill typed, too large, pointless or off the template.
 
         `literally` allows the pointless, and any size for the user's own pipelines.
         """
-        nodes: list[Any] = []
-        types: list[type] = []
+        nodes: list[Node | gp.Terminal] = []
+        types: list[type] = []  # a stack of what the branches so far give
         for position, step in reversed(list(enumerate(steps))):
             node = self.leaf if step.name == INPUT else self._node(step, types[::-1], is_root=position == 0)
             if node is None:
@@ -95,10 +94,13 @@ class Grammar:
         tree = Tree(nodes)
         if self.space.template:
             return tree if self._follows_template(tree) else None
-        if not literally and any(_changes_nothing(nodes[position], needs) for position, needs in encoders):
-            return None
         is_own = literally and all(operator.own for operator in tree.operators)
-        return tree if (is_own or tree.size <= self.space.max_operators) and (literally or _is_sensible(tree)) else None
+        if tree.size > self.space.max_operators and not is_own:
+            return None
+        if literally:
+            return tree
+        has_idle_encoder = any(_changes_nothing(nodes[position], needs) for position, needs in encoders)
+        return tree if not has_idle_encoder and _is_sensible(tree) else None
 
     def _node(self, step: Step, given: list[type], is_root: bool) -> Node | None:
         for form in self._forms[step.name]:
@@ -113,7 +115,14 @@ class Grammar:
         return is_chain and all(operator in slot for operator, slot in zip(chain, slots, strict=True))
 
 
+def _input_type(profile: Profile) -> type:
+    if "signed" in profile.meta_features:
+        return Matrix
+    return NonNegative if "sparse" in profile.meta_features else Table
+
+
 def _signatures(operator: Operator) -> Iterator[tuple[list[type], type]]:
+    """Yield the input types and the result type of each of an operator's forms."""
     traits = operator.traits
     if traits.takes_table:
         yield [Table], Prediction
@@ -153,20 +162,19 @@ def _changes_nothing(encoder: Node, needs: Needs) -> bool:
 
 
 def _is_sensible(tree: Tree) -> bool:
-    if tree.shape.count(UNION) > 2:
+    """Tell whether each step can add something: no twin branches, full masks, repeats or needless scalers."""
+    unions = [tree.inputs(position) for position, name in enumerate(tree.shape) if name == UNION]
+    if len(unions) > 2 or any(tree.branch(left) == tree.branch(right) for left, right in unions):
         return False
-    for position, step in enumerate(tree.steps):
-        inputs, operator = tree.inputs(position), tree.operator_at(position)
-        if step.name == UNION and tree.branch(inputs[0]) == tree.branch(inputs[1]):
+    for position, operator in tree.by_position.items():
+        if operator.traits.kind == "Mask" and "0" not in tree.steps[position].bits:
             return False
-        if operator is None:
+        feeder = tree.operator_at(position + 1)
+        if feeder is operator:
+            return False
+        if feeder is None or (operator.own and feeder.own):  # the user put them together
             continue
-        if operator.traits.kind == "Mask" and "0" not in step.genes[0]:
+        needs_no_scaler = operator.traits.rescales or (operator.traits.ignores_scale and operator.is_model)
+        if feeder.traits.rescales and needs_no_scaler:
             return False
-        if feeder := tree.operator_at(inputs[0]):
-            if operator.own and feeder.own and feeder is not operator:
-                continue  # the user put them together
-            needs_no_scaler = operator.traits.rescales or (operator.traits.ignores_scale and operator.is_model)
-            if feeder is operator or (feeder.traits.rescales and needs_no_scaler):
-                return False
     return True

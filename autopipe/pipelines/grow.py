@@ -4,7 +4,6 @@ from random import Random
 
 from autopipe.pipelines.grammar import Grammar, Prediction
 from autopipe.pipelines.tree import INPUT, UNION, Step, Tree
-from autopipe.space import masks
 
 MAX_HEIGHT = 3
 _UNION_WEIGHT = 0.5
@@ -13,7 +12,7 @@ _ATTEMPTS = 200
 
 
 def grow(grammar: Grammar, rng: Random) -> Tree | None:
-    """A tree of random height, or of the template's shape. None if the types allow none."""
+    """Grow a tree of random height, or of the template's shape. Return None if the types allow none."""
     for _ in range(_ATTEMPTS):
         if slots := grammar.space.template:
             names = [pick([op.name for op in slot], grammar, rng, root=slot is slots[-1]) for slot in reversed(slots)]
@@ -26,6 +25,8 @@ def grow(grammar: Grammar, rng: Random) -> Tree | None:
 
 
 def pick(names: list[str], grammar: Grammar, rng: Random, *, root: bool) -> str:
+    """Draw the name of an operator, or of the union, by weight."""
+
     def weight(name: str) -> float:
         if name == UNION:
             return _UNION_WEIGHT
@@ -36,14 +37,14 @@ def pick(names: list[str], grammar: Grammar, rng: Random, *, root: bool) -> str:
 
 
 def new_step(name: str, grammar: Grammar, rng: Random) -> Step:
-    """A third of the genes are drawn at random, and the rest keep their starting values."""
+    """Make a step with a third of its genes drawn at random, and the rest at their starting values."""
     if name == UNION:
         return Step(name)
     operator = grammar.operators[name]
     if operator.traits.kind == "Mask":
         width = len(grammar.profile.columns)
         dropped = max(1, round(width * rng.uniform(0, 0.5) ** 1.5))
-        return Step(name, (masks.to_text(grammar.mask_bounds.random(width - dropped, rng), width),))
+        return grammar.mask_step(name, grammar.mask_bounds.random(width - dropped, rng))
     genes = list(operator.start)
     for position, values in operator.free:
         if rng.random() < 1 / 3:
@@ -59,5 +60,6 @@ def _grow_branch(wanted: type, height: int, grammar: Grammar, rng: Random) -> li
     name = pick(list(producers), grammar, rng, root=wanted is Prediction)
     steps = [new_step(name, grammar, rng)]
     for branch, input_type in enumerate(rng.choice(producers[name]).args):
-        steps += _grow_branch(input_type, height - 1 - branch * rng.randint(0, 1), grammar, rng)
+        shorter_by = branch * rng.randint(0, 1)  # a union's second branch may be shorter
+        steps += _grow_branch(input_type, height - 1 - shorter_by, grammar, rng)
     return steps

@@ -1,4 +1,4 @@
-"""Each kind of mutation makes one attempt, and gives None if it does not apply or is not well typed."""
+"""Mutate trees. Each kind of mutation makes one attempt, and gives None if it does not apply or is not well typed."""
 
 from collections.abc import Callable, Iterator
 from random import Random
@@ -13,25 +13,25 @@ _ATTEMPTS = 10
 
 def replace_parameter(tree: Tree, grammar: Grammar, rng: Random) -> Tree | None:
     """Move one to three parameters of one operator, mostly by a small step."""
-    positions = [i for i in range(len(tree)) if (operator := tree.operator_at(i)) and operator.free]
-    if not positions:
+    # The model, at position 0, is picked more often.
+    weights = {i: len(operator.free) + 2 * (i == 0) for i, operator in tree.by_position.items() if operator.free}
+    if not weights:
         return None
-    position = rng.choices(positions, [len(tree.operator_at(i).free) + 2 * (i == 0) for i in positions])[0]
-    name, genes, free = tree.steps[position].name, list(tree.steps[position].genes), tree.operator_at(position).free
+    [position] = rng.choices(list(weights), list(weights.values()))
+    step, free = tree.steps[position], tree.by_position[position].free
+    genes = list(step.genes)
     for i, values in rng.sample(free, min(len(free), rng.choice((1, 1, 2, 2, 3)))):
         genes[i] = values.step(genes[i], rng) if rng.random() < 0.9 else values.sample(rng)
-    return grammar.assemble(tree.with_step(position, Step(name, tuple(genes))))
+    return grammar.assemble(tree.with_step(position, Step(step.name, tuple(genes))))
 
 
 def replace_operator(tree: Tree, grammar: Grammar, rng: Random) -> Tree | None:
     """Swap one operator, the root included, for another."""
-    position = rng.choice([i for i in range(len(tree)) if tree.operator_at(i)])
-    others = [
-        op for op in grammar.space.operators if op is not tree.operator_at(position) and (position or op.is_model)
-    ]
+    position, old = rng.choice(list(tree.by_position.items()))
+    others = [op.name for op in grammar.space.operators if op is not old and (position > 0 or op.is_model)]
     if not others:
         return None
-    name = pick([operator.name for operator in others], grammar, rng, root=position == 0)
+    name = pick(others, grammar, rng, root=position == 0)
     return grammar.assemble(tree.with_step(position, new_step(name, grammar, rng)))
 
 
@@ -56,13 +56,14 @@ def shrink(tree: Tree, grammar: Grammar, rng: Random) -> Tree | None:
 
 
 def flip_mask(tree: Tree, grammar: Grammar, rng: Random) -> Tree | None:
-    positions = [i for i in range(len(tree)) if (operator := tree.operator_at(i)) and operator.traits.kind == "Mask"]
+    """Flip a few bits of one column mask."""
+    positions = [i for i, operator in tree.by_position.items() if operator.traits.kind == "Mask"]
     if not positions:
         return None
     position = rng.choice(positions)
-    name, (bits,) = tree.steps[position]
-    flipped = masks.flip_bits(masks.from_text(bits), grammar.mask_bounds, max(1 / len(bits), 0.02), rng)
-    return grammar.assemble(tree.with_step(position, Step(name, (masks.to_text(flipped, len(bits)),))))
+    step = tree.steps[position]
+    flipped = masks.flip_bits(masks.from_text(step.bits), grammar.mask_bounds, max(1 / len(step.bits), 0.02), rng)
+    return grammar.assemble(tree.with_step(position, grammar.mask_step(step.name, flipped)))
 
 
 Mutation = Callable[[Tree, Grammar, Random], Tree | None]
@@ -70,7 +71,7 @@ MUTATIONS: dict[Mutation, float] = {replace_parameter: 6, insert: 2.5, replace_o
 
 
 def mutants(tree: Tree, grammar: Grammar, rng: Random) -> Iterator[Tree]:
-    """Children to choose from until one is new: several of one kind, then of the next."""
+    """Yield children to choose from until one is new: several of one kind, then of the next."""
     for mutation in sorted(MUTATIONS, key=lambda kind: rng.expovariate(MUTATIONS[kind])):
         for _ in range(_ATTEMPTS):
             child = mutation(tree, grammar, rng)

@@ -15,17 +15,17 @@ class Needs:
     finite: bool = False
     non_negative: bool = False
     literal: bool = False
-    takes_missing: bool = False  # the next step is the user's, and takes gaps
+    takes_missing: bool = False  # the next step is the user's, and takes missing values
 
     def behind(self, operator: Operator) -> "Needs":
         """Give the needs one step further upstream."""
         traits = operator.traits
         return Needs(
-            self.scaled or not traits.ignores_scale,
-            self.finite or not traits.takes_missing,
-            traits.needs_non_negative or (self.non_negative and traits.signs == "kept"),
-            operator.literal,
-            operator.own and traits.takes_missing,
+            scaled=self.scaled or not traits.ignores_scale,
+            finite=self.finite or not traits.takes_missing,
+            non_negative=traits.needs_non_negative or (self.non_negative and traits.signs == "kept"),
+            literal=operator.literal,
+            takes_missing=operator.own and traits.takes_missing,
         )
 
     @property
@@ -49,7 +49,8 @@ class Needs:
 
 def encoders_in(tree: Tree, position: int = 0, needs: Needs | None = None) -> Iterator[tuple[int, Needs]]:
     """Yield the position of each encoder that the search chose, and what is needed of it."""
-    operator, needs = tree.operator_at(position), needs or Needs()
+    operator = tree.operator_at(position)
+    needs = needs or Needs()
     if operator is not None and operator.traits.kind == "Encoder":
         yield position, needs
         return

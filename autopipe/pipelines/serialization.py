@@ -4,65 +4,75 @@ Each step is its name, its operator's fingerprint and its parameters' values as 
 """
 
 from functools import cache
-from typing import Any
 
 from autopipe.fingerprints import describe, fingerprint
 from autopipe.pipelines.grammar import Grammar
 from autopipe.pipelines.tree import INPUT, UNION, Step, Tree
-from autopipe.space import masks
-from autopipe.space.ranges import Choice, Range
+from autopipe.space import Operator, masks
+from autopipe.space.ranges import Choice, Gene
+
+PlainTree = list[list[object]]
 
 
-def without_fingerprints(plain: list[list[object]]) -> list[list[object]]:
+def without_fingerprints(plain: PlainTree) -> PlainTree:
     """Keep each step's name and values."""
     return [[name, *rest[1:]] for name, *rest in plain]
 
 
 class PlainTrees:
+    """Turns the trees of one grammar into plain data, and back."""
+
     def __init__(self, grammar: Grammar) -> None:
         self.grammar = grammar
-        self._choices = cache(self._choices)  # type: ignore[method-assign]
-        self._fingerprint = cache(self._fingerprint)  # type: ignore[method-assign]
+        self._choices = cache(_choices)
+        self._fingerprint = cache(_fingerprint)
 
-    def serialize(self, tree: Tree) -> list[Any]:
-        return [[name] if name in (INPUT, UNION) else self._plain_step(name, genes) for name, genes in tree.steps]
+    def serialize(self, tree: Tree) -> PlainTree:
+        return [self._plain_step(step, tree.operator_at(position)) for position, step in enumerate(tree.steps)]
 
-    def deserialize(self, plain: list[Any], moved: list[int | None] | None) -> Tree | None:
-        """As near as this space allows. None if it lacks an operator."""
-        if any(name not in (INPUT, UNION, *self.grammar.operators) for name, *_ in plain):
-            return None
-        steps = [self._step(name, rest[1], moved) if rest else Step(name) for name, *rest in plain]
+    def deserialize(self, plain: PlainTree, moved: list[int | None] | None) -> Tree | None:
+        """Rebuild a tree as nearly as this space allows, or return None if it lacks an operator."""
+        steps: list[Step | None] = []
+        for plain_step in plain:
+            match plain_step:
+                case [str(name)] if name in (INPUT, UNION):
+                    steps.append(Step(name))
+                case [str(name), _, dict(values)] if name in self.grammar.operators:
+                    steps.append(self._step(self.grammar.operators[name], values, moved))
+                case _:
+                    return None
         return self.grammar.assemble([step for step in steps if step], literally=True)
 
-    def _plain_step(self, name: str, genes: tuple) -> list[Any]:
-        operator = self.grammar.operators[name]
+    def _plain_step(self, step: Step, operator: Operator | None) -> list[object]:
+        if operator is None:
+            return [step.name]
         if operator.traits.kind == "Mask":
-            return [name, self._fingerprint(name), {"keep": genes[0]}]
-        values = zip(operator.ranges.items(), genes, strict=True)
-        texts = {param: self._choices(name, param)[g] if isinstance(r, Choice) else g for (param, r), g in values}
-        return [name, self._fingerprint(name), texts]
+            return [step.name, self._fingerprint(operator), {"keep": step.bits}]
+        values = dict(zip(operator.ranges, step.genes, strict=True))
+        values |= {param: texts[int(values[param])] for param, texts in self._choices(operator).items()}
+        return [step.name, self._fingerprint(operator), values]
 
-    def _step(self, name: str, values: dict[str, Any], moved: list[int | None] | None) -> Step | None:
-        operator = self.grammar.operators[name]
+    def _step(self, operator: Operator, values: dict[str, Gene], moved: list[int | None] | None) -> Step | None:
+        """Rebuild one step. A value that the space no longer has gets its start, and an empty mask is left out."""
         if operator.traits.kind == "Mask":
-            mask = masks.move(masks.from_text(values["keep"]), moved)
-            return Step(name, (masks.to_text(mask, len(self.grammar.profile.columns)),)) if mask else None
-        genes = []
-        for param, allowed in operator.ranges.items():
-            genes.append(
-                allowed.start if param in operator.pinned else self._gene(name, param, allowed, values.get(param))
-            )
-        return Step(name, tuple(genes))
+            mask = masks.move(masks.from_text(str(values["keep"])), moved)
+            return self.grammar.mask_step(operator.name, mask) if mask else None
+        genes = dict(zip(operator.ranges, operator.start, strict=True))
+        choices = self._choices(operator)
+        for param in (values.keys() & genes.keys()) - operator.pinned:
+            value = values[param]
+            if value in choices.get(param, ()):
+                genes[param] = choices[param].index(str(value))
+            elif param not in choices and operator.ranges[param].gene(value) is not None:
+                genes[param] = value
+        return Step(operator.name, tuple(genes.values()))
 
-    def _gene(self, name: str, param: str, allowed: Range, value: Any) -> Any:
-        if isinstance(allowed, Choice):
-            return self._choices(name, param).index(value) if value in self._choices(name, param) else allowed.start
-        return allowed.start if allowed.gene(value) is None else value
 
-    def _choices(self, name: str, param: str) -> list[str]:
-        allowed: Any = self.grammar.operators[name].ranges[param]
-        return [describe(value) for value in allowed.values]
+def _choices(operator: Operator) -> dict[str, list[str]]:
+    """Describe the values of each parameter that has a list of them."""
+    lists = {param: allowed for param, allowed in operator.ranges.items() if isinstance(allowed, Choice)}
+    return {param: [describe(value) for value in choice.values] for param, choice in lists.items()}
 
-    def _fingerprint(self, name: str) -> str:
-        operator = self.grammar.operators[name]
-        return fingerprint(operator.core, operator.wrappers, operator.literal)
+
+def _fingerprint(operator: Operator) -> str:
+    return fingerprint(operator.core, operator.wrappers, operator.literal)

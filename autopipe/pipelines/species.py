@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 from random import Random
-from typing import Any
 
 from autopipe.pipelines import costs, crossover, mutation
 from autopipe.pipelines.grammar import Grammar
 from autopipe.pipelines.grow import grow
-from autopipe.pipelines.serialization import PlainTrees
+from autopipe.pipelines.serialization import PlainTree, PlainTrees
 from autopipe.pipelines.tree import INPUT, Step, Tree
 from autopipe.records import Profile
 from autopipe.space import Space, Start
 
 
 class TreeSpecies:
+    """Gives the search all that it does with trees, for one space and one table."""
+
     def __init__(self, space: Space, profile: Profile) -> None:
         self.grammar = Grammar(space, profile)
         self._plain_trees = PlainTrees(self.grammar)
@@ -25,13 +26,14 @@ class TreeSpecies:
             )
 
     def portfolio(self) -> list[tuple[Tree, float]]:
-        """The hand-set pipelines that suit the data and the template, or else each model alone; with their gains."""
+        """List the starting pipelines that suit the data and template, or else each model alone, with their gains."""
         space = self.grammar.space
         alone = [Start(((model, model.start),), 1.0) for model in space.operators if model.is_model and not model.own]
-        return self._assembled(space.starts) or self._assembled(alone)
+        return self._assembled(space.portfolio) or self._assembled(alone)
 
     def initial_pipelines(self) -> list[Tree]:
-        trees = [self.grammar.assemble(_steps(start), literally=True) for start in self.grammar.space.own_starts]
+        """List the user's own pipelines as trees."""
+        trees = [self.grammar.assemble(_steps(start), literally=True) for start in self.grammar.space.initial_pipelines]
         if None in trees:
             raise ValueError(
                 f"initial_pipelines[{trees.index(None)}] is off the template, or one of its steps needs dense or "
@@ -57,14 +59,14 @@ class TreeSpecies:
     def n_bytes(self, tree: Tree, rows: int) -> float:
         return costs.n_bytes(tree, self.grammar.profile, rows)
 
-    def serialize(self, tree: Tree) -> list[Any]:
+    def serialize(self, tree: Tree) -> PlainTree:
         return self._plain_trees.serialize(tree)
 
-    def deserialize(self, plain: list[Any], moved: list[int | None] | None) -> Tree | None:
+    def deserialize(self, plain: PlainTree, moved: list[int | None] | None) -> Tree | None:
         return self._plain_trees.deserialize(plain, moved)
 
     def stops_early(self, tree: Tree) -> bool:
-        """Whether its model can be told to stop after so many seconds."""
+        """Tell whether its model can be told to stop after so many seconds."""
         root = tree.operators[0]
         return any(hasattr(component.factory, "with_rounds") for component in (root.core, *root.wrappers))
 

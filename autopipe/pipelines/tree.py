@@ -6,14 +6,13 @@ in place.
 
 import json
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from deap import gp
 
-from autopipe.space.operator import Genes, Operator
+from autopipe.space.operator import INPUT, UNION, Genes, Operator
 
-INPUT = "input_matrix"
-UNION = "CombineDFs"
+__all__ = ["INPUT", "UNION", "Node", "Step", "Tree"]
 
 
 class Step(NamedTuple):
@@ -21,6 +20,11 @@ class Step(NamedTuple):
 
     name: str
     genes: Genes = ()
+
+    @property
+    def bits(self) -> str:
+        """A mask's "1" or "0" for each column."""
+        return str(self.genes[0])
 
 
 class Node(gp.Primitive):
@@ -38,10 +42,11 @@ class Node(gp.Primitive):
         self.forced = forced or {}
 
     def format(self, *inputs: str) -> str:
+        """Write the node as TPOT does, around the text of its inputs."""
         if self.operator is None:
             params: dict[str, object] = {}
         elif self.operator.traits.kind == "Mask":
-            params = {"keep": _mask_label(self.step.genes[0])}
+            params = {"keep": _mask_label(self.step.bits)}
         else:
             params = self.operator.values(self.step.genes) | self.forced
         shown = [f"{self.name}__{name}={getattr(v, '__name__', v)}" for name, v in sorted(params.items())]
@@ -49,7 +54,7 @@ class Node(gp.Primitive):
 
 
 class Tree(gp.PrimitiveTree):
-    """`str(tree)` is TPOT's pipeline string, which is for display only."""
+    """A pipeline's nodes, in prefix order. `str(tree)` is TPOT's pipeline string, which is for display only."""
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
@@ -57,12 +62,17 @@ class Tree(gp.PrimitiveTree):
 
     @cached_property
     def key(self) -> str:
-        """Identifies it within its space."""
+        """The text that identifies it within its space."""
         return json.dumps(self.steps)
 
     @cached_property
+    def by_position(self) -> dict[int, Operator]:
+        """The operator at each position that is neither a leaf nor a union."""
+        return {i: node.operator for i, node in enumerate(self) if isinstance(node, Node) and node.operator}
+
+    @cached_property
     def operators(self) -> list[Operator]:
-        return [node.operator for node in self if getattr(node, "operator", None)]
+        return list(self.by_position.values())
 
     @property
     def size(self) -> int:
@@ -84,7 +94,7 @@ class Tree(gp.PrimitiveTree):
         return named[0] if named else root.family or root.name
 
     def inputs(self, position: int) -> list[int]:
-        """The positions of the nodes that feed this one."""
+        """List the positions of the nodes that feed this one."""
         positions, following = [], position + 1
         for _ in range(self[position].arity):
             positions.append(following)
@@ -92,10 +102,11 @@ class Tree(gp.PrimitiveTree):
         return positions
 
     def branch(self, position: int) -> tuple[Step, ...]:
+        """Return the steps of a node and of all that feeds it."""
         return self.steps[self.searchSubtree(position)]
 
-    def operator_at(self, position: int) -> Any:
-        return getattr(self[position], "operator", None)
+    def operator_at(self, position: int) -> Operator | None:
+        return self.by_position.get(position)
 
     def with_branch(self, position: int, steps: tuple[Step, ...]) -> tuple[Step, ...]:
         span = self.searchSubtree(position)

@@ -13,6 +13,7 @@ import numpy as np
 
 
 def positions(mask: int) -> np.ndarray:
+    """List the columns that a mask keeps."""
     as_bytes = np.frombuffer(mask.to_bytes((mask.bit_length() + 7) // 8, "little"), np.uint8)
     return np.unpackbits(as_bytes, bitorder="little").nonzero()[0]
 
@@ -46,7 +47,7 @@ class Bounds:
         return (1 << self.width) - 1
 
     def repair(self, mask: int, rng: Random) -> int:
-        """The required columns, and then as few random changes as bring it within bounds."""
+        """Add the required columns, and then make as few random changes as bring the mask within bounds."""
         mask |= self.required
         if (excess := mask.bit_count() - self.high) > 0:
             return mask ^ _some(mask & ~self.required, excess, rng)
@@ -55,22 +56,25 @@ class Bounds:
         return mask
 
     def random(self, size: int, rng: Random) -> int:
-        return self.repair(
-            self.required | _some(self.everything ^ self.required, size - self.required.bit_count(), rng), rng
-        )
+        """Draw a mask of `size` columns, or the nearest size that is allowed."""
+        others = _some(self.everything ^ self.required, size - self.required.bit_count(), rng)
+        return self.repair(others, rng)
 
     def first_of(self, ranking: Iterable[int], size: int) -> int:
-        """The required columns and the first of the others: `size` in all, or the nearest that is allowed."""
+        """Keep the required columns and the first of the others: `size` in all, or the nearest that is allowed."""
         size = min(max(size, self.low), self.high)
-        return mask_of(list(dict.fromkeys([*positions(self.required).tolist(), *ranking]))[:size])
+        in_order = dict.fromkeys([*positions(self.required).tolist(), *ranking])
+        return mask_of(list(in_order)[:size])
 
 
 def flip_bits(mask: int, bounds: Bounds, rate: float | None, rng: Random) -> int:
     """Flip each bit with probability `rate`, and at least one. With None, as many columns leave as enter."""
     sides = [side for side in (mask & ~bounds.required, bounds.everything ^ mask) if side]
-    flips = sum(
-        _some(side, _successes(n := side.bit_count(), 0.6 / n if rate is None else rate, rng), rng) for side in sides
-    )
+    flips = 0
+    for side in sides:
+        size = side.bit_count()
+        probability = 0.6 / size if rate is None else rate
+        flips |= _some(side, _successes(size, probability, rng), rng)
     if not flips and sides:
         flips = _some(rng.choice(sides) if rate is None else sum(sides), 1, rng)
     return bounds.repair(mask ^ flips, rng)
@@ -81,7 +85,7 @@ def _uniform(width: int, rng: Random) -> int:
 
 
 def _segments(n_cuts: int | None, width: int, rng: Random) -> int:
-    """Alternate runs of columns. With None, three to ten cuts."""
+    """Draw alternate runs of columns. With None, there are three to ten cuts."""
     pattern = 0
     for cut in rng.sample(range(1, width), min(n_cuts or rng.randint(3, 10), width - 1)):
         pattern ^= (1 << width) - (1 << cut)
@@ -103,22 +107,25 @@ def cross(first: int, second: int, bounds: Bounds, kind: str, rng: Random) -> in
 
 
 def _some(mask: int, count: int, rng: Random) -> int:
+    """Draw `count` of the columns that a mask keeps."""
     if count <= 0:
         return 0
     columns = positions(mask)
     return mask_of(columns[rng.sample(range(len(columns)), count)])
 
 
-def _successes(trials: int, chance: float, rng: Random) -> int:
-    """A binomial draw, in time that grows with the successes and not the trials."""
-    if not 0 < chance < 1:
-        return round(trials * chance)
+def _successes(trials: int, probability: float, rng: Random) -> int:
+    """Draw from a binomial distribution, in time that grows with the successes and not the trials."""
+    if not 0 < probability < 1:
+        return round(trials * probability)
     count, reached = -1, 0
     while reached <= trials:
-        count, reached = count + 1, reached + 1 + int(min(trials, log(1 - rng.random()) / log1p(-chance)))
+        failures = log(1 - rng.random()) / log1p(-probability)
+        reached += 1 + int(min(trials, failures))
+        count += 1
     return count
 
 
 def move(mask: int, moved: list[int | None] | None) -> int:
-    """The mask for another table. `moved` has each column's position there; None is the same table."""
+    """Carry a mask over to another table. `moved` has each column's position there; None is the same table."""
     return mask if moved is None else mask_of(now for i in positions(mask) if (now := moved[i]) is not None)

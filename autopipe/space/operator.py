@@ -1,23 +1,36 @@
-"""One entry of a config: a class, its wrappers, its ranges and its notes (the keys that start with @)."""
+"""One entry of a config: a class, its wrappers, its ranges and its metadata (the keys that start with @)."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from math import inf
+
+from sklearn.base import BaseEstimator
 
 from autopipe.messages import describe_error, did_you_mean
 from autopipe.records import FACTS
+from autopipe.space import capabilities
 from autopipe.space.component import Component, parse_component
-from autopipe.space.ranges import Range
-from autopipe.space.traits import KERNEL_MODELS, Traits, read_traits
+from autopipe.space.ranges import Gene, Range
+from autopipe.space.traits import MODEL_KINDS, Traits, read_traits
 
-Genes = tuple[Any, ...]
+Genes = tuple[Gene, ...]
 
-_NOTES = ("@family", "@wrappers", "@cost", "@only_if", "@columns", "@weight")
+# The names of a tree's leaf and of its union, which no operator may have.
+INPUT = "input_matrix"
+UNION = "CombineDFs"
+
+_METADATA_KEYS = ("@family", "@wrappers", "@cost", "@only_if", "@columns", "@weight")
+
+
+_LINEAR_COST = (0.01, 1, 1, 0)
+_QUADRATIC_COST = (0.03, 2, 0.5, 0)
 
 
 @dataclass(frozen=True, eq=False)
 class Operator:
+    """A step that the search can put in a pipeline. Its genes, one for each range, choose its parameters."""
+
     name: str
     core: Component
     wrappers: tuple[Component, ...]  # innermost first
@@ -31,6 +44,7 @@ class Operator:
 
     @cached_property
     def ranges(self) -> dict[str, Range]:
+        """The range of each gene, by name."""
         ranges = dict(self.core.genes())
         for wrapper in self.wrappers:
             ranges |= wrapper.genes(f"{wrapper.name}__")
@@ -54,12 +68,14 @@ class Operator:
 
     @property
     def is_model(self) -> bool:
-        return self.traits.kind in ("Classifier", "Regressor")
+        return self.traits.kind in MODEL_KINDS
 
-    def values(self, genes: Genes) -> dict[str, Any]:
+    def values(self, genes: Genes) -> dict[str, object]:
+        """Give the parameter values that these genes stand for."""
         return {name: values.value(gene) for (name, values), gene in zip(self.ranges.items(), genes, strict=True)}
 
-    def create(self, genes: Genes, context: Mapping[str, Any]) -> Any:
+    def create(self, genes: Genes, context: Mapping[str, object]) -> BaseEstimator:
+        """Make the unfitted estimator, inside its wrappers."""
         values = self.values(genes)
         estimator = self.core.create(values, context)
         for wrapper in self.wrappers:
@@ -67,32 +83,45 @@ class Operator:
         return estimator
 
     def seconds(self, rows: int, width: float, outputs: int) -> float:
-        """A first guess at one fit's time."""
+        """Guess the time of one fit."""
         seconds, by_rows, by_columns, by_classes = self.cost
         columns = (width + 10) / 30
         return 0.002 + seconds * (rows / 1000) ** by_rows * columns**by_columns * outputs**by_classes
 
 
+def operator_name(class_name: str) -> str:
+    """Name an operator after its class, with an underscore if a tree has its own use for that name."""
+    return f"{class_name}_" if class_name in (INPUT, UNION) else class_name
+
+
 def parse_operator(
-    path: Any, entry: Any, facts: frozenset[str], where: str, *, literal: bool = False, **parsed: Any
+    path: object, entry: object, meta_features: frozenset[str], where: str, *, literal: bool = False
 ) -> Operator:
-    """`parsed` replaces fields of its component."""
-    core = replace(parse_component(path, entry, where), **parsed)
-    for note in entry:
-        if note.startswith("@") and note not in _NOTES:
-            raise ValueError(f"{where} has an unknown note, {note!r}.{did_you_mean(note, _NOTES)}")
+    """Check one entry of a config. `where` is its place, for error messages."""
+    return make_operator(parse_component(path, entry, where), entry, meta_features, where, literal=literal)
+
+
+def make_operator(
+    core: Component, entry: object, meta_features: frozenset[str], where: str, *, literal: bool
+) -> Operator:
+    """Add an entry's wrappers and metadata to its component, and check that the result can be built."""
+    assert isinstance(entry, Mapping)
+    for key in entry:
+        if key.startswith("@") and key not in _METADATA_KEYS:
+            raise ValueError(f"{where} has an unknown key, {key!r}.{did_you_mean(key, _METADATA_KEYS)}")
     conditions = entry.get("@only_if", {})
-    check_facts(conditions.values(), where)
+    check_meta_features(conditions.values(), where)
+    is_quadratic = capabilities.has(core.factory, capabilities.QUADRATIC_TIME)
     wrappers = entry.get("@wrappers", {}).items()
     operator = Operator(
-        name=core.name,
+        name=operator_name(core.name),
         core=core,
         wrappers=tuple(parse_component(key, params, f"{where}['@wrappers'][{key!r}]") for key, params in wrappers),
-        pinned=frozenset(gene for gene, fact in conditions.items() if fact not in facts),
+        pinned=frozenset(gene for gene, needed in conditions.items() if needed not in meta_features),
         family=entry.get("@family"),
         weight=entry.get("@weight", 1.0),
-        columns=entry.get("@columns", (0, float("inf"))),
-        cost=entry.get("@cost", (0.03, 2, 0.5, 0) if core.name.startswith(KERNEL_MODELS) else (0.01, 1, 1, 0)),
+        columns=entry.get("@columns", (0, inf)),
+        cost=entry.get("@cost", _QUADRATIC_COST if is_quadratic else _LINEAR_COST),
         literal=literal,
     )
     try:
@@ -102,7 +131,7 @@ def parse_operator(
     return operator
 
 
-def check_facts(facts: Iterable[str], where: str) -> None:
-    for fact in facts:
-        if fact not in FACTS:
-            raise ValueError(f"{where}['@only_if'] names an unknown fact, {fact!r}.{did_you_mean(fact, FACTS)}")
+def check_meta_features(names: Iterable[str], where: str) -> None:
+    for name in names:
+        if name not in FACTS:
+            raise ValueError(f"{where}['@only_if'] names an unknown meta-feature, {name!r}.{did_you_mean(name, FACTS)}")

@@ -1,13 +1,12 @@
 """The search space for one problem."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from math import inf
-from typing import Any
 
 from autopipe.messages import did_you_mean
 from autopipe.records import Profile
-from autopipe.space.operator import Genes, Operator, check_facts, parse_operator
+from autopipe.space.operator import Genes, Operator, check_meta_features, operator_name, parse_operator
 from autopipe.space.own import own_operators
 from autopipe.space.template import MOST_OPERATORS, parse_template
 from operator_configs import PRESETS
@@ -17,7 +16,7 @@ DEFAULT_MAX_OPERATORS = 6
 
 @dataclass(frozen=True)
 class Start:
-    """A hand-set pipeline, first step first, and how much good it is expected to do."""
+    """A pipeline that the search starts from, first step first, and how much good it is expected to do."""
 
     steps: tuple[tuple[Operator, Genes], ...]
     gain: float
@@ -25,10 +24,12 @@ class Start:
 
 @dataclass(frozen=True)
 class Space:
+    """The operators that suit one problem, the pipelines to start from, and the limits on a pipeline's shape."""
+
     operators: list[Operator]
-    starts: list[Start]
-    own_starts: list[Start]  # the user's
-    template: list[list[Operator]] | None
+    portfolio: list[Start]  # the config's "@starts"
+    initial_pipelines: list[Start]  # the user's
+    template: list[list[Operator]] | None  # the operators allowed at each step
     max_operators: int
     left_out: dict[str, str]  # operator name -> why it does not suit this problem
 
@@ -40,19 +41,20 @@ class Space:
 
 
 def parse_space(
-    config: Any,
-    template: Any,
+    config: object,
+    template: object,
     profile: Profile,
     *,
-    include: Any = None,
-    exclude: Any = None,
-    initial_pipelines: Any = None,
+    include: object = None,
+    exclude: object = None,
+    initial_pipelines: object = None,
     max_operators: int | None = None,
     literal: bool = False,
 ) -> Space:
-    config = _find_config(config, profile)
+    """Check the user's settings, and keep the operators that suit the data. With `literal`, nothing is scaled."""
+    entries = _find_config(config, profile)
     parsed: dict[str, Operator] = {}
-    for path, entry in config.items():
+    for path, entry in entries.items():
         if path != "@starts":
             _add(parse_operator(path, entry, profile.meta_features, f"config_dict[{path!r}]", literal=literal), parsed)
     left_out = {name: reason for name, operator in parsed.items() if (reason := _unsuitable(operator, profile))}
@@ -61,9 +63,8 @@ def parse_space(
     if exclude is not None:
         left_out |= dict.fromkeys(_names(exclude, "exclude", parsed), "it is in exclude")
     left_out = {name: left_out[name] for name in parsed if name in left_out}
-    operators = {name: operator for name, operator in parsed.items() if name not in left_out}
-    starts = list(_parse_starts(config.get("@starts", ()), operators, left_out, profile))
-    own_starts = list(_own_starts(initial_pipelines, parsed, profile, max_operators or MOST_OPERATORS))
+    portfolio = list(_parse_portfolio(entries.get("@starts", ()), parsed, left_out, profile))
+    initial = list(_parse_initial_pipelines(initial_pipelines, parsed, profile, max_operators or MOST_OPERATORS))
     usable = [operator for name, operator in parsed.items() if name not in left_out]
     if not any(operator.is_model for operator in usable):
         reasons = "".join(f"\n  {name}: {reason}" for name, reason in left_out.items())
@@ -71,32 +72,38 @@ def parse_space(
     slots = None if template is None else parse_template(template, usable, left_out)
     if slots and max_operators and len(slots) > max_operators:
         raise ValueError(f"template has {len(slots)} steps, which is more than max_operators={max_operators}.")
-    return Space(usable, starts, own_starts, slots, max_operators or DEFAULT_MAX_OPERATORS, left_out)
+    return Space(usable, portfolio, initial, slots, max_operators or DEFAULT_MAX_OPERATORS, left_out)
 
 
 def _add(operator: Operator, operators: dict[str, Operator]) -> Operator:
+    """Add an operator under a name that is still free, and return it with that name."""
     while operator.name in operators:  # two may have one class, or classes of one name
         operator = replace(operator, name=f"{operator.name}_")
     operators[operator.name] = operator
     return operator
 
 
-def _names(given: Any, parameter: str, operators: dict[str, Operator]) -> list[str]:
-    if not isinstance(given, str | Collection):
+def _names(given: object, parameter: str, operators: dict[str, Operator]) -> list[str]:
+    """Find the operators that `include` or `exclude` lists, by name or by class."""
+    if not isinstance(given, Collection):
         raise TypeError(f"{parameter} must be a list of operator names, got {given!r}.")
-    names: list[Any] = [given] if isinstance(given, str) else [getattr(name, "__name__", name) for name in given]
-    for name in names:
-        if name not in operators:
-            hint = did_you_mean(name, operators) or f" It has {', '.join(operators)}."
-            raise ValueError(f"{parameter} names {name!r}, which is not in the search space for this task.{hint}")
+    names = []
+    for item in [given] if isinstance(given, str) else given:
+        found = [name for name, op in operators.items() if op.core.factory is item or name == operator_name(str(item))]
+        if not found:
+            hint = did_you_mean(item, operators) or f" It has {', '.join(operators)}."
+            raise ValueError(f"{parameter} names {item!r}, which is not in the search space for this task.{hint}")
+        names += found
     return names
 
 
-def _own_starts(pipelines: Any, operators: dict[str, Operator], profile: Profile, most: int) -> Iterator[Start]:
-    """Their operators are added to `operators`."""
-    if not isinstance(pipelines := [] if pipelines is None else pipelines, list | tuple):
+def _parse_initial_pipelines(
+    pipelines: object, operators: dict[str, Operator], profile: Profile, most: int
+) -> Iterator[Start]:
+    """Check the user's pipelines, and add their steps to `operators`."""
+    if not isinstance(pipelines, list | tuple | None):
         raise TypeError(f"initial_pipelines must be a list of models or pipelines, got {pipelines!r}.")
-    for number, pipeline in enumerate(pipelines):
+    for number, pipeline in enumerate(pipelines or ()):
         where = f"initial_pipelines[{number}]"
         own = own_operators(pipeline, operators, profile, where)
         if len(own) > most:
@@ -107,7 +114,7 @@ def _own_starts(pipelines: Any, operators: dict[str, Operator], profile: Profile
         yield Start(tuple((_add(operator, operators), operator.start) for operator in own), 1.0)
 
 
-def _find_config(config: Any, profile: Profile) -> Mapping[Any, Any]:
+def _find_config(config: object, profile: Profile) -> Mapping[str, object]:
     if config is None:
         config = "sparse" if "sparse" in profile.meta_features else "default"
     if isinstance(config, str):
@@ -120,19 +127,20 @@ def _find_config(config: Any, profile: Profile) -> Mapping[Any, Any]:
 
 
 def _unsuitable(operator: Operator, profile: Profile) -> str | None:
-    traits, facts = operator.traits, profile.meta_features
+    """Say why an operator does not suit the problem, or return None if it does."""
+    traits, meta_features = operator.traits, profile.meta_features
     if operator.is_model:
         if (traits.kind == "Classifier") != (profile.task == "classification"):
             return f"it is a {traits.kind.lower()}"
-        if "probability_metric" in facts and not traits.gives_scores:
+        if "probability_metric" in meta_features and not traits.gives_scores:
             return "the metric needs probabilities, and it has none; try scoring='accuracy'"
-        if "weights" in facts and not traits.takes_weights:
+        if "weights" in meta_features and not traits.takes_weights:
             return "it cannot take sample_weight"
-    if traits.splits_rows_blindly and facts & {"groups", "ordered"}:
+    if traits.splits_rows_blindly and meta_features & {"groups", "ordered"}:
         return "it splits rows inside itself, ignoring groups and time order"
     if traits.kind == "Mask" and len(profile.columns) < 2:
         return "it needs a table with several columns, and no preprocessor"
-    if (traits.kind in ("Encoder", "ColumnSet") or traits.takes_table) and "sparse" in facts:
+    if (traits.kind in ("Encoder", "ColumnSet") or traits.takes_table) and "sparse" in meta_features:
         return "it needs a table, not a sparse matrix"
     low, high = operator.columns
     if not low <= profile.width <= high:
@@ -140,28 +148,34 @@ def _unsuitable(operator: Operator, profile: Profile) -> str | None:
     return None
 
 
-def _parse_starts(
-    entries: Any, operators: dict[str, Operator], left_out: dict[str, str], profile: Profile
+def _parse_portfolio(
+    entries: object, operators: dict[str, Operator], left_out: dict[str, str], profile: Profile
 ) -> Iterator[Start]:
+    """Check the entries of "@starts", and yield those that apply to this problem."""
+    if not isinstance(entries, Iterable):
+        raise TypeError(f"config_dict['@starts'] must be a list of pipelines, got {entries!r}.")
     for number, entry in enumerate(entries):
         where = f"config_dict['@starts'][{number}]"
-        names = [name for name in entry if not name.startswith("@")]
-        for name in names:
-            if name not in operators and name not in left_out:
+        steps = {operator_name(name): values for name, values in entry.items() if not name.startswith("@")}
+        for name in steps:
+            if name not in operators:
                 raise ValueError(f"{where} names {name!r}, which is not in the config.{did_you_mean(name, operators)}")
-        check_facts(entry.get("@only_if", ()), where)
-        (fewest, most), (narrowest, widest) = entry.get("@rows", (0, inf)), entry.get("@columns", (0, inf))
+        needed = entry.get("@only_if", ())
+        check_meta_features(needed, where)
+        fewest, most = entry.get("@rows", (0, inf))
+        narrowest, widest = entry.get("@columns", (0, inf))
         fits = fewest <= profile.rows <= most and narrowest <= profile.width <= widest
-        if fits and set(entry.get("@only_if", ())) <= profile.meta_features and set(names) <= set(operators):
-            steps = tuple((operators[name], _start_genes(operators[name], entry[name], where)) for name in names)
-            yield Start(steps, entry.get("@gain", 1.0))
+        if fits and profile.meta_features.issuperset(needed) and left_out.keys().isdisjoint(steps):
+            chain = tuple((operators[name], _start_genes(operators[name], steps[name], where)) for name in steps)
+            yield Start(chain, entry.get("@gain", 1.0))
 
 
-def _start_genes(operator: Operator, values: Mapping[str, Any], where: str) -> Genes:
+def _start_genes(operator: Operator, values: Mapping[str, object], where: str) -> Genes:
     genes = dict(zip(operator.ranges, operator.start, strict=True))
     for name, value in values.items():
         gene = operator.ranges[name].gene(value) if name in genes else None
         if gene is None:
             raise ValueError(f"{where} sets {operator.name}'s {name}={value!r}, which is outside the config's ranges.")
-        genes[name] = genes[name] if name in operator.pinned else gene
+        if name not in operator.pinned:
+            genes[name] = gene
     return tuple(genes.values())

@@ -1,9 +1,7 @@
 """A template fixes a pipeline's shape: "Selector-Transformer-Classifier", "PCA-SVC"."""
 
-from typing import Any
-
 from autopipe.messages import did_you_mean
-from autopipe.space.operator import Operator
+from autopipe.space.operator import Operator, operator_name
 
 MOST_OPERATORS = 30  # in any tree
 _KINDS = {
@@ -14,8 +12,8 @@ _KINDS = {
 }
 
 
-def parse_template(template: Any, operators: list[Operator], left_out: dict[str, str]) -> list[list[Operator]]:
-    """The operators allowed at each step, first step first."""
+def parse_template(template: object, operators: list[Operator], left_out: dict[str, str]) -> list[list[Operator]]:
+    """List the operators allowed at each step, first step first."""
     if not isinstance(template, str):
         raise TypeError(f"template must be a string such as 'Selector-Classifier', got {template!r}.")
     steps = [step.strip() for step in template.split("-")]
@@ -29,10 +27,11 @@ def parse_template(template: Any, operators: list[Operator], left_out: dict[str,
 
 def _slot(step: str, number: int, operators: list[Operator], left_out: dict[str, str]) -> list[Operator]:
     where = f"template step {number}, {step!r},"
-    if allowed := [op for op in operators if op.name == step or op.traits.kind in _KINDS.get(step, ())]:
+    name = operator_name(step)
+    if allowed := [op for op in operators if op.name == name or op.traits.kind in _KINDS.get(step, ())]:
         return allowed
-    if step in left_out:
-        raise ValueError(f"{where} cannot be used here: {left_out[step]}.")
+    if name in left_out:
+        raise ValueError(f"{where} cannot be used here: {left_out[name]}.")
     if step in _KINDS:
         raise ValueError(f"{where} matches nothing: the search space has no {step} for this task and data.")
     raise ValueError(

@@ -1,35 +1,25 @@
-"""What an operator needs and gives, read from its scikit-learn tags where they can tell."""
+"""What an operator needs and gives, read from its scikit-learn tags and from the table in `capabilities`."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from autopipe.steps import ArithmeticFeatures, ColumnMask, FeatureSetSelector, OwnPipeline, TableEncoder
+from autopipe.space import capabilities
+from autopipe.space.capabilities import has
+from autopipe.steps import ColumnMask, FeatureSetSelector, OwnPipeline, TableEncoder
 
 Kind = Literal["Classifier", "Regressor", "Selector", "Transformer", "Mask", "ColumnSet", "Encoder"]
-
-_TREE_MODULES = ("sklearn.tree", "lightgbm", "xgboost", "catboost")
-_TREE_ENSEMBLES = ("RandomForest", "ExtraTrees", "GradientBoosting", "HistGradientBoosting", "AdaBoost")
-_RESCALERS = {
-    "StandardScaler",
-    "MinMaxScaler",
-    "MaxAbsScaler",
-    "RobustScaler",
-    "QuantileTransformer",
-    "PowerTransformer",
-}
-_MAKE_NON_NEGATIVE = {"MinMaxScaler", "Binarizer", "KBinsDiscretizer", "OneHotEncoder", "SplineTransformer", "NMF"}
-_MAKE_SIGNED = {"StandardScaler", "RobustScaler", "PowerTransformer", "ArithmeticFeatures", "KernelMetric"}
-_PAIR_ROWS = ("KernelRidge", "GaussianProcess", "KernelPCA", "Isomap")
-KERNEL_MODELS = (*_PAIR_ROWS, "SVC", "SVR", "NuSV")
-_PROJECTION_MODULES = ("sklearn.decomposition", "sklearn.kernel_approximation")
+Signs = Literal["kept", "non_negative", "signed"]
+MODEL_KINDS = ("Classifier", "Regressor")
 
 
 @dataclass(frozen=True, slots=True)
 class Traits:
+    """What the grammar, the builder and the cost model know about an operator."""
+
     kind: Kind
     takes_sparse: bool
     takes_missing: bool
@@ -39,52 +29,58 @@ class Traits:
     ignores_scale: bool
     rescales: bool
     makes_dense: bool
+    makes_polynomials: bool
     pairs_rows: bool  # it holds a matrix of all pairs of rows
     takes_table: bool  # as it was read, and not encoded
-    signs: Literal["kept", "non_negative", "signed"]  # an unknown class counts as "kept"; the pre-test will tell
+    signs: Signs  # of its output; an unknown class counts as "kept", and a trial fit will tell
     splits_rows_blindly: bool  # inside itself, without regard to groups or time
 
 
-def read_traits(core: Any, wrapped: Any) -> Traits:
-    """`wrapped` is `core` inside its wrappers, if it has any."""
-    name, module, tags = type(core).__name__, type(core).__module__, get_tags(core).input_tags
-    kind, params = _kind(wrapped), core.get_params()
-    inner = [value for value in params.values() if hasattr(value, "fit")]
-    projects = module.startswith(_PROJECTION_MODULES)
-    signed = projects or name in _MAKE_SIGNED or kind in ("Classifier", "Regressor")
-    neutral = kind in ("Selector", "Mask", "ColumnSet", "Encoder") or isinstance(core, ArithmeticFeatures)
+def read_traits(core: BaseEstimator, wrapped: BaseEstimator) -> Traits:
+    """Read an estimator's traits. `wrapped` is `core` inside its wrappers, if it has any."""
+    kind = _kind(wrapped)
+    tags = get_tags(core).input_tags
+    params = core.get_params()
+    centers = has(core, capabilities.MAY_CENTER) and getattr(core, "with_mean", False)
+    ignores_scale = has(core, capabilities.IGNORES_SCALE) or kind in ("Selector", "Mask", "ColumnSet", "Encoder")
+    inner_models = [value for value in params.values() if hasattr(value, "fit")]
+    last_step = core.estimator[-1] if isinstance(core, OwnPipeline) else core
     return Traits(
         kind=kind,
-        takes_sparse=tags.sparse and not (name == "StandardScaler" and core.with_mean),
+        takes_sparse=tags.sparse and not centers,
         takes_missing=tags.allow_nan and not hasattr(core, "score_func"),
-        takes_weights=has_fit_parameter(_last_step(core), "sample_weight"),
+        takes_weights=has_fit_parameter(last_step, "sample_weight"),
         gives_scores=hasattr(wrapped, "predict_proba") or hasattr(wrapped, "decision_function"),
-        needs_non_negative=tags.positive_only or getattr(params.get("score_func"), "__name__", "") == "chi2",
-        ignores_scale=(_is_trees(core) or neutral) and all(map(_is_trees, inner)),
-        rescales=name in _RESCALERS,
-        makes_dense=projects,
+        needs_non_negative=tags.positive_only or has(params.get("score_func"), capabilities.SCORES_COUNTS),
+        ignores_scale=ignores_scale and all(has(model, capabilities.TREES) for model in inner_models),
+        rescales=has(core, capabilities.RESCALES),
+        makes_dense=has(core, capabilities.PROJECTS),
+        makes_polynomials=has(core, capabilities.MAKES_POLYNOMIALS),
         pairs_rows=pairs_rows(core),
         takes_table=isinstance(core, OwnPipeline),
-        signs="non_negative" if name in _MAKE_NON_NEGATIVE else "signed" if signed else "kept",
-        splits_rows_blindly=any(
-            key.split("__")[-1] == "cv" or (key.endswith("early_stopping") and value) for key, value in params.items()
-        ),
+        signs=_signs(core, kind),
+        splits_rows_blindly=any(_splits_rows(name, value) for name, value in params.items()),
     )
 
 
-def pairs_rows(estimator: Any) -> bool:
-    return any(type(part).__name__.startswith(_PAIR_ROWS) for part in (estimator, *estimator.get_params().values()))
+def pairs_rows(estimator: BaseEstimator) -> bool:
+    """Tell whether an estimator, or one inside it, holds a matrix of all pairs of rows."""
+    return any(has(part, capabilities.PAIRS_ROWS) for part in (estimator, *estimator.get_params().values()))
 
 
-def _last_step(estimator: Any) -> Any:
-    return estimator.estimator[-1] if isinstance(estimator, OwnPipeline) else estimator
+def _splits_rows(parameter: str, value: object) -> bool:
+    return parameter.split("__")[-1] == "cv" or (parameter.endswith("early_stopping") and bool(value))
 
 
-def _is_trees(estimator: Any) -> bool:
-    return type(estimator).__module__.startswith(_TREE_MODULES) or type(estimator).__name__.startswith(_TREE_ENSEMBLES)
+def _signs(core: BaseEstimator, kind: Kind) -> Signs:
+    if has(core, capabilities.MAKES_NON_NEGATIVE):
+        return "non_negative"
+    if kind in MODEL_KINDS or has(core, capabilities.MAKES_SIGNED) or has(core, capabilities.PROJECTS):
+        return "signed"
+    return "kept"
 
 
-def _kind(estimator: Any) -> Kind:
+def _kind(estimator: BaseEstimator) -> Kind:
     if isinstance(estimator, FeatureSetSelector):
         return "ColumnSet"
     if isinstance(estimator, ColumnMask):

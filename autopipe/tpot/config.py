@@ -2,19 +2,20 @@
 
 import os
 import runpy
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from inspect import signature
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from autopipe import steps
 from autopipe.messages import did_you_mean, quietly, warn
-from autopipe.space.component import Fixed, resolve
+from autopipe.private_apis import accepts_value
+from autopipe.space.component import Fixed, nested_path, resolve, takes_any_parameter
 from operator_configs import PRESETS
 from operator_configs.classic import CLASSIC, SCALING
+from operator_configs.models import Config
 
 _OTHER_LIBRARIES = {
     "TPOT MDR": '{"mdr.MDR": {"tie_break": [0, 1]}, "skrebate.ReliefF": {"n_neighbors": [2, 10]}, '
@@ -23,11 +24,14 @@ _OTHER_LIBRARIES = {
 }
 _SAME_NAMES = ("ZeroCount", "OneHotEncoder", "FeatureSetSelector", "CategoricalSelector", "ContinuousSelector")
 _BUILTINS = {name: getattr(steps, name) for name in _SAME_NAMES} | {"StackingEstimator": steps.Stacked}
-_CHOSEN_BY_US: dict[Any, tuple[str, ...]] = {steps.OneHotEncoder: ("sparse", "categorical_features", "dtype")}
+_CHOSEN_BY_US: dict[object, tuple[str, ...]] = {steps.OneHotEncoder: ("sparse", "categorical_features", "dtype")}
 
 
-def translate(config: Any, columns: Sequence[Any], *, strict: bool) -> Any:
-    """If `strict`, an operator that cannot be imported is an error."""
+def translate(config: object, columns: Sequence[Hashable], *, strict: bool) -> object:
+    """Translate a TPOT `config_dict`: a preset's name, a file or a dict.
+
+    What the installed libraries lack is left out with a warning. If `strict`, a missing operator is an error.
+    """
     if config is None or (isinstance(config, Mapping) and not config):
         return None
     if isinstance(config, str) and config in (*PRESETS, "TPOT NN"):
@@ -41,7 +45,8 @@ def translate(config: Any, columns: Sequence[Any], *, strict: bool) -> Any:
         config = _read_file(config)
     if not isinstance(config, Mapping):
         return config  # for the space to refuse
-    translated, left_out = dict[Any, Any](), list[str]()
+    translated: dict[object, object] = {}
+    left_out: list[str] = []
     for path, params in config.items():
         try:
             translated |= {path: params} if path == "@starts" else _entry(path, params, columns, left_out)
@@ -54,14 +59,14 @@ def translate(config: Any, columns: Sequence[Any], *, strict: bool) -> Any:
     return translated
 
 
-def for_template(preset: str, template: Any, task: str) -> dict[Any, Any]:
-    """The preset, with scalers since none is added by itself, and with the classes that the template names."""
+def for_template(preset: str, template: object, task: str) -> Config:
+    """Extend a preset with scalers, since none is added by itself, and with the classes that the template names."""
     named = {step.strip() for step in str(template).split("-")}
     pool = CLASSIC[task] | PRESETS["default"][task]
     return SCALING | {path: pool[path] for path in pool if path.rpartition(".")[2] in named} | PRESETS[preset][task]
 
 
-def _read_file(path: Any) -> Any:
+def _read_file(path: str | os.PathLike[str]) -> object:
     if not Path(path).is_file():
         presets = [*PRESETS, "TPOT NN", *_OTHER_LIBRARIES]
         raise ValueError(
@@ -73,30 +78,28 @@ def _read_file(path: Any) -> Any:
     return names["tpot_config"]
 
 
-def _entry(path: Any, params: Any, columns: Sequence[Any], left_out: list[str]) -> dict[Any, Any]:
+def _entry(path: object, params: object, columns: Sequence[Hashable], left_out: list[str]) -> dict[object, object]:
+    """Translate one class and its parameters, adding what it rejects to `left_out`."""
     factory = _load(path)
     if not isinstance(params, Mapping) or not isinstance(factory, type):
         return {factory: params or None}
     params = {name: values for name, values in params.items() if name not in _CHOSEN_BY_US.get(factory, ())}
     if factory is steps.FeatureSetSelector:
         return {factory: _feature_sets(params, columns)}
-    accepted, kept = signature(factory).parameters, dict[str, Any]()
-    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values())
+    accepted = signature(factory).parameters
+    kept: dict[str, object] = {}
     for name, values in params.items():
-        if name not in accepted and not takes_any and not name.startswith("@"):
+        if name.startswith("@"):
+            kept[name] = values
+        elif name not in accepted and not takes_any_parameter(factory):
             left_out.append(f"{factory.__name__}'s {name}")
-        elif (
-            isinstance(values, Mapping)
-            and len(values) == 1
-            and "." in str(inner := next(iter(values)))
-            and name[0] != "@"
-        ):
+        elif inner := nested_path(values):
             kept[name] = _entry(inner, values[inner], columns, left_out)
-        elif isinstance(values, list | tuple | range | np.ndarray) and name[0] != "@":
-            values = values.tolist() if isinstance(values, np.ndarray) else list(values)
-            good, bad = list[Any](), list[Any]()
-            for value in values:
-                (good if _accepts(factory, name, value) else bad).append(value)
+        elif isinstance(values, list | tuple | range | np.ndarray):
+            values = _as_list(values)
+            with quietly():
+                good = [value for value in values if accepts_value(factory, name, value)]
+                bad = [value for value in values if not accepts_value(factory, name, value)]
             if bad:
                 left_out.append(f"{factory.__name__}'s {name} in {bad}")
             if good or not values:
@@ -106,7 +109,8 @@ def _entry(path: Any, params: Any, columns: Sequence[Any], left_out: list[str]) 
     return {factory: kept}
 
 
-def _load(path: Any) -> Any:
+def _load(path: object) -> object:
+    """Import what a path names, with our stand-ins for `tpot.builtins`. Raise ImportError if it is missing."""
     if isinstance(path, str) and path.startswith("tpot.builtins."):
         if (name := path.rpartition(".")[2]) not in _BUILTINS:
             raise ImportError(f"autopipe has only {', '.join(_BUILTINS)}")
@@ -119,35 +123,27 @@ def _load(path: Any) -> Any:
         raise ImportError(str(error).removeprefix("config_dict: ").rstrip(".")) from None
 
 
-def _accepts(factory: Any, name: str, value: Any) -> bool:
-    """By scikit-learn's own table of allowed values, where the class has one."""
-    from sklearn.utils._param_validation import validate_parameter_constraints
-
-    try:
-        with quietly():
-            validate_parameter_constraints(getattr(factory, "_parameter_constraints", {}), {name: value}, "")
-    except ValueError:
-        return False
-    return True
+def _as_list(values: object) -> list:
+    """List some values, or a single one."""
+    if isinstance(values, np.ndarray):
+        return values.tolist()
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
 
 
-def _feature_sets(params: dict[str, Any], columns: Sequence[Any]) -> dict[str, Any]:
-    """The file is read now, so that neither the model nor its export needs it."""
-    paths, picks = params.get("subset_list"), params.get("sel_subset")
-    paths = [paths] if isinstance(paths, str | os.PathLike) else paths
-    if paths is None or len(paths) != 1 or picks is None:
+def _feature_sets(params: Mapping[str, object], columns: Sequence[Hashable]) -> Config:
+    """Translate FeatureSetSelector's parameters. Its file is read now, so that the model and its export need none."""
+    paths = _as_list(params.get("subset_list"))
+    if len(paths) != 1 or paths[0] is None or params.get("sel_subset") is None:
         raise ValueError("FeatureSetSelector needs subset_list, with the path of one file, and sel_subset.")
     table = pd.read_csv(paths[0], dtype=str, keep_default_na=False, skipinitialspace=True).rename(columns=str.title)
     if not {"Subset", "Features"} <= set(table):
         raise ValueError(f"{paths[0]} must be comma-separated with the header Subset,Size,Features, not {list(table)}.")
     known = {str(column): column for column in columns}
-    features = ([feature.strip() for feature in text.split(";")] for text in table["Features"])
-    subsets = {
-        name: [known[f] for f in listed if f in known] for name, listed in zip(table["Subset"], features, strict=True)
-    }
-    picks = (
-        [picks] if isinstance(picks, str | int) else picks.tolist() if isinstance(picks, np.ndarray) else list(picks)
-    )
+    subsets = {}
+    for name, text in zip(table["Subset"], table["Features"], strict=True):
+        features = [feature.strip() for feature in text.split(";")]
+        subsets[name] = [known[feature] for feature in features if feature in known]
+    picks = _as_list(params["sel_subset"])
     try:
         usable = [pick for pick in picks if steps.FeatureSetSelector(subsets, pick).chosen(columns)]
     except LookupError as error:
