@@ -7,15 +7,24 @@ from helpers import problem_of
 from hypothesis import given
 from hypothesis import strategies as st
 from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.datasets import load_iris, make_friedman1
+from sklearn.decomposition import NMF
+from sklearn.ensemble import BaggingRegressor, StackingRegressor, VotingRegressor
+from sklearn.feature_selection import RFE, RFECV, SequentialFeatureSelector
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LarsCV, LinearRegression, LogisticRegression, Ridge
 from sklearn.metrics import log_loss
-from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, LeaveOneOut, cross_val_predict
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
 
 from autopipe import steps
+from autopipe.steps.base import fit_rows, takes_weights
 from autopipe.steps.sampling import sample_rows
 from autopipe.steps.splitting import inner_splits
 
@@ -246,3 +255,65 @@ def test_scales_do_not_depend_on_a_repeating_order_of_rows(rows, columns):
 def test_inner_splits_of_groups_do_not_follow_a_repeating_order_of_rows():
     _, test = next(inner_splits(np.zeros(800), np.arange(800), 8, ordered=False, classify=False))
     assert set(test % 4) == {0, 1, 2, 3}
+
+
+class KeywordMean(RegressorMixin, BaseEstimator):
+    def fit(self, X, y, **fit_params):
+        self.mean_ = np.average(y, weights=fit_params.get("sample_weight"))
+        return self
+
+    def predict(self, X):
+        return np.full(len(X), self.mean_)
+
+
+SCALED_RIDGE = make_pipeline(MinMaxScaler(), Ridge())
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        KeywordMean(),
+        SCALED_RIDGE,
+        make_pipeline(MinMaxScaler(), TransformedTargetRegressor()),
+        BaggingRegressor(KNeighborsRegressor(), max_samples=600, random_state=0),
+        VotingRegressor([("a", Ridge()), ("b", KeywordMean()), ("c", "drop")]),
+        StackingRegressor([("a", Ridge())]),
+        TransformedTargetRegressor(Ridge(), transformer=MinMaxScaler()),
+        TransformedTargetRegressor(SCALED_RIDGE),
+        GridSearchCV(Ridge(), {"alpha": [1, 2]}),
+        GridSearchCV(SCALED_RIDGE, {"ridge__alpha": [1, 2]}),
+        RFE(Ridge()),
+        steps.ScaledTarget(SCALED_RIDGE),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_weights_change_the_fit_of_a_model_that_takes_them(model):
+    is_high = np.arange(len(Y)) % 2
+    assert takes_weights(model)
+    assert fit_rows(clone(model), X, is_high).predict(X).mean() == pytest.approx(0.5, abs=0.05)
+    assert fit_rows(clone(model), X, is_high, 1 + 8 * is_high).predict(X).mean() == pytest.approx(0.9, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        OneVsRestClassifier(LogisticRegression()),
+        FixedThresholdClassifier(LogisticRegression()),
+        RFECV(Ridge()),
+        SequentialFeatureSelector(Ridge(), n_features_to_select=1),
+        LarsCV(),
+        make_column_transformer((StandardScaler(), [0])),
+        make_pipeline(NMF(1), "passthrough"),
+        make_pipeline(StandardScaler(), KNeighborsRegressor()),
+        TransformedTargetRegressor(KNeighborsRegressor()),
+        GridSearchCV(TransformedTargetRegressor(KNeighborsRegressor()), {}),
+        VotingRegressor([("a", Ridge()), ("b", KNeighborsRegressor())]),
+        VotingRegressor([("a", SCALED_RIDGE)]),
+        StackingRegressor([("a", Ridge())], KNeighborsRegressor()),
+        steps.ScaledTarget(KNeighborsRegressor()),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_model_that_cannot_take_weights_is_fitted_without_them(model):
+    assert not takes_weights(model)
+    fit_rows(clone(model), np.abs(X), (Y > 0).astype(int), np.linspace(0.5, 2, len(Y)))
