@@ -168,6 +168,17 @@ def test_operators_that_would_ignore_weights_or_groups_are_left_out():
     assert list(space_of(config, facts=["ordered"]).left_out) == ["RidgeClassifierCV"]
 
 
+def test_a_model_that_passes_weights_on_through_keywords_is_kept():
+    def left_out(inner):
+        config = {"sklearn.svm.SVR": {}, "sklearn.compose.TransformedTargetRegressor": {"regressor": {inner: {}}}}
+        profile = Profile("regression", 100, 4, 1, tuple("abcd"), frozenset(["weights"]))
+        return parse_space(config, None, profile).left_out
+
+    assert left_out("sklearn.linear_model.Ridge") == {}
+    refused = {"TransformedTargetRegressor": "it cannot take sample_weight"}
+    assert left_out("sklearn.neighbors.KNeighborsRegressor") == refused
+
+
 @given(
     st.sampled_from(["log", "uniform"]),
     st.integers(1, 50) | st.floats(1e-9, 1e6),

@@ -5,11 +5,11 @@ from typing import Literal
 
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.utils import get_tags
-from sklearn.utils.validation import has_fit_parameter
 
 from autopipe.space import capabilities
 from autopipe.space.capabilities import has
 from autopipe.steps import ColumnMask, FeatureSetSelector, OwnPipeline, TableEncoder
+from autopipe.steps.base import takes_weights
 
 Kind = Literal["Classifier", "Regressor", "Selector", "Transformer", "Mask", "ColumnSet", "Encoder"]
 Signs = Literal["kept", "non_negative", "signed"]
@@ -44,12 +44,11 @@ def read_traits(core: BaseEstimator, wrapped: BaseEstimator) -> Traits:
     centers = has(core, capabilities.MAY_CENTER) and getattr(core, "with_mean", False)
     ignores_scale = has(core, capabilities.IGNORES_SCALE) or kind in ("Selector", "Mask", "ColumnSet", "Encoder")
     inner_models = [value for value in params.values() if hasattr(value, "fit")]
-    last_step = core.estimator[-1] if isinstance(core, OwnPipeline) else core
     return Traits(
         kind=kind,
         takes_sparse=tags.sparse and not centers,
         takes_missing=tags.allow_nan and not hasattr(core, "score_func"),
-        takes_weights=has_fit_parameter(last_step, "sample_weight"),
+        takes_weights=takes_weights(core.estimator if isinstance(core, OwnPipeline) else core),
         gives_scores=hasattr(wrapped, "predict_proba") or hasattr(wrapped, "decision_function"),
         needs_non_negative=tags.positive_only or has(params.get("score_func"), capabilities.SCORES_COUNTS),
         ignores_scale=ignores_scale and all(has(model, capabilities.TREES) for model in inner_models),
