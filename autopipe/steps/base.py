@@ -20,6 +20,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 Matrix: TypeAlias = np.ndarray | pd.DataFrame | sparse.csr_matrix
+RowValues: TypeAlias = ArrayLike | None  # a weight or a group for each row, if there are any
 
 # Nothing declares which of scikit-learn's meta-estimators take weights without metadata routing, so they are listed.
 _DRAW_ROWS_BY_WEIGHT = ensemble.AdaBoostRegressor, ensemble.BaggingClassifier, ensemble.BaggingRegressor
@@ -32,7 +33,7 @@ _PASS_ON_WEIGHTS = (
 _PASS_ON_KEYWORDS = GridSearchCV, RandomizedSearchCV, RFE, SelectFromModel, TransformedTargetRegressor
 
 
-def relative_weights(sample_weight: ArrayLike | None) -> np.ndarray | None:
+def relative_weights(sample_weight: RowValues) -> np.ndarray | None:
     """Scale weights so that those above zero average one. Their sum would otherwise change every penalty."""
     if sample_weight is None:
         return None
@@ -83,7 +84,7 @@ def _inner_models(estimator: BaseEstimator) -> list[BaseEstimator]:
 
 
 def fit_params(
-    estimator: BaseEstimator, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    estimator: BaseEstimator, sample_weight: RowValues = None, groups: RowValues = None
 ) -> dict[str, np.ndarray]:
     """Give the arguments of `fit` that hand weights and groups to every step that takes them."""
     if isinstance(estimator, Pipeline):
@@ -107,8 +108,8 @@ def fit_rows(
     estimator: BaseEstimator,
     X: Matrix,
     y: ArrayLike,
-    sample_weight: ArrayLike | None = None,
-    groups: ArrayLike | None = None,
+    sample_weight: RowValues = None,
+    groups: RowValues = None,
     rows: np.ndarray | None = None,
 ) -> BaseEstimator:
     """Fit `estimator` on some of the rows, or on all."""
@@ -119,7 +120,7 @@ def fit_rows(
 
 
 def checked_rows(
-    step: BaseEstimator, X: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None
+    step: BaseEstimator, X: Matrix, y: ArrayLike | None, sample_weight: RowValues
 ) -> tuple[Matrix, np.ndarray, np.ndarray | None]:
     """Check the training rows, and give them in forms that can be indexed."""
     if y is None:
@@ -168,7 +169,7 @@ def with_input_of(tags: Tags, inner: BaseEstimator) -> Tags:
 class Model(BaseEstimator):
     """Scores as a classifier or as a regressor, whichever its tags say that it is."""
 
-    def score(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None) -> float:
         metric = accuracy_score if is_classifier(self) else r2_score
         return metric(y, self.predict(X), sample_weight=sample_weight)
 

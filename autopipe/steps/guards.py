@@ -34,7 +34,8 @@ def target_range(y: ArrayLike, bounds: Bounds, trend: bool) -> tuple[float, floa
     values = np.asarray(y, dtype=float)
     lowest, highest = float(values.min()), float(values.max())
     margin = TREND_MARGIN if trend else MARGIN
-    low, high = lowest - margin * (highest - lowest), highest + margin * (highest - lowest)
+    room = margin * (highest - lowest)
+    low, high = lowest - room, highest + room
     if lowest >= 0:
         low = max(low, lowest / (1 + 2 * margin))
         high = min(high, 1.0) if highest <= 1 else high
@@ -55,19 +56,29 @@ def guarded(
     steps: list[tuple[str, BaseEstimator]], bounds: Bounds = None, trend: bool = False, sharpness: float | None = None
 ) -> Pipeline:
     """Chain steps in a `GuardedPipeline`, or in a plain one if there is nothing to guard."""
-    has_categories = isinstance(reader := steps[0][1], ReadTable) and len(reader.categories) > 0
+    first = steps[0][1]
+    has_categories = isinstance(first, ReadTable) and len(first.categories) > 0
     if bounds is None and sharpness is None and not has_categories:
         return Pipeline(steps)
     return GuardedPipeline(steps, bounds=bounds, trend=trend and isinstance(bounds, str), sharpness=sharpness)
 
 
 class GuardedPipeline(Pipeline):
-    """A `Pipeline` with three guards on its predictions.
+    """Chain steps like a `Pipeline`, and keep its predictions sane on unfamiliar rows.
 
-    - A regression stays within `bounds_`, which `target_range` gives for `bounds` and `trend`.
-    - With `sharpness`, probabilities are those of a `Vote` of one member with that weight, and so never certain.
-    - If the first step is a `ReadTable`, a row with a new category gets its mean prediction over the known
-      levels. Any one encoding would make a tree take it for one of them.
+    If the first step is a `ReadTable`, a row with a new category gets its mean prediction over the known
+    levels. Any one encoding would make a tree take it for one of them.
+
+    Parameters
+    ----------
+    steps, transform_input, memory, verbose
+        As in `Pipeline`.
+    bounds : {"auto", "positive"} or (float, float), default=None
+        The range of a regression's predictions, which `target_range` turns into `bounds_`.
+    trend : bool, default=False
+        Whether the target may trend in time, which widens the automatic bounds.
+    sharpness : float, default=None
+        Gives the probabilities of a `Vote` of one member with this weight, which are never certain.
     """
 
     def __init__(
@@ -109,11 +120,9 @@ class GuardedPipeline(Pipeline):
     @available_if(lambda self: hasattr(self[-1], "predict_proba"))
     def predict_proba(self, X: Table) -> np.ndarray:
         probabilities = self._scores("predict_proba", X)
-        return (
-            probabilities
-            if self.sharpness is None
-            else softmax(self.sharpness * log_probabilities(probabilities), axis=1)
-        )
+        if self.sharpness is None:
+            return probabilities
+        return softmax(self.sharpness * log_probabilities(probabilities), axis=1)
 
     @available_if(lambda self: hasattr(self[-1], "predict_log_proba"))
     def predict_log_proba(self, X: Table) -> np.ndarray:
@@ -124,7 +133,8 @@ class GuardedPipeline(Pipeline):
         return self._scores("decision_function", X)
 
     def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        return (accuracy_score if is_classifier(self) else r2_score)(y, self.predict(X), sample_weight=sample_weight)
+        metric = accuracy_score if is_classifier(self) else r2_score
+        return metric(y, self.predict(X), sample_weight=sample_weight)
 
     def _read(self, X: Table) -> tuple[pd.DataFrame, Pipeline]:
         """Give the table as a leading reader does, and the steps that take it."""
@@ -133,6 +143,7 @@ class GuardedPipeline(Pipeline):
         return X, Pipeline(self.steps)
 
     def _scores(self, method: str, X: Table) -> np.ndarray:
+        """Call `predict_proba` or `decision_function`, and average it for the rows with new levels."""
         table, model = self._read(X)
         scores = getattr(model, method)(table)
         new_rows, is_new = self._new_levels(table)
@@ -148,25 +159,32 @@ class GuardedPipeline(Pipeline):
         return rows, {name: marks[rows] for name, marks in is_new.items() if marks.any()}
 
     def _labels(self, model: Pipeline, table: pd.DataFrame, is_new: dict[Hashable, np.ndarray]) -> np.ndarray:
-        def votes(rows: pd.DataFrame) -> np.ndarray:
+        """Predict the classes of rows with new levels, from their mean probabilities."""
+
+        def indicators(rows: pd.DataFrame) -> np.ndarray:
             return model.predict(rows)[:, None] == model.classes_
 
-        shares = self._mean(getattr(model, "predict_proba", votes), table, is_new)
-        return model[-1].decide(shares) if isinstance(model[-1], Thresholded) else model.classes_[shares.argmax(axis=1)]
+        probabilities = self._mean(getattr(model, "predict_proba", indicators), table, is_new)
+        if isinstance(model[-1], Thresholded):
+            return model[-1].decide(probabilities)
+        return model.classes_[probabilities.argmax(axis=1)]
 
     def _mean(
         self, predict: Callable[[pd.DataFrame], np.ndarray], table: pd.DataFrame, is_new: dict[Hashable, np.ndarray]
     ) -> np.ndarray:
         """Average the predictions for copies of each row, whose new levels are replaced by stand-ins."""
         draws = Counter(zip(*(self[0].levels_[name].stand_ins for name in is_new), strict=True))
-        weights, means = np.array(list(draws.values())) / draws.total(), []
+        weights = np.array(list(draws.values())) / draws.total()
+        means = []
         for batch in gen_batches(len(table), 2000):
             rows = np.arange(batch.start, batch.stop)
             copies = table.iloc[np.tile(rows, len(draws))].reset_index(drop=True)
             for (name, marks), stand_ins in zip(is_new.items(), zip(*draws, strict=True), strict=True):
                 levels = pd.Series(np.repeat(np.array(stand_ins, dtype=object), len(rows)), dtype=object)
-                cells = copies[name].astype(object).mask(np.tile(marks[rows], len(draws)) & levels.notna(), levels)
+                is_replaced = np.tile(marks[rows], len(draws)) & levels.notna()
+                cells = copies[name].astype(object).mask(is_replaced, levels)
                 copies.isetitem(copies.columns.get_loc(name), pd.Categorical(cells.mask(cells == "")))
             predictions = predict(copies)
-            means.append(np.tensordot(weights, predictions.reshape(len(draws), len(rows), *predictions.shape[1:]), 1))
+            by_draw = predictions.reshape(len(draws), len(rows), *predictions.shape[1:])
+            means.append(np.tensordot(weights, by_draw, 1))
         return np.concatenate(means)

@@ -78,7 +78,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def fit_transform(
         self, X: Matrix, y: ArrayLike, sample_weight: np.ndarray | None = None, groups: np.ndarray | None = None
     ) -> np.ndarray:
-        table, y, sample_weight = checked_rows(self, self._table(X, reset=True), y, sample_weight)
+        table = self._table(X, reset=True)
+        _, y, sample_weight = checked_rows(self, table, y, sample_weight)
         self.names_, self.n_features_in_ = table.columns, table.shape[1]
         self.parts_ = self.parts(table)
         with config_context(transform_output="default"):
