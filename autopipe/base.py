@@ -156,7 +156,7 @@ class BaseSearch(RenamedAttributes, BaseEstimator):
             return getattr(self.fitted_pipeline_, method)(X)
 
     def _keep(self, result: Any) -> None:
-        from autopipe.output import tables
+        from autopipe.inspection import tables
         from autopipe.run.afterwards import diagnostics_of
 
         problem, summary = result.optimizer.problem, result.winner.summary

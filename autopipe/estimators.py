@@ -65,7 +65,7 @@ class _AutoPipe(BaseSearch):
         return self._fitted_front
 
     def _keep(self, result: Any) -> None:
-        from autopipe.output import tables
+        from autopipe.inspection import tables
 
         super()._keep(result)
         problem, builder = result.optimizer.problem, result.optimizer.builder
