@@ -17,8 +17,8 @@ from autopipe.steps.frames import Table, as_frame, has_names
 
 def split_targets(Y: Table, names: Sequence[Hashable]) -> list[pd.Series]:
     """Give the column of `Y` for each of `names`: by name if both sides have names, or else by position."""
-    if not has_names(Y) and np.ndim(Y) != 2:
-        raise ValueError(f"Y needs a column for each of the targets {list(names)}, but its shape is {np.shape(Y)}.")
+    if not has_names(Y) and len(shape := np.asarray(Y).shape) != 2:
+        raise ValueError(f"Y needs a column for each of the targets {list(names)}, but its shape is {shape}.")
     table = as_frame(Y)
     missing = [name for name in names if name not in table.columns]
     if has_names(Y) and not missing:
