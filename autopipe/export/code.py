@@ -8,7 +8,6 @@ import builtins
 import keyword
 import re
 import sys
-from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -17,9 +16,9 @@ from threadpoolctl import threadpool_limits
 
 from autopipe.export.definitions import Definitions
 from autopipe.export.expressions import Printer
-from autopipe.inspection.parts import inner_pipeline
-from autopipe.records import Member, Summary
-from autopipe.steps import ReadAsGiven, ReadTable, Thresholded, Vote
+from autopipe.inspection.parts import columns_by_kind, inner_pipeline
+from autopipe.records import Summary
+from autopipe.steps import Thresholded, Vote
 from autopipe.steps.base import fit_rows, relative_weights
 from autopipe.steps.copies import find_copies, groups_with_copies
 from autopipe.steps.read_numbers import read_numbers
@@ -41,34 +40,39 @@ _FIT = '''def fit(X, y, sample_weight=None, groups=None):
 
 
 def export_code(pipeline: Pipeline, summary: Summary) -> str:
+    """Write a module with the unfitted `exported_pipeline`, and a `fit` that trains it as the search did."""
     definitions = Definitions()
+    sections = _model_sections(pipeline, summary, definitions)
+    header = _comment([*_scores(summary), _libraries(definitions), *_frozen_values(summary)])
+    top = "\n\n".join([_DOCSTRING.format(task=summary.task), header, "\n".join(definitions.import_lines())])
+    end = [STEPS_FOLLOW, *definitions.sources, "exported_pipeline = build_pipeline()\n"]
+    return "\n\n\n".join([top, *sections, *end])
+
+
+def _model_sections(pipeline: Pipeline, summary: Summary, definitions: Definitions) -> list[str]:
+    """Write a model's lists of columns, the function that builds it and the one that trains it."""
     printer = Printer(definitions.refer)
     # A first pass takes every name, so that the variables can avoid them. `fit_rows` brings numpy.
     printer.expression([fit_rows, relative_weights, pipeline, clone, threadpool_limits])
     preparation = [_target_line(summary, printer), *_copies_lines(summary, printer)]
     inner = inner_pipeline(pipeline)
-    columns = _column_lists(inner[0], printer)
-    body: list[str] = []
-    last = inner[-1].estimator if isinstance(inner[-1], Thresholded) else inner[-1]
-    if isinstance(last, Vote):
-        for name, member in last.members:
-            body += printer.assign(_variable(name, definitions), member).lines(4)
-    body += printer.expression(pipeline).behind("return ").lines(4)
-    top = [_DOCSTRING.format(task=summary.task), _header(summary, definitions), "\n".join(definitions.import_lines())]
-    sections = [
-        "\n\n".join(top + columns),
-        "\n".join(["def build_pipeline():", *body]),
-        _FIT.format(preparation="\n".join(preparation)),
-        STEPS_FOLLOW,
-        *definitions.sources,
-        "exported_pipeline = build_pipeline()",
-    ]
-    return "\n\n\n".join(sections) + "\n"
+    columns = []
+    for kind, names in columns_by_kind(inner[0]).items():
+        columns += printer.assign(kind.upper(), names, shown_as=names if kind == "dates" else list(names)).lines()
+    build = ["def build_pipeline():"]
+    model = inner[-1].estimator if isinstance(inner[-1], Thresholded) else inner[-1]
+    if isinstance(model, Vote):
+        for name, member in model.members:
+            build += printer.assign(_variable(name, definitions), member, shown_as=member).lines(4)
+    build += printer.expression(pipeline).behind("return ").lines(4)
+    functions = ["\n".join(build), _FIT.format(preparation="\n".join(preparation))]
+    return ["\n".join(["# The columns that it needs.", *columns]), *functions] if columns else functions
 
 
 def _target_line(summary: Summary, printer: Printer) -> str:
-    if (spelling := summary.target_spelling) is not None:
-        arguments = "".join(f", {name}={value!r}" for name, value in spelling.items())
+    """Write the line that gives `y` the form that it had in the search."""
+    if summary.target_spelling is not None:
+        arguments = "".join(f", {name}={value!r}" for name, value in summary.target_spelling.items())
         return f"    y = {printer.refer(read_numbers)}(pd.Series(np.ravel(y)){arguments})"
     # `y` may come as objects, which scikit-learn takes for classes only if they are strings.
     is_typed = summary.label_type.startswith(("bool", "int", "uint", "float"))
@@ -76,6 +80,7 @@ def _target_line(summary: Summary, printer: Printer) -> str:
 
 
 def _copies_lines(summary: Summary, printer: Printer) -> list[str]:
+    """Write the lines that group duplicated rows, if the search did."""
     if summary.copies_reader is None:
         return []
     join, find = printer.refer(groups_with_copies), printer.refer(find_copies)
@@ -86,45 +91,49 @@ def _copies_lines(summary: Summary, printer: Printer) -> list[str]:
     ]
 
 
-def _column_lists(reader: Any, printer: Printer) -> list[str]:
-    if not isinstance(reader, ReadTable | ReadAsGiven):
-        return []
-    lines = ["# The columns that it needs."]
-    for kind in ("numbers", "categories", "dates", "texts", "columns"):
-        if names := getattr(reader, kind, None):
-            lines += printer.assign(kind.upper(), names, names if kind == "dates" else list(names)).lines()
-    return ["\n".join(lines)]
-
-
 def _variable(name: str, definitions: Definitions) -> str:
+    """Turn a member's name into that of a variable which hides nothing."""
     name = re.sub(r"\W|^(?=\d)", "_", name.lower(), flags=re.ASCII)
-    return f"{name}_member" if keyword.iskeyword(name) or definitions.has(name) or hasattr(builtins, name) else name
+    is_taken = keyword.iskeyword(name) or definitions.has(name) or hasattr(builtins, name)
+    return f"{name}_member" if is_taken else name
 
 
-def _header(summary: Summary, definitions: Definitions) -> str:
-    packages = sorted(definitions.packages - sys.stdlib_module_names)
-    versions = [f"{name} {version}" for name in packages if (version := getattr(sys.modules[name], "__version__", ""))]
-    lines = [
-        f"Search score by {summary.metric!r}: {summary.score:.5g}. That is optimistic, since the search chose by it."
-        if np.isfinite(summary.score)
-        else f"It has no score by {summary.metric!r}, since it did not finish every fold.",
-        f"A constant predictor scores {summary.baseline_score:.5g}. Rows: {summary.rows}; folds: {summary.folds}.",
-        *([f"Holdout score: {summary.holdout}."] if summary.holdout else []),
-        *([f"Predictions stay {summary.within_range}."] if summary.target_range else []),
-        f"Libraries: {', '.join(versions)}.",
-    ]
-    frozen = [(member.name, _frozen(member, len(summary.members) > 1)) for member in summary.members]
-    frozen += [("threshold", f"{summary.threshold:g}")] if summary.threshold is not None else []
-    if any(values for _, values in frozen):
-        lines += ["Values that the search froze:", *(f"  {name!r}: {values}" for name, values in frozen if values)]
+def _comment(lines: list[str]) -> str:
     return "\n".join(f"# {line}" for line in lines)
 
 
-def _frozen(member: Member, in_vote: bool) -> str:
-    plan = member.plan
-    values = [
-        (in_vote or member.weight != 1) and f"weight {member.weight:g}",
-        plan.rounds and f"{'at most ' if plan.stop else ''}{plan.rounds} rounds",
-        plan.rows and f"a sample of {plan.rows} rows",
-    ]
-    return ", ".join(value for value in values if isinstance(value, str))
+def _libraries(definitions: Definitions) -> str:
+    packages = sorted(definitions.packages - sys.stdlib_module_names)
+    versions = [f"{name} {version}" for name in packages if (version := getattr(sys.modules[name], "__version__", ""))]
+    return f"Libraries: {', '.join(versions)}."
+
+
+def _scores(summary: Summary) -> list[str]:
+    """Say how the model scored, and what range its predictions have."""
+    score = (
+        f"Search score by {summary.metric!r}: {summary.score:.5g}. That is optimistic, since the search chose by it."
+    )
+    if not np.isfinite(summary.score):
+        score = f"It has no score by {summary.metric!r}, since it did not finish every fold."
+    lines = [score, f"The baseline scores {summary.baseline_score:.5g}. Rows: {summary.rows}; folds: {summary.folds}."]
+    if summary.holdout:
+        lines.append(f"Holdout score: {summary.holdout}.")
+    if summary.target_range:
+        lines.append(f"Predictions stay {summary.within_range}.")
+    return lines
+
+
+def _frozen_values(summary: Summary) -> list[str]:
+    """List the values that were fitted in the search, and are now constants."""
+    lines = []
+    for member in summary.members:
+        values = [f"weight {member.weight:g}"] if len(summary.members) > 1 or member.weight != 1 else []
+        if member.plan.rounds:
+            values.append(f"{'at most ' if member.plan.stop else ''}{member.plan.rounds} rounds")
+        if member.plan.rows:
+            values.append(f"a sample of {member.plan.rows} rows")
+        if values:
+            lines.append(f"  {member.name!r}: {', '.join(values)}")
+    if summary.threshold is not None:
+        lines.append(f"  'threshold': {summary.threshold:g}")
+    return ["Values that the search froze:", *lines] if lines else []

@@ -6,33 +6,41 @@ are copied in, each with the definitions that it refers to.
 
 import ast
 import inspect
+import re
 import symtable
 import sys
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cache
 from types import ModuleType
-from typing import Any
 
 from autopipe.export.expressions import Expression
 
+# By the name that it binds: a statement at the top of a module, and if that is an import, its part for that name.
+Statements = dict[str, tuple[ast.stmt, ast.alias | None]]
+
 
 class Definitions:
+    """Collects the imports and the copied `sources` of one export, and keeps their names apart."""
+
     def __init__(self) -> None:
         self.sources: list[str] = []
-        self._names: dict[str, Any] = {}
-        self._imports: dict[str, set[str]] = defaultdict(set)  # "from x import" or "import" -> names
+        self._names: dict[str, object] = {}
+        self._imports: set[str] = set()
+        self._from_imports: dict[str, set[str]] = defaultdict(set)  # by module
 
     @property
     def packages(self) -> set[str]:
-        modules = [statement.split()[1] for statement in self._imports if statement != "import"]
-        return {name.split()[0].partition(".")[0] for name in [*modules, *self._imports.get("import", ())]}
+        """The top-level packages that the export imports."""
+        return set(map(_package, [*self._imports, *self._from_imports]))
 
     def has(self, name: str) -> bool:
         return name in self._names
 
-    def refer(self, value: Any) -> str:
+    def refer(self, value: Callable[..., object]) -> str:
         """Make a class or function available, and give its name."""
-        module, name = sys.modules.get(getattr(value, "__module__", "numpy")), value.__name__
+        name = value.__name__
+        module = sys.modules.get(getattr(value, "__module__", "numpy"))  # a ufunc may have no module
         if module is None or getattr(module, name, None) is not value:
             raise ValueError(
                 f"{value!r} cannot be exported, because it has no name at the top of a module. Define it there."
@@ -45,20 +53,21 @@ class Definitions:
             alias += "_"
         if self._claim(alias, value):
             imported = name if alias == name else f"{name} as {alias}"
-            self._imports[f"from {_public_home(value, module)} import"].add(imported)
+            self._from_imports[_public_home(value, name, module)].add(imported)
         return alias
 
     def import_lines(self) -> list[str]:
-        """The standard library first."""
-        lines = [f"import {name}" for name in sorted(self._imports.get("import", ()))]
-        for start, names in sorted(item for item in self._imports.items() if item[0] != "import"):
-            line = f"{start} {', '.join(sorted(names))}"
-            wrapped = Expression(f"{start} (", [Expression(name) for name in sorted(names)], ")").lines()
-            lines.append(line if len(wrapped) == 1 else "\n".join(wrapped))
-        standard = [line for line in lines if line.split()[1].partition(".")[0] in sys.stdlib_module_names]
-        return [*standard, *([""] if standard else []), *(line for line in lines if line not in standard)]
+        """Write the imports, those of the standard library first."""
+        lines = [f"import {name}" for name in sorted(self._imports)]
+        for module, names in sorted(self._from_imports.items()):
+            wrapped = Expression(f"from {module} import (", list(map(Expression, sorted(names))), ")").lines()
+            lines.append("\n".join(wrapped) if len(wrapped) > 1 else f"from {module} import {', '.join(sorted(names))}")
+        standard = [line for line in lines if _package(line.split()[1]) in sys.stdlib_module_names]
+        others = [line for line in lines if line not in standard]
+        return [*standard, "", *others] if standard else others
 
     def _copy(self, module: ModuleType, name: str) -> None:
+        """Add the statement that binds `name` in `module`, after all that it needs."""
         lines, statements = _top_level(module, name)
         if name not in statements:
             if name in vars(module):
@@ -66,16 +75,17 @@ class Definitions:
                     f"{name} cannot be exported: define it with a plain statement at the top of the script."
                 )
             return  # a builtin
-        (statement, alias), value = statements[name], getattr(module, name)
+        statement, alias = statements[name]
+        value = getattr(module, name)
         if isinstance(statement, ast.ImportFrom) and _is_copied(str(statement.module)):
             self._copy(sys.modules[str(statement.module)], name)
         elif alias is not None and isinstance(statement, ast.Import):
             self._claim(name, value)
-            self._imports["import"].add(ast.unparse(alias))
+            self._imports.add(ast.unparse(alias))
         elif not self._claim(name, value):
             return
         elif alias is not None and isinstance(statement, ast.ImportFrom):
-            self._imports[f"from {statement.module} import"].add(ast.unparse(alias))
+            self._from_imports[str(statement.module)].add(ast.unparse(alias))
         else:
             for used in _free_names(statement):
                 self._copy(module, used)
@@ -83,35 +93,42 @@ class Definitions:
             source = "\n".join(lines[first - 1 : statement.end_lineno])
             self.sources.append(ast.unparse(statement) if statement.col_offset else source)
 
-    def _claim(self, name: str, value: Any) -> bool:
-        """Whether the name is new to the export."""
+    def _claim(self, name: str, value: object) -> bool:
+        """Take a name for `value`, and tell whether it is new to the export."""
         is_new = name not in self._names
         if self._names.setdefault(name, value) is not value:
             raise ValueError(f"The export needs two different things named {name!r}. Rename yours.")
         return is_new
 
 
+def _package(imported: str) -> str:
+    """Give "scipy" for "scipy.sparse as sp"."""
+    return re.split(r"[. ]", imported)[0]
+
+
 def _is_copied(module: str) -> bool:
     return module == "__main__" or module.startswith("autopipe.steps")
 
 
-def _public_home(value: Any, module: ModuleType) -> str:
-    """sklearn.svm, not sklearn.svm._classes."""
+def _public_home(value: object, name: str, module: ModuleType) -> str:
+    """Find the shortest path to import from: sklearn.svm, not sklearn.svm._classes."""
     parts = module.__name__.split(".")
     homes = (".".join(parts[:length]) for length in range(1, len(parts) + 1))
-    return next(home for home in homes if vars(sys.modules[home]).get(value.__name__) is value)
+    return next(home for home in homes if vars(sys.modules[home]).get(name) is value)
 
 
 def _free_names(statement: ast.stmt) -> list[str]:
-    """The module's names that it uses. Its own variables may be spelled like others of them."""
-    tables, names = [symtable.symtable(ast.unparse(statement), "<export>", "exec")], []
-    for table in tables:
+    """List the global names that a statement uses, without its local variables of the same spelling."""
+    names = []
+    tables = [symtable.symtable(ast.unparse(statement), "<export>", "exec")]
+    for table in tables:  # which grows by the nested scopes
         tables += table.get_children()
         names += sorted(s.get_name() for s in table.get_symbols() if s.is_global() and s.is_referenced())
     return names
 
 
-def _top_level(module: ModuleType, wanted: str) -> tuple[list[str], dict[str, tuple[ast.stmt, ast.alias | None]]]:
+def _top_level(module: ModuleType, wanted: str) -> tuple[list[str], Statements]:
+    """Give a module's lines and statements. `wanted` is for the error's message."""
     try:
         return _parse(inspect.getsource(module))
     except (OSError, TypeError):
@@ -121,8 +138,8 @@ def _top_level(module: ModuleType, wanted: str) -> tuple[list[str], dict[str, tu
 
 
 @cache
-def _parse(source: str) -> tuple[list[str], dict[str, tuple[ast.stmt, ast.alias | None]]]:
-    statements: dict[str, tuple[ast.stmt, ast.alias | None]] = {}
+def _parse(source: str) -> tuple[list[str], Statements]:
+    statements: Statements = {}
     body = ast.parse(source).body
     for statement in body:
         if isinstance(statement, ast.If | ast.Try):

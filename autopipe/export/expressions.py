@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,21 +15,23 @@ WIDTH = 100
 
 @dataclass(frozen=True)
 class Expression:
-    """`opening`, then any items between commas, then `closing`."""
+    """Code that can be wrapped over lines: `opening`, then any items between commas, then `closing`."""
 
     opening: str
     items: list["Expression"] = field(default_factory=list)
     closing: str = ""
 
     def behind(self, prefix: str) -> "Expression":
+        """Put `prefix` in front."""
         return Expression(prefix + self.opening, self.items, self.closing)
 
     def flat(self) -> str:
         return self.opening + ", ".join(item.flat() for item in self.items) + self.closing
 
     def lines(self, indent: int = 0) -> list[str]:
-        """On one line if it fits; else an item to a line, or as many as fit if they are all plain values."""
-        margin, flat = " " * indent, self.flat()
+        """Lay it out on one line if it fits, or else an item to a line. A list of plain values fills its lines."""
+        margin = " " * indent
+        flat = self.flat()
         if indent + len(flat) < WIDTH or not self.items:
             return [margin + flat]
         lines = [margin + self.opening]
@@ -45,18 +46,20 @@ class Expression:
 
 
 class Printer:
-    """`refer` gives the name of a class or function, and `variables` those of objects printed elsewhere."""
+    """Turns objects into expressions. `refer` gives the name by which the code knows a class or function."""
 
-    def __init__(self, refer: Callable[[Any], str]) -> None:
+    def __init__(self, refer: Callable[[Callable[..., object]], str]) -> None:
         self.refer = refer
-        self.variables: dict[int, str] = {}
+        self.variables: dict[int, str] = {}  # by the id of the value
 
-    def assign(self, name: str, value: Any, shown_as: Any = None) -> Expression:
-        expression = self.expression(value if shown_as is None else shown_as).behind(f"{name} = ")
+    def assign(self, name: str, value: object, shown_as: object) -> Expression:
+        """Print `name = shown_as`, and from now on print `value` as that name."""
+        expression = self.expression(shown_as).behind(f"{name} = ")
         self.variables[id(value)] = name
         return expression
 
-    def expression(self, value: Any) -> Expression:
+    def expression(self, value: object) -> Expression:
+        """Print a value, or raise a ValueError if no code would make it."""
         if id(value) in self.variables:
             return Expression(self.variables[id(value)])
         if isinstance(value, np.generic):
@@ -76,17 +79,18 @@ class Printer:
             return Expression("{", items, "}")
         if isinstance(value, np.ndarray):
             return self._call(np.array, [value.tolist()], {})
+        if isinstance(value, datetime.datetime):
+            return self._call(pd.Timestamp, [str(value)], {})
         if isinstance(value, datetime.date):
-            maker = pd.Timestamp if isinstance(value, datetime.datetime) else datetime.date
-            return self._call(maker, [str(value)] if maker is pd.Timestamp else list(value.timetuple()[:3]), {})
+            return self._call(datetime.date, [value.year, value.month, value.day], {})
         if isinstance(value, partial):
             return self._call(partial, [value.func, *value.args], value.keywords)
         if inspect.isclass(value) or inspect.isroutine(value) or isinstance(value, np.ufunc):
             return Expression(self.refer(value))
         return self._constructor(value)
 
-    def _constructor(self, value: Any) -> Expression:
-        """Estimators, splitters and kernels all keep their arguments as attributes."""
+    def _constructor(self, value: object) -> Expression:
+        """Print the call that makes an estimator, a splitter or a kernel, which keep their arguments as attributes."""
         signature = inspect.signature(type(value)).parameters
         if hasattr(value, "get_params"):
             params = value.get_params(deep=False)
@@ -94,22 +98,22 @@ class Printer:
             params = {name: getattr(value, name) for name in signature}
         else:
             raise ValueError(f"The pipeline holds {value!r}, which cannot be written as code.")
-        params = {name: params[name] for name in [*signature, *params] if name in params}
-        changed = {
-            name: v for name, v in params.items() if name not in signature or _differs(v, signature[name].default)
-        }
+        names = [name for name in [*signature, *params] if name in params]  # in the signature's order
+        changed = {name: params[name] for name in names if not _is_default(params[name], signature.get(name))}
         first = next(iter(signature.values()), None)
         if first and first.default is first.empty and first.kind is first.POSITIONAL_OR_KEYWORD:
             return self._call(type(value), [changed.pop(first.name)], changed)
         return self._call(type(value), [], changed)
 
-    def _call(self, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Expression:
+    def _call(
+        self, function: Callable[..., object], arguments: list[object], keywords: dict[str, object]
+    ) -> Expression:
         items = [self.expression(argument) for argument in arguments]
         items += [self.expression(value).behind(f"{name}=") for name, value in keywords.items()]
-        if len(items) == 1 and items[0].opening == "[":
+        if len(items) == 1 and items[0].opening == "[":  # a lone list shares the call's lines
             return Expression(f"{self.refer(function)}([", items[0].items, "])")
         return Expression(f"{self.refer(function)}(", items, ")")
 
 
-def _differs(value: Any, default: Any) -> bool:
-    return type(value) is not type(default) or repr(value) != repr(default)
+def _is_default(value: object, parameter: inspect.Parameter | None) -> bool:
+    return parameter is not None and type(value) is type(parameter.default) and repr(value) == repr(parameter.default)

@@ -1,18 +1,28 @@
 """Find the parts of a finished pipeline."""
 
-from typing import Any
+from collections.abc import Collection, Hashable
 
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from autopipe.steps import InTimeOrder, RowSample
+from autopipe.steps.reading import Reader
 
 
 def inner_pipeline(pipeline: Pipeline, *, fitted: bool = False) -> Pipeline:
-    """The one that starts with the reader, from inside a wrapper that sorts or samples the rows."""
-    if not isinstance(first := pipeline[0], InTimeOrder | RowSample):
+    """Give the pipeline that starts with the reader, from inside any wrapper that sorts or samples the rows."""
+    first = pipeline[0]
+    if not isinstance(first, InTimeOrder | RowSample):
         return pipeline
     return first.estimator_ if fitted else first.estimator
 
 
-def reader_of(pipeline: Pipeline) -> Any:
+def reader_of(pipeline: Pipeline) -> BaseEstimator:
+    """Give the fitted step that takes the user's table."""
     return inner_pipeline(pipeline, fitted=True)[0]
+
+
+def columns_by_kind(reader: BaseEstimator) -> dict[str, Collection[Hashable]]:
+    """Give those of a reader's parameters that name columns, unless they are empty."""
+    kinds = ("numbers", "categories", "dates", "texts", "columns") if isinstance(reader, Reader) else ()
+    return {kind: names for kind in kinds if (names := getattr(reader, kind, None))}

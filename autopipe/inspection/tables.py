@@ -1,7 +1,6 @@
-"""The records as a leaderboard, and as TPOT's dictionary."""
+"""Show the search's records as a leaderboard, and as TPOT's dictionary."""
 
 import dataclasses
-from typing import Any
 
 import pandas as pd
 
@@ -9,11 +8,14 @@ from autopipe.records import Record, Summary
 
 
 def leaderboard(records: list[Record], summary: Summary, noun: str) -> pd.DataFrame:
-    """Best first. Only pipelines that finished every fold have a score."""
+    """Tabulate the candidates, the best first. Only those that finished every fold have a score.
+
+    `noun` is "pipeline", or "mask" for a selector's table.
+    """
     weights = {member.pipeline: member.weight for member in summary.members}
     ranked = sorted(records, key=lambda record: (-record.score, record.operator_count))
 
-    def copied(*names: str) -> dict[str, list[Any]]:
+    def copied(*names: str) -> dict[str, list[object]]:
         return {name: [getattr(record, name) for record in ranked] for name in names}
 
     board = pd.DataFrame(
@@ -34,7 +36,8 @@ def leaderboard(records: list[Record], summary: Summary, noun: str) -> pd.DataFr
     return board.rename(columns={"pipeline": "mask", "operator_count": "n_features"})
 
 
-def evaluated_individuals(records: list[Record]) -> dict[str, dict[str, Any]]:
+def evaluated_individuals(records: list[Record]) -> dict[str, dict[str, object]]:
+    """Map each pipeline's label to its record, as TPOT does."""
     individuals = {}
     for record in records:
         fields = {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}

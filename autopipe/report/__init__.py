@@ -1,4 +1,4 @@
-"""A fitted search as HTML: a whole page, and a summary for notebooks."""
+"""Render a fitted search as HTML: a whole page, and a summary for notebooks."""
 
 from autopipe.report.page import notebook_summary, report_page
 

@@ -6,144 +6,152 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from typing import Any
+from typing import NamedTuple, TypeGuard
 
 import jinja2
 import pandas as pd
 
 from autopipe import plots
 from autopipe.export.code import STEPS_FOLLOW
+from autopipe.inspection.fitted_search import FittedSearch, FittedSelector
 from autopipe.messages import quietly
 from autopipe.records import FAILURES, UNUSED
 from autopipe.report.diagram import boxes
+from autopipe.steps.frames import Table
 
-_TOP_ROWS = 15
+_PAGE_ROWS = 15
+_NOTEBOOK_ROWS = 5
 _MAX_ANCESTORS = 12
 _MAX_CAUSES = 10
 
 
-def report_page(model: Any, X: Any) -> str:
+class Card(NamedTuple):
+    """A number or an image, with the words around it."""
+
+    title: str
+    content: str
+    note: str
+
+
+def report_page(model: FittedSearch, X: Table | None) -> str:
+    """Render the whole report. `X` has rows for the feature importance, if the model's own are not to be used."""
     try:
-        code, no_code = model.export(), None
+        code, why_no_code = model.export() or "", None
     except ValueError as error:
-        code, no_code = "", str(error)
-    board = model.leaderboard_
-    failed = board[board["status"].isin(FAILURES)].astype({"error": str}).groupby(["status", "error"]).size()
+        code, why_no_code = "", str(error)
     head, _, rest = code.partition(STEPS_FOLLOW)
     return _template("page.html").render(
-        **_overview(model, _TOP_ROWS),
-        in_plain_terms=_in_plain_terms(model),
-        diagram=boxes(model.fitted_pipeline_),
-        code=head.strip(),
-        rest_of_code=STEPS_FOLLOW + rest,
-        no_code=no_code,
-        model_figures=list(_model_figures(model, X)),
-        search_figures=list(_search_figures(model)),
-        lineages=[(member, _lineage(board, member.pipeline)) for member in model._summary.members],
-        failures=list(failed.sort_values(ascending=False, kind="stable").items())[:_MAX_CAUSES],
-        n_failed=failed.sum(),
-        n_dropped=(board["status"] == "dropped").sum(),
-        left_out=[(name, kind) for name, kind in model.column_kinds_.items() if kind in UNUSED],
+        **_details(model, X), code=head.strip(), rest_of_code=STEPS_FOLLOW + rest, why_no_code=why_no_code
     )
 
 
-def notebook_summary(model: Any) -> str:
-    return _template("notebook.html").render(**_overview(model, 5))
+def notebook_summary(model: FittedSearch) -> str:
+    """Render the winner, its scores and the top of the leaderboard."""
+    return _template("notebook.html").render(_overview(model, _NOTEBOOK_ROWS))
 
 
-def _overview(model: Any, n_rows: int) -> dict[str, Any]:
-    board, summary = model.leaderboard_, model._summary
-    is_selector, weights = "mask" in board, {member.pipeline: member.weight for member in summary.members}
-    board = board.rename(columns={"mask": "pipeline", "n_features": "operator_count"})
-    shown = board[(board.index < n_rows) | board["pipeline"].isin(weights)]
+def _is_selector(model: FittedSearch) -> TypeGuard[FittedSelector]:
+    return hasattr(model, "support_")
+
+
+def _overview(model: FittedSearch, n_rows: int) -> dict[str, object]:
+    """Gather what both the page and a notebook show. The winner's members are always among the leaderboard's rows."""
+    board = model.leaderboard_.rename(columns={"mask": "pipeline", "n_features": "operator_count"})
+    board["wins"] = board["pipeline"].isin([member.pipeline for member in model._summary.members])
     return {
         "name": type(model).__name__,
-        "summary": summary,
-        "is_selector": is_selector,
-        "noun": "mask" if is_selector else "pipeline",
+        "summary": model._summary,
+        "is_selector": _is_selector(model),
+        "noun": "mask" if _is_selector(model) else "pipeline",
         "columns": model.selected_columns_,
         "n_columns": model.n_features_in_,
         "tried": len(board),
         "seconds": board["elapsed"].max() if len(board) else 0,
-        "rows": [
-            {**row, "place": place, "wins": row["pipeline"] in weights} for place, row in shown.to_dict("index").items()
-        ],
+        "rows": board[(board.index < n_rows) | board["wins"]].reset_index(names="place").to_dict("records"),
     }
 
 
-def _in_plain_terms(model: Any) -> tuple[str, str, str] | None:
-    """The two default metrics mean little to most readers."""
-    summary, answers = model._summary, model._diagnostics
-    judged, note = summary.holdout or summary, "On the holdout." if summary.holdout else "Optimistic."
+def _details(model: FittedSearch, X: Table | None) -> dict[str, object]:
+    """Gather all that the page shows of one search."""
+    board = model.leaderboard_
+    failed = board[board["status"].isin(FAILURES)].astype({"error": str}).groupby(["status", "error"]).size()
+    return _overview(model, _PAGE_ROWS) | {
+        "familiar_score": _familiar_score(model),
+        "diagram": boxes(model.fitted_pipeline_),
+        "model_figures": list(_model_figures(model, X)),
+        "search_figures": list(_search_figures(model)),
+        "lineages": [(member, _lineage(board, member.pipeline)) for member in model._summary.members],
+        "failures": list(failed.sort_values(ascending=False, kind="stable").items())[:_MAX_CAUSES],
+        "n_failed": failed.sum(),
+        "n_dropped": (board["status"] == "dropped").sum(),
+        "left_out": [(name, kind) for name, kind in model.column_kinds_.items() if kind in UNUSED],
+    }
+
+
+def _familiar_score(model: FittedSearch) -> Card | None:
+    """Give the root mean squared error or the accuracy, since the default metrics mean little to most readers."""
+    summary, diagnostics = model._summary, model._diagnostics
+    note = "On the holdout." if summary.holdout else "Optimistic."
     if summary.metric == "neg_mean_squared_error":
-        ours, constant = (_number(abs(score) ** 0.5) for score in (judged.score, judged.baseline_score))
-        return "Root mean squared error", ours, f"{note} A constant's is {constant}."
-    if answers is None or answers.confusion is None or summary.metric == "accuracy":
+        scores = summary.holdout or summary
+        error, baseline = (_number(abs(score) ** 0.5) for score in (scores.score, scores.baseline_score))
+        return Card("Root mean squared error", error, f"{note} The baseline's is {baseline}.")
+    if diagnostics is None or diagnostics.confusion is None or summary.metric == "accuracy":
         return None
-    shares = answers.confusion / answers.confusion.sum()
-    return (
-        "Rows predicted right",
-        f"{shares.trace():.1%}",
-        f"{note} The commonest class has {shares.sum(axis=1).max():.1%}.",
-    )
+    shares = diagnostics.confusion / diagnostics.confusion.sum()
+    return Card("Accuracy", f"{shares.trace():.1%}", f"{note} The commonest class has {shares.sum(axis=1).max():.1%}.")
 
 
-def _model_figures(model: Any, X: Any) -> Iterator[tuple[str, str, str]]:
+def _model_figures(model: FittedSearch, X: Table | None) -> Iterator[Card]:
     if X is not None or model._sample is not None:
-        caption = "1 would be as large a change as shuffling every column together."
-        yield "Columns that it leans on", caption, _image(partial(plots.plot_importances, X=X), model)
-    if answers := model._diagnostics:
-        rows = "the holdout's rows" if answers.on_holdout else "the folds' validation rows, which the search chose by"
-        if answers.confusion is not None:
-            yield "Confusion matrix", f"On {rows}.", _image(plots.plot_confusion, model)
+        note = "1 would be as large a change as shuffling every column together."
+        yield Card("Feature importance", _image(partial(plots.plot_importances, X=X), model), note)
+    if diagnostics := model._diagnostics:
+        note = "On the folds' validation rows, which the search chose by."
+        if diagnostics.on_holdout:
+            note = "On the holdout's rows."
+        if diagnostics.confusion is not None:
+            yield Card("Confusion matrix", _image(plots.plot_confusion, model), note)
         else:
-            yield "Residuals", f"On {rows}.", _image(plots.plot_residuals, model)
+            yield Card("Residuals", _image(plots.plot_residuals, model), note)
 
 
-def _search_figures(model: Any) -> Iterator[tuple[str, str, str]]:
-    yield (
-        "Best score over time",
-        "A dot for each that finished every fold; the poorest are off the axis.",
-        _image(plots.plot_progress, model),
-    )
-    yield "Score against size", "What a smaller one would cost.", _image(plots.plot_score_by_size, model)
-    if hasattr(model, "history_"):
-        yield (
-            "Fitness by generation",
-            "Pruning follows the last generation." if model.guided else "",
-            _image(plots.plot_fitness, model),
-        )
-        yield (
-            "How often each column was chosen",
-            "The winner's come first, in colour.",
-            _image(plots.plot_column_frequency, model),
-        )
+def _search_figures(model: FittedSearch) -> Iterator[Card]:
+    note = "A dot for each that finished every fold; the poorest are off the axis."
+    yield Card("Best score over time", _image(plots.plot_progress, model), note)
+    yield Card("Score against size", _image(plots.plot_score_by_size, model), "What a smaller one would cost.")
+    if _is_selector(model):
+        note = "Pruning follows the last generation." if model.guided else ""
+        yield Card("Fitness by generation", _image(plots.plot_fitness, model), note)
+        note = "The winner's come first, in colour."
+        yield Card("How often each column was chosen", _image(plots.plot_column_frequency, model), note)
 
 
-def _image(plot: Callable[..., Any], model: Any) -> str:
-    """Text stays text, so that the browser's fonts draw any script."""
+def _image(plot: Callable[..., object], model: FittedSearch) -> str:
+    """Draw a plot as an SVG in a data URL. Text stays text, so that the browser's fonts draw any script."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
+    svg = io.BytesIO()
     with quietly(), rc_context({"svg.fonttype": "none", "font.size": 10, "axes.edgecolor": "#8a949c"}):
-        figure, svg = Figure(figsize=(5, 3.4), layout="constrained"), io.BytesIO()
+        figure = Figure(figsize=(5, 3.4), layout="constrained")
         plot(model, figure.add_subplot())
         figure.savefig(svg, format="svg", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
 
 
-def _lineage(board: pd.DataFrame, label: str) -> list[dict[str, Any] | None]:
-    """Oldest first, along each one's first parent. None stands for those that are skipped."""
-    rows, line = board.set_index(board.columns[0]), list[dict[str, Any] | None]()
+def _lineage(board: pd.DataFrame, label: str) -> list[dict[str, object] | None]:
+    """List a candidate's ancestors along each one's first parent, the oldest first. None stands for skipped ones."""
+    rows = board.set_index(board.columns[0])
+    line: list[dict[str, object] | None] = []
     while label in rows.index and len(line) < len(rows):
         row = rows.loc[label]
         parents = row["predecessor"]
-        how = "start" if parents == ("ROOT",) else "crossover" if len(parents) > 1 else "mutation"
-        line.append({"label": label, "how": how, "generation": row["generation"], "score": row["optimistic_score"]})
-        if how == "start":
-            break
+        how = "crossover" if len(parents) > 1 else "mutation"
+        if parents == ("ROOT",):  # which is no row, so the loop ends
+            how = "start"
+        line.insert(0, {"label": label, "how": how, "generation": row["generation"], "score": row["optimistic_score"]})
         label = parents[0]
-    line.reverse()
     return line if len(line) <= _MAX_ANCESTORS else [*line[:2], None, *line[3 - _MAX_ANCESTORS :]]
 
 
@@ -158,11 +166,12 @@ def _template(name: str) -> jinja2.Template:
 
 
 def _number(value: float) -> str:
+    """Format a score, with a true minus sign."""
     if not math.isfinite(value):
         return "none"
     return (f"{value:,.0f}" if 1e4 <= abs(value) < 1e8 else f"{value:.4g}").replace("-", "\u2212")
 
 
 def _short(label: str) -> str:
-    """A pipeline's string without its repeats."""
+    """Drop what a pipeline's label repeats: the operator's name before each setting, and `input_matrix`."""
     return re.sub(r"\b(\w+?__)+(?=\w+=)|input_matrix(, )?", "", label)
