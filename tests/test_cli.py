@@ -46,11 +46,11 @@ def test_fit_then_predict_from_another_dialect(inline, tmp_path, capsys):
 
     new = SALES[["day", "shop", "price"]].rename(columns=str.upper)
     new.to_csv("new.txt", sep=";", decimal=",", date_format="%d.%m.%Y", index=False, encoding="utf-16")
-    assert main(["predict", "sales-fit", "new.txt", "--out", "answers.csv", "--proba"]) == 0
-    answers = pd.read_csv("answers.csv")
-    assert list(answers) == ["Result", "p(Result==sold)", "p(Result=kept)"]
-    assert answers["Result"].tolist() == [label.replace("=", "'=") for label in model.predict(SALES)]
-    np.testing.assert_allclose(answers.iloc[:, 1:], model.predict_proba(SALES))
+    assert main(["predict", "sales-fit", "new.txt", "--out", "predictions.csv", "--proba"]) == 0
+    predictions = pd.read_csv("predictions.csv")
+    assert list(predictions) == ["Result", "p(Result==sold)", "p(Result=kept)"]
+    assert predictions["Result"].tolist() == [label.replace("=", "'=") for label in model.predict(SALES)]
+    np.testing.assert_allclose(predictions.iloc[:, 1:], model.predict_proba(SALES))
 
 
 def test_select_with_a_time_column_and_a_column_that_must_stay(inline, capsys):

@@ -7,7 +7,6 @@ import sys
 import time
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
 from autopipe.cli.options import parser
 
@@ -34,10 +33,16 @@ _FLAGS = {
     "say that the task is classification": "pass --task classification",
     "use regression": "pass --task regression",
 }
+# What is quoted, or part of a path, is the user's and stays as it is.
+_QUOTED_OR_PARAMETER = re.compile(
+    r"(?<!\w)'[^']*'|(?<![\w/.-])(?:" + "|".join(map(re.escape, _FLAGS)) + r")(?![\w/]*\.[a-z]{3})"
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    started, options = time.monotonic(), parser().parse_args(arguments)
+    """Run one command, and return its exit code."""
+    started = time.monotonic()
+    options = parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show must not end the run
     earlier_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -65,8 +70,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _say(kind: str, message: Any) -> None:
-    """What is quoted is the user's, and stays as it is."""
-    parts = r"(?<!\w)'[^']*'|(?<![\w/.-])(?:" + "|".join(map(re.escape, _FLAGS)) + r")(?![\w/]*\.[a-z]{3})"
-    text = re.sub(parts, lambda found: _FLAGS.get(found[0], found[0]), " ".join(str(message).split()))
+def _say(kind: str, message: object) -> None:
+    """Print a message on one line, with flags in the place of parameters."""
+    text = _QUOTED_OR_PARAMETER.sub(lambda found: _FLAGS.get(found[0], found[0]), " ".join(str(message).split()))
     print(f"autopipe: {kind}: {text}", file=sys.stderr)

@@ -1,12 +1,11 @@
-"""fit, select and predict."""
+"""Carry out the commands fit, select and predict."""
 
 import hashlib
 import sys
 import time
-from collections.abc import Mapping
+from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import joblib
 import pandas as pd
@@ -14,16 +13,17 @@ import pandas as pd
 from autopipe.cli.folder import (
     BOARD_FILE,
     FILES,
+    FORMAT,
     MODEL_FILE,
     REPORT_FILE,
     RESULT_FILES,
     RUN_FILE,
     UNFITTED_FILE,
+    Run,
     as_csv,
-    as_json,
     read_run,
     run_folder,
-    write_run,
+    run_writer,
 )
 from autopipe.cli.names import Names, plain
 from autopipe.cli.tables import TrainingTable, new_rows, training_table
@@ -37,42 +37,42 @@ from autopipe.writing import Writer, write_together, write_whole, writing_to
 
 _NOT_RESUMED = ("command", "data", "out", "resume", "overwrite")
 _BUDGET = ("time", "generations")
-_HOLDOUT, _MIN_HOLDOUT_ROWS = 0.2, 30
+_HOLDOUT = 0.2
+_MIN_HOLDOUT_ROWS = 30
 _WRITING_SECONDS = 1.5  # for the report, the model and leaving
 
 
-def search(options: Any, started: float) -> None:
+def search(options: Namespace, started: float) -> None:
+    """Run fit or select, and write the run's folder. `started` is when the command began, by `time.monotonic`."""
     with run_folder(options) as folder:
         earlier = read_run(folder) if options.resume and (folder / RUN_FILE).exists() else None
         if earlier:
             _take_options(options, earlier, folder)
         data = training_table(options)
-        run = {
-            "command": options.command,
-            "options": {name: value for name, value in vars(options).items() if name not in _NOT_RESUMED},
-            "target": data.y.name,
-            "encoding": data.encoding,
-            "data": _digest(options.data),
-        }
+        run = Run(
+            format=FORMAT,
+            command=options.command,
+            options={name: value for name, value in vars(options).items() if name not in _NOT_RESUMED},
+            target=data.y.name,
+            encoding=data.encoding,
+            data=_digest(options.data),
+        )
         if earlier and not _is_same_data(earlier, run, data, folder):
             raise ValueError(f"The run in {folder} was made on other data. Pass another --out, or --overwrite.")
-        model = _model(options, data, folder, started)
+        model = _estimator(options, data, folder, started)
         if not earlier:
-            write_run(folder, run)
+            write_whole(folder / RUN_FILE, run_writer(run))
         if data.encoding:
             print(f"Read {len(data.y):,} rows of {options.data.name} as {data.encoding}.")
         model.fit(data.X, data.y, data.weights, data.groups)
-        if model._summary.settled_for_less and (folder / MODEL_FILE).exists():
-            raise RuntimeError(
-                "There was no time to refit the best, so the earlier model stays. Resume with more time."
-            )
-        _write(model.set_params(warm_start=False, periodic_checkpoint_folder=None), run, folder)
-    if options.command == "select":
+        _write_results(model, run, folder)
+    if isinstance(model, GeneticSelector):
         print(f"Columns ({model.n_features_} of {model.n_features_in_}):", *model.selected_columns_, sep="\n  ")
     print(f"Wrote {', '.join(RESULT_FILES)} and a checkpoint to {folder}")
 
 
-def predict(options: Any) -> None:
+def predict(options: Namespace) -> None:
+    """Predict each row of a file with a run's model, and write the predictions as CSV."""
     folder, out = options.folder, options.out
     run = read_run(folder)
     if not (folder / MODEL_FILE).exists():
@@ -80,27 +80,30 @@ def predict(options: Any) -> None:
     kept = [options.data, *(folder / name for name in FILES)]
     if out and out.exists() and any(path.exists() and out.samefile(path) for path in kept):
         raise ValueError(f"--out {out} would overwrite the data or the run. Name another file.")
-    model, target = joblib.load(folder / MODEL_FILE), run["target"]
+    model = joblib.load(folder / MODEL_FILE)
     if options.proba and not hasattr(model, "predict_proba"):
         raise ValueError(f"--proba needs classes, and this model is a {model.task_}.")
     reader = reader_of(model.fitted_pipeline_)
     if run["format"] == 1:
         run_folders.move_into_reader(run["conventions"], reader)
     rows = new_rows(options, reader)
-    table = pd.DataFrame({target: model.predict(rows)})
+    table = pd.DataFrame({run["target"]: model.predict(rows)})
     if options.proba:
-        table = table.join(
-            pd.DataFrame(model.predict_proba(rows), columns=[f"p({target}={c})" for c in model.classes_])
-        )
+        names = [f"p({run['target']}={label})" for label in model.classes_]
+        table = table.join(pd.DataFrame(model.predict_proba(rows), columns=names))
+    _write_predictions(as_csv(table), out)
+
+
+def _write_predictions(csv: bytes, out: Path | None) -> None:
     if out is None:
         with writing_to("Standard output"):
-            sys.stdout.buffer.write(as_csv(table))
+            sys.stdout.buffer.write(csv)
             sys.stdout.buffer.flush()
     elif out.is_file() or not out.exists():
-        write_whole(out.resolve(), lambda path: path.write_bytes(as_csv(table)))
+        write_whole(out.resolve(), lambda path: path.write_bytes(csv))
     else:
         with writing_to(out):
-            out.write_bytes(as_csv(table))  # a pipe or a device
+            out.write_bytes(csv)  # a pipe or a device
 
 
 def _digest(path: Path) -> str:
@@ -108,14 +111,15 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _is_same_data(earlier: Mapping[str, object], run: Mapping[str, object], data: TrainingTable, folder: Path) -> bool:
+def _is_same_data(earlier: Run, run: Run, data: TrainingTable, folder: Path) -> bool:
     if earlier["format"] == 1:
         return run_folders.is_same_table(folder / MODEL_FILE, data.X)
     return earlier["data"] == run["data"]
 
 
-def _take_options(options: Any, earlier: dict[str, Any], folder: Path) -> None:
-    if (earlier["command"], plain(earlier["target"])) != (options.command, plain(options.target)):
+def _take_options(options: Namespace, earlier: Run, folder: Path) -> None:
+    """Fill in the flags that were not given from the run that is resumed. A new budget replaces all of the old one."""
+    if earlier["command"] != options.command or plain(earlier["target"]) != plain(options.target):
         raise ValueError(f"{folder} is a run of {earlier['command']} for {earlier['target']!r}. Pass another --out.")
     has_budget = any(getattr(options, name) is not None for name in _BUDGET)
     for name, value in earlier["options"].items():
@@ -123,28 +127,16 @@ def _take_options(options: Any, earlier: dict[str, Any], folder: Path) -> None:
             setattr(options, name, value)
 
 
-def _model(options: Any, data: TrainingTable, folder: Path, started: float) -> Any:
-    holdout = options.holdout
-    if holdout is None and len(data.y) < _MIN_HOLDOUT_ROWS:
-        warn(
-            f"{len(data.y)} rows are too few for a holdout, so the only score is the search's own, which is optimistic."
-        )
-    elif holdout is None:
-        holdout = _HOLDOUT
-    seconds = 60 if options.command == "fit" and options.generations is None else None
-    reading = time.monotonic() - started
-    if options.time and reading > max(options.time, 5):
-        raise ValueError(f"Reading {options.data.name} took {reading:.0f} s, which is all of --time. Allow more.")
-    if options.time:
-        seconds = max(1, options.time - reading - _WRITING_SECONDS)
+def _estimator(options: Namespace, data: TrainingTable, folder: Path, started: float) -> AutoPipe | GeneticSelector:
+    """Turn the flags into an unfitted estimator."""
     labels = {plain(label): label for label in data.y.drop_duplicates().tolist()[:3]}
     settings = {
-        "max_time_mins": seconds and seconds / 60,
+        "holdout": _default_holdout(len(data.y)) if options.holdout is None else options.holdout,
+        "max_time_mins": _minutes_to_search(options, started),
         "generations": options.generations,
         "scoring": options.metric,
-        "pos_label": options.positive and labels.get(plain(options.positive), options.positive),
+        "pos_label": labels.get(plain(options.positive), options.positive) if options.positive else None,
         "task": data.task,
-        "holdout": holdout,
         "time_column": data.time_column,
         "column_kinds": {name: kind for name, kind in data.kinds.items() if name in data.X},
         "spelling": asdict(data.hints),
@@ -157,23 +149,45 @@ def _model(options: Any, data: TrainingTable, folder: Path, started: float) -> A
     if options.command == "fit":
         return AutoPipe(**settings)
     kept = list(map(Names(data.X, options.data.name).find, options.keep or ()))
-    bounds = {
-        "min_features": 1 if options.min_columns is None else options.min_columns,
-        "max_features": options.max_columns,
-    }
-    return GeneticSelector(options.model, always_keep=kept, **bounds, **settings)
+    fewest = 1 if options.min_columns is None else options.min_columns
+    return GeneticSelector(
+        options.model, always_keep=kept, min_features=fewest, max_features=options.max_columns, **settings
+    )
 
 
-def _write(model: Any, run: dict[str, Any], folder: Path) -> None:
-    """Write the model and the files that describe it."""
+def _default_holdout(n_rows: int) -> float | None:
+    if n_rows >= _MIN_HOLDOUT_ROWS:
+        return _HOLDOUT
+    warn(f"{n_rows} rows are too few for a holdout, so the only score is the search's own, which is optimistic.")
+    return None
+
+
+def _minutes_to_search(options: Namespace, started: float) -> float | None:
+    """Give what --time leaves after reading the file and before writing the results, or the command's default."""
+    if not options.time:
+        return 1.0 if options.command == "fit" and options.generations is None else None
+    reading = time.monotonic() - started
+    if reading > max(options.time, 5):
+        raise ValueError(f"Reading {options.data.name} took {reading:.0f} s, which is all of --time. Allow more.")
+    return max(1, options.time - reading - _WRITING_SECONDS) / 60
+
+
+def _write_results(model: AutoPipe | GeneticSelector, run: Run, folder: Path) -> None:
+    """Write the model and the files that describe it, unless an earlier model there is likely to be better."""
+    model.set_params(warm_start=False, periodic_checkpoint_folder=None)
+    board = model.leaderboard_.assign(predecessor=model.leaderboard_["predecessor"].map(" | ".join))
     writers: dict[Path, Writer] = {
         folder / MODEL_FILE: lambda path: joblib.dump(model, path),
-        folder / RUN_FILE: lambda path: path.write_text(as_json(run)),
+        folder / RUN_FILE: run_writer(run),
         folder / CODE_FILE: model.export,
-        folder / BOARD_FILE: lambda path: path.write_bytes(_leaderboard_csv(model.leaderboard_)),
+        folder / BOARD_FILE: lambda path: path.write_bytes(as_csv(board)),
         folder / REPORT_FILE: model.report,
     }
     if (folder / MODEL_FILE).exists():
+        if model._summary.settled_for_less:
+            raise RuntimeError(
+                "There was no time to refit the best, so the earlier model stays. Resume with more time."
+            )
         write_together(writers)  # a failure must not leave files of two models side by side
         return
     if model._summary.settled_for_less and (folder / CODE_FILE).exists():
@@ -181,7 +195,3 @@ def _write(model: Any, run: dict[str, Any], folder: Path) -> None:
         warn(f"The code of the better pipeline is in {UNFITTED_FILE}. --resume with more time can fit it.")
     for path, write in writers.items():  # the model first, so that trouble with the rest cannot lose it
         write_whole(path, write)
-
-
-def _leaderboard_csv(leaderboard: pd.DataFrame) -> bytes:
-    return as_csv(leaderboard.assign(predecessor=leaderboard["predecessor"].map(" | ".join)))

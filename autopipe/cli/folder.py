@@ -1,21 +1,22 @@
-"""The folder that a run writes."""
+"""Claim the folder that a run writes, and keep an earlier run in it safe until the new one has a model."""
 
 import json
 import re
 import shutil
 import sqlite3
 from argparse import Namespace
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import NotRequired, TypedDict
 
 import pandas as pd
 
 from autopipe.engine.checkpoint import CODE_FILE, STATE_FILE, refuse_if_in_use
 from autopipe.messages import warn
-from autopipe.writing import write_whole, writing_to
+from autopipe.migrations.run_folders import Conventions
+from autopipe.writing import Writer, write_whole, writing_to
 
 FORMAT = 2
 RUN_FILE, MODEL_FILE, BOARD_FILE, REPORT_FILE = "run.json", "model.joblib", "leaderboard.csv", "report.html"
@@ -27,6 +28,18 @@ _RUN_FILES = (*FILES, f"{STATE_FILE}-journal", UNFITTED_FILE)
 _REPLACED = ".replaced"  # the subfolder where a run waits while --overwrite makes the next
 _FORMULA = re.compile(r"[\t\r]|\s*[=+@-].", re.DOTALL)
 _NUMBER = re.compile(r"[+-]\d+\.?\d*")
+
+
+class Run(TypedDict):
+    """The contents of run.json."""
+
+    format: int
+    command: str
+    options: dict[str, object]
+    target: str
+    encoding: str | None
+    data: str  # the file's hash
+    conventions: NotRequired[Conventions]  # only in format 1
 
 
 @contextmanager
@@ -118,8 +131,7 @@ def _replacing(folder: Path) -> Iterator[None]:
 def _roll_back(folder: Path) -> None:
     """Bring back the run that was moved aside. What the failed one achieved goes to a subfolder."""
     if (folder / MODEL_FILE).exists() or _has_saved_search(folder):
-        names = ("unfinished" if n == 1 else f"unfinished-{n}" for n in count(1))
-        unfinished = next(folder / name for name in names if not (folder / name).exists())
+        unfinished = next(path for path in _numbered(folder / "unfinished") if not path.exists())
         with suppress(OSError):  # a full disk may have no room for a folder, and the earlier run matters more
             _move_run(folder, unfinished)
             warn(f"The earlier run stays in {folder}. To carry on the new one, pass --resume --out {unfinished}.")
@@ -151,21 +163,27 @@ def _files_in(folder: Path) -> list[str]:
 
 
 def _claim(options: Namespace) -> tuple[Path, bool]:
-    """The folder, and whether it was made now. Making it keeps a default name from another command."""
-    stem, last = f"{options.data.stem}-{options.command}", None
-    for folder in [options.out] if options.out else (Path(stem if n == 1 else f"{stem}-{n}") for n in count(1)):
-        if last and (options.resume or options.overwrite) and not folder.exists():
+    """Give the folder, and whether it was made now. Making it keeps a default name from another command."""
+    folders = [options.out] if options.out else _numbered(Path(f"{options.data.stem}-{options.command}"))
+    latest = None
+    for folder in folders:
+        if latest and (options.resume or options.overwrite) and not folder.exists():
             break
         with suppress(FileExistsError):
             folder.mkdir(parents=True)
             return folder, True
-        last = folder
-    if last is None or not last.is_dir():
-        raise ValueError(f"--out {last} is a file, not a folder.")
-    return last, False
+        latest = folder
+    if latest is None or not latest.is_dir():
+        raise ValueError(f"--out {latest} is a file, not a folder.")
+    return latest, False
 
 
-def read_run(folder: Path) -> dict[str, Any]:
+def _numbered(path: Path) -> Iterator[Path]:
+    """Yield path, path-2, path-3 and so on."""
+    return (path if n == 1 else Path(f"{path}-{n}") for n in count(1))
+
+
+def read_run(folder: Path) -> Run:
     if not (folder / RUN_FILE).is_file():
         raise ValueError(f"{folder} has no {RUN_FILE}, so autopipe fit did not write it.")
     run = json.loads((folder / RUN_FILE).read_text(encoding="utf-8"))
@@ -174,23 +192,18 @@ def read_run(folder: Path) -> dict[str, Any]:
     return run
 
 
-def write_run(folder: Path, run: dict[str, Any]) -> None:
-    write_whole(folder / RUN_FILE, lambda path: path.write_text(as_json(run)))
-
-
-def as_json(run: Mapping[str, object]) -> str:
-    """Return the text of run.json."""
-    return json.dumps({"format": FORMAT, **run}, indent=1)
+def run_writer(run: Run) -> Writer:
+    """Make the function that writes run.json."""
+    return lambda path: path.write_text(json.dumps(run, indent=1))
 
 
 def as_csv(table: pd.DataFrame) -> bytes:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    """Write a table as CSV that is safe to open in a spreadsheet."""
+    columns = {_inert(name): cells.map(_inert) if cells.dtype.kind == "O" else cells for name, cells in table.items()}
+    return pd.DataFrame(columns).to_csv(index=False, lineterminator="\n").encode()
 
-    def inert(value: Any) -> Any:
-        return (
-            f"'{value}" if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
-        )
 
-    texts = {name: column.map(inert) for name, column in table.items() if column.dtype.kind == "O"}
-    table = pd.DataFrame({inert(name): texts.get(name, column) for name, column in table.items()})
-    return table.to_csv(index=False, lineterminator="\n").encode()
+def _inert(value: object) -> object:
+    """Put an apostrophe in front of text that a spreadsheet would run as a formula."""
+    is_formula = isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value)
+    return f"'{value}" if is_formula else value

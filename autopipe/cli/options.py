@@ -1,10 +1,10 @@
-"""The commands' arguments."""
+"""Define and check the commands' arguments."""
 
-import argparse
 import re
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from autopipe.cli.names import plain
 
@@ -12,32 +12,28 @@ _UNITS = {"h": 3600, "m": 60, "s": 1}
 _PART = r"(\d+(?:\.\d+)?) ?(h(?:ours?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) ?"
 
 
-class _Parser(argparse.ArgumentParser):
+class _Parser(ArgumentParser):
+    """Reports an error on one line, without the usage."""
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"autopipe: error: {message}. See {self.prog} --help.\n")
 
 
-class _StoreOnce(argparse.Action):
+class _StoreOnce(Action):
     """Store a flag's value, and refuse a second one that differs. argparse would keep the last."""
 
-    def __call__(
-        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, value: object, flag: str | None = None
-    ) -> None:
+    def __call__(self, parser: ArgumentParser, namespace: Namespace, value: object, flag: str | None = None) -> None:
         earlier = getattr(namespace, self.dest)
         if earlier is not None and earlier != value:
             parser.error(f"{flag} takes one value, but was given both {str(earlier)!r} and {str(value)!r}")
         setattr(namespace, self.dest, value)
 
 
-class _AppendKind(argparse.Action):
+class _AppendKind(Action):
     """Collect [column, kind] pairs, and refuse two kinds for one column."""
 
     def __call__(
-        self,
-        parser: argparse.ArgumentParser,
-        namespace: argparse.Namespace,
-        value: Sequence[str] | None,
-        flag: str | None = None,
+        self, parser: ArgumentParser, namespace: Namespace, value: Sequence[str] | None, flag: str | None = None
     ) -> None:
         column, kind = value or ()
         pairs = getattr(namespace, self.dest) or []
@@ -47,11 +43,11 @@ class _AppendKind(argparse.Action):
         setattr(namespace, self.dest, [*pairs, [column, kind]])
 
 
-def parser() -> argparse.ArgumentParser:
+def parser() -> ArgumentParser:
     main = _Parser(prog="autopipe", description="Find a model for a table, and get it as plain Python.")
     commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+    def command(name: str, purpose: str) -> ArgumentParser:
         added = commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.", allow_abbrev=False)
         added.register("action", None, _StoreOnce)  # for every flag that names no action
         return added
@@ -72,7 +68,7 @@ def parser() -> argparse.ArgumentParser:
     return main
 
 
-def _add_data(command: argparse.ArgumentParser) -> None:
+def _add_data(command: ArgumentParser) -> None:
     command.add_argument("data", type=Path, metavar="DATA", help="a CSV, TSV, Parquet or Excel file")
     reading = command.add_argument_group("reading, where the file itself is unclear")
     reading.add_argument("--encoding", help="such as cp1250")
@@ -82,9 +78,9 @@ def _add_data(command: argparse.ArgumentParser) -> None:
     reading.add_argument("--sheet", help="default: the first that has the columns")
 
 
-def _add_search(command: argparse.ArgumentParser, default_time: str) -> None:
+def _add_search(command: ArgumentParser, default_time: str) -> None:
     _add_data(command)
-    add: Any = command.add_argument
+    add = command.add_argument
     add("--target", required=True, metavar="COLUMN", help="the column to predict")
     add("--time", type=_seconds, help=f"for the whole command, such as 90s, 2m or 1h30m; default: {default_time}")
     add("--out", type=Path, metavar="DIR", help="default: a new folder named after DATA")
@@ -107,18 +103,20 @@ def _add_search(command: argparse.ArgumentParser, default_time: str) -> None:
 def _seconds(text: str) -> float:
     seconds = sum(float(number) * _UNITS[unit[0]] for number, unit in re.findall(_PART, text.lower()))
     if not re.fullmatch(f"(?:{_PART})+", text.lower()) or not seconds:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 90s, 2m or 1h30m")
+        raise ArgumentTypeError(f"{text!r} is not a time such as 90s, 2m or 1h30m")
     return seconds
 
 
 def _kind(text: str) -> list[str]:
     column, _, kind = text.rpartition("=")
     if not column:
-        raise argparse.ArgumentTypeError(f"{text!r} is not COLUMN=KIND, such as zip=category")
+        raise ArgumentTypeError(f"{text!r} is not COLUMN=KIND, such as zip=category")
     return [column, kind.strip().lower()]
 
 
 def _delimiter(text: str) -> str:
-    if len(text := "\t" if text in ("tab", r"\t") else text) != 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not one character, or tab")
+    if text in ("tab", r"\t"):
+        return "\t"
+    if len(text) != 1:
+        raise ArgumentTypeError(f"{text!r} is not one character, or tab")
     return text

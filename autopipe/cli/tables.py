@@ -22,6 +22,8 @@ from autopipe.steps.read_numbers import BOOLEANS, is_word
 
 @dataclass(frozen=True)
 class TrainingTable:
+    """What a file and the flags give to the estimator and its `fit`."""
+
     X: pd.DataFrame
     y: pd.Series
     task: TaskName | None
@@ -35,23 +37,25 @@ class TrainingTable:
 
 def training_table(options: Namespace) -> TrainingTable:
     """Part the file's columns by the roles that the flags give them, and drop the rows that have no target."""
-    given_kinds, roles = dict(options.kind or ()), [options.target, options.weight, options.group, options.time_column]
+    given_kinds = dict(options.kind or ())
+    roles = [options.target, options.weight, options.group, options.time_column]
     sheet = _read(options, [name for name in (*roles, *given_kinds) if name])
     names = Names(sheet.table, options.data.name)
-    target, weight, group, clock = (name and names.find(name) for name in roles)
-    if target in (weight, group, clock):
+    target = names.find(options.target)
+    weight, group, time_column = (names.find(name) if name else None for name in roles[1:])
+    if target in (weight, group, time_column):
         raise ValueError(f"{target!r} is the target, so it cannot also be the weight, the group or the time column.")
     kinds = {names.find(name): kind for name, kind in given_kinds.items()}
     hints = _hints(options, sheet).with_decimal_of(sheet.table)
 
     y, task = read_target(sheet.table[target], kinds.get(target), options, hints)
     table = sheet.table.loc[y.index] if len(y) < len(sheet.table) else sheet.table
-    X = table.drop(columns=[name for name in (target, weight, group) if name and name != clock])
+    X = table.drop(columns=[name for name in (target, weight, group) if name and name != time_column])
     if X.empty:
         raise ValueError(f"{names.where} has no column to learn from. If it should, pass --delimiter.")
     weights = _read_alone(table, weight, "number", hints) if weight else None
     groups = _read_alone(table, group, None, hints) if group else None
-    return TrainingTable(X, y, task, weights, groups, clock, kinds, hints, sheet.encoding)
+    return TrainingTable(X, y, task, weights, groups, time_column, kinds, hints, sheet.encoding)
 
 
 def new_rows(options: Namespace, reader: ReadTable) -> pd.DataFrame:
@@ -77,8 +81,9 @@ def _starts_with_units(numbers: pd.DataFrame) -> bool:
 
 
 def _read(options: Namespace, wanted: Collection[str]) -> Sheet:
-    flags = {"encoding": options.encoding, "delimiter": options.delimiter, "sheet": options.sheet}
-    sheet = read_sheet(options.data, wanted, **flags)
+    sheet = read_sheet(
+        options.data, wanted, encoding=options.encoding, delimiter=options.delimiter, sheet=options.sheet
+    )
     if not options.encoding and not (sheet.encoding or "utf").lower().startswith(("utf", "ascii")):
         warn(
             f"{options.data.name} is not Unicode, and is read as {sheet.encoding}, which is Western. "
@@ -88,7 +93,7 @@ def _read(options: Namespace, wanted: Collection[str]) -> Sheet:
 
 
 def _hints(options: Namespace, sheet: Sheet) -> Hints:
-    """Files with semicolons come from places where a point may mark thousands."""
+    """Say how the file is spelled. One with semicolons comes from a place where a point may mark thousands."""
     return Hints(options.decimal or (EITHER if sheet.delimiter == ";" else None), options.date_format, fold_case=True)
 
 

@@ -29,7 +29,7 @@ def read_target(
     """
     cells = Cells(column)
     if kind != "category" and column.dtype.kind not in "OU":
-        return _whole_if_it_is(_with_target(column, column)), options.task
+        return _integers_if_whole(_with_target(column, column)), options.task
     may_be_numbers = kind != "category" and not isinstance(column.dtype, pd.CategoricalDtype)
     is_labelled = options.task == "classification" and cells.words
     spelling = target_spelling(cells, hints.decimal) if may_be_numbers and not is_labelled else None
@@ -38,7 +38,7 @@ def read_target(
 
     decimal = spelling.get("decimal")
     numbers = pd.Series(read_numbers(column, decimal, spelling.get("unit")), column.index, name=column.name)
-    y = _whole_if_it_is(_with_target(numbers, column))
+    y = _integers_if_whole(_with_target(numbers, column))
     is_plain = decimal != "," and pd.to_numeric(column[y.index], errors="coerce").notna().all()
     if is_plain or (options.task or infer_task(y, task_of(options.metric))) == "classification":
         return y, options.task
@@ -47,22 +47,24 @@ def read_target(
 
 
 def _labels(cells: Cells, *, as_written: bool) -> pd.Series:
-    """In a target a missing value costs the row, so "-" beside "+" is a label, and so is "NA" beside "EU"."""
+    """Read a target as labels. A missing one costs the row, so "-" beside "+" is a label, as is "NA" beside "EU"."""
     texts = read_text(cells.column).set_axis(cells.column.index).rename(cells.name)
     if as_written:
         return texts.mask(texts == "")
     others = pd.Series(list(map(str, cells.counts)), dtype=object)
-    are_codes = len(others) and others.str.fullmatch("[A-Z]{2}").all() and "NO" not in cells.counts
-    are_signs = others.str.len().max() == 1
-    texts = texts.mask(
-        texts.isin(MISSING_MARKERS - (_SIGNS if are_signs else set()) - ({"NA"} if are_codes else set()))
-    )
+    missing = set(MISSING_MARKERS)
+    if len(others) and others.str.fullmatch("[A-Z]{2}").all() and "NO" not in cells.counts:
+        missing.discard("NA")
+    if others.str.len().max() == 1:
+        missing -= _SIGNS
+    texts = texts.mask(texts.isin(missing))
     return texts.map(usual_spellings(texts.value_counts().to_dict())) if case_spelling(cells) else texts
 
 
 def _with_target(y: pd.Series, cells: pd.Series) -> pd.Series:
     """Drop the rows that have none, and a last row of totals."""
-    if (n_missing := y.isna().sum()) == len(y):
+    n_missing = y.isna().sum()
+    if n_missing == len(y):
         raise ValueError(f"The target {y.name!r} is empty in every row.")
     if n_missing:
         words = [word for word in cells[y.isna()].dropna().unique().tolist() if str(word).strip()]
@@ -77,5 +79,6 @@ def _with_target(y: pd.Series, cells: pd.Series) -> pd.Series:
     return y
 
 
-def _whole_if_it_is(y: pd.Series) -> pd.Series:
-    return y.astype("int64") if y.dtype.kind == "f" and y.eq(y.round()).all() and y.abs().max() < 2**53 else y
+def _integers_if_whole(y: pd.Series) -> pd.Series:
+    is_whole = y.dtype.kind == "f" and y.eq(y.round()).all() and y.abs().max() < 2**53
+    return y.astype("int64") if is_whole else y

@@ -12,7 +12,7 @@ from autopipe.steps.reading import ReadTable
 
 
 class Conventions(TypedDict):
-    """As `run.json` held them."""
+    """The spellings of the training file, as `run.json` held them."""
 
     decimal: str | None
     date_formats: Mapping[Hashable, str]
