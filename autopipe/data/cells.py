@@ -25,7 +25,7 @@ class Cells:
 
     @cached_property
     def probe(self) -> list[object]:
-        """Some distinct cells that are not missing."""
+        """A sample of the distinct cells that are not missing."""
         filled = np.flatnonzero(self.column.notna())
         sample = self.column.iloc[filled[random_rows(len(filled), _PROBED_ROWS)]]
         return list(_counted(sample)) or list(self.counts)[:_PROBED_ROWS]
@@ -49,7 +49,7 @@ class Cells:
         return len(self.probe) <= most and len(self.counts) <= most
 
     def words_mark_missing(self) -> bool:
-        """Among numbers or dates, one distinct word marks missing values, and so do several among many."""
+        """Tell whether the words among numbers or dates mark missing values: one word does, or a few among many."""
         n_values = len(self.counts) - len(self.words)
         return n_values > 0 and (len(self.words) <= 1 or n_values > 10 * len(self.words))
 
@@ -65,6 +65,7 @@ def have_few_levels(n_levels: int, n_rows: int) -> bool:
 
 
 def _counted(column: pd.Series) -> dict[object, int]:
+    """Count the rows of each distinct cell, without padding and missing values."""
     try:
         codes, cells = distinct_cells(column)
     except TypeError as error:

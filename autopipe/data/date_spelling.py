@@ -95,7 +95,7 @@ def zone_spelling(cells: Cells) -> Spelling:
 
 
 def _most_compact(readings: dict[str, pd.Series]) -> dict[str, pd.Series]:
-    """A day of the month that is taken for a two-digit year spreads the dates over decades."""
+    """Drop the readings that spread the dates over decades, by taking the day of the month for a two-digit year."""
     spans = {form: dates.max() - dates.min() for form, dates in readings.items()}
     limit = 3 * min(spans.values()) + pd.Timedelta(days=1000)
     return {form: dates for form, dates in readings.items() if "%y" not in form or spans[form] <= limit}
@@ -121,12 +121,12 @@ def _likeliest_formats(probe: pd.Series) -> list[str]:
 
 
 def _is_whole_date(guess: str) -> bool:
-    """pandas also guesses a lone year, a day before its month, and a 24-hour clock beside PM."""
+    """Rule out pandas' poor guesses: a lone year, a day before its month, and a 24-hour clock beside PM."""
     return "%Y" in guess and guess != "%Y" and not re.match(r"%Y.?%d", guess) and not ("%H" in guess and "%p" in guess)
 
 
 def _listed_formats() -> list[str]:
-    """Those that pandas cannot guess."""
+    """List the formats that pandas cannot guess."""
     days = [*_DAYS, *(day.replace("%y", "%Y") for day in _DAYS)]
     return [day + time for day in days for time in _TIMES]
 
@@ -139,6 +139,7 @@ def _reads(form: str, text: str) -> bool:
 
 
 def _refuse_mixed_formats(cells: Cells, probe: pd.Series, odd: pd.Series) -> None:
+    """Raise if the cells are dates, but in no single format."""
     if sum(len(text) < _LONGEST_DATE and bool(_LIKE_A_DATE.match(text)) for text in probe) < 0.9 * len(cells.probe):
         return
     with quietly():

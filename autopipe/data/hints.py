@@ -34,6 +34,7 @@ class Hints:
 
 
 def check_hints(spelling: object) -> Hints:
+    """Check the `spelling` parameter."""
     if spelling is None:
         return Hints()
     names = [field.name for field in fields(Hints)]

@@ -11,18 +11,19 @@ _MIN_CHANGES = 25  # with fewer expected, one of thousands of columns could pass
 
 
 def warn_of_leaks(table: pd.DataFrame, targets: np.ndarray, classify: bool, rows: np.ndarray) -> None:
-    """Sorted by such a column, with its gaps at one end, neighbouring rows have nearly the same target."""
+    """Warn of each column by which the rows can be sorted so that neighbours have nearly the same target."""
     size = min(len(rows), _MAX_ROWS, max(100, _MAX_CELLS // table.shape[1]))
     rows = np.random.default_rng(0).choice(rows, size, replace=False)
-    sample, y = table.iloc[rows], np.unique(targets[rows], return_inverse=True)[1]
+    _, y = np.unique(targets[rows], return_inverse=True)
     shares = np.bincount(y) / size
-    if (changes_by_chance := size * (1 - shares @ shares)) < _MIN_CHANGES:
+    changes_by_chance = size * (1 - shares @ shares)
+    if changes_by_chance < _MIN_CHANGES:
         return
-    if (is_other := (sample.dtypes != np.float64).to_numpy()).any():
-        sample = sample.copy()
-        for i in np.flatnonzero(is_other):
-            sample.isetitem(i, pd.factorize(sample.iloc[:, i], sort=True)[0])
-    steps = np.diff(y.astype(np.int32)[np.argsort(sample.to_numpy(dtype=float), axis=0, kind="stable")], axis=0)
+    sample = table.iloc[rows].copy(deep=False)
+    for position in np.flatnonzero(sample.dtypes != np.float64):
+        sample.isetitem(position, pd.factorize(sample.iloc[:, position], sort=True)[0])
+    orders = np.argsort(sample.to_numpy(dtype=float), axis=0, kind="stable")  # missing values go to one end
+    steps = np.diff(y.astype(np.int32)[orders], axis=0)
     if classify:
         gives_away = np.count_nonzero(steps, axis=0) - len(shares) <= 0.01 * changes_by_chance
         gives_away &= len(shares) < changes_by_chance / 4

@@ -1,8 +1,8 @@
 """The largest table that is taken."""
 
-from typing import Any
-
 from scipy import sparse
+
+from autopipe.steps.frames import Table
 
 MIN_ROWS = 4
 MAX_ROWS = 100_000_000
@@ -11,9 +11,9 @@ MAX_SPARSE_COLUMNS = 2**25
 MAX_VALUES = 5_000_000_000
 
 
-def check_size(X: Any) -> None:
-    """From its shape alone, before anything is copied."""
-    shape: Any = getattr(X, "shape", ())
+def check_size(X: Table) -> None:
+    """Refuse a table that is too large or too small, from its shape alone, before anything is copied."""
+    shape: tuple[int, ...] = getattr(X, "shape", ())
     if len(shape) != 2:
         return
     rows, columns = shape
@@ -21,7 +21,7 @@ def check_size(X: Any) -> None:
     for count, limit, what, way_out in [
         (rows, MAX_ROWS, "rows", "Pass a sample"),
         (columns, MAX_SPARSE_COLUMNS if is_sparse else MAX_COLUMNS, "columns", "Drop some first"),
-        (X.nnz if is_sparse else rows * columns, MAX_VALUES, "values", "Pass a sample"),
+        (getattr(X, "nnz", 0) if is_sparse else rows * columns, MAX_VALUES, "values", "Pass a sample"),
     ]:
         if count > limit:
             raise ValueError(f"X has {count:,} {what}, and the limit is {limit:,}. {way_out}.")

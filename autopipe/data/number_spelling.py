@@ -79,7 +79,7 @@ def number_spelling(cells: Cells, decimal: str | None, *, forced: bool = False) 
 
 
 def target_spelling(cells: Cells, decimal: str | None) -> Spelling | None:
-    """Do the same for a target, where a word is a label or a slip, and never just marks a missing value."""
+    """Find how a target's numbers are written. Here a word is a label or a slip, and marks no missing value."""
     words = [word for word in cells.words if word.lower() not in _MISSING_WORDS]
     if not words:
         return number_spelling(cells, decimal) if cells.probe else None
@@ -124,7 +124,7 @@ def _has_valid_digits(text: str) -> bool:
 
 
 def _only_mark(cells: Cells) -> str | None:
-    """A column of a few levels has no say: its "1,2" may be two answers to one question."""
+    """Give the one decimal mark that reads a column. Among a few levels, "1,2" may be a list and shows none."""
     texts = [cell for cell in cells.probe[:50] if isinstance(cell, str) and not is_word(cell)]
     amounts = [split_amount(text) for text in texts if "." in text or "," in text]
     if not amounts or not all(map(split_amount, texts)):
@@ -150,7 +150,9 @@ def _commonest_unit(cells: Cells, values: list[object]) -> str | None:
 
 def _best_reading(values: list[object], unit: str | None, decimal: str | None) -> tuple[str | None, list[float | None]]:
     """Give the mark that reads more cells than the other, or else the currency's or the table's, and the numbers."""
-    usual = "." if unit in POINT_CURRENCIES else None if decimal == EITHER else decimal
+    usual = None if decimal == EITHER else decimal
+    if unit in POINT_CURRENCIES:
+        usual = "."
     first, other = (",", ".") if usual == "," else (".", ",")
     readings = {first: [parse_number(cell, first, unit) for cell in values]}
     if usual and None not in readings[usual]:
@@ -172,6 +174,7 @@ def _with_two_readings(values: list[object], unit: str | None, decimal: str | No
 
 
 def _are_plain_codes(cells: Cells, numbers: np.ndarray) -> bool:
+    """Tell whether whole numbers have leading zeros, or more digits than a float holds."""
     if (numbers > np.floor(numbers)).any():
         return False
     if (kind := infer_dtype(cells.column)) == "string":

@@ -28,6 +28,7 @@ def respell(reader: ReadTable, table: pd.DataFrame, hints: Hints) -> None:
 
 
 def _number_spelling(cells: Cells, trained: Spelling, decimal: str | None) -> Spelling:
+    """Find how a column of the new file writes its numbers. Where it does not show, `trained` decides."""
     had_commas = trained.get("decimal") == ","
     if decimal is None:  # the file shows no mark, so "1.200" may be as in training, or not
         decimal = EITHER if had_commas else trained.get("decimal")

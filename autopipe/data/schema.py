@@ -101,10 +101,13 @@ def _describe(cells: Cells, given: str | None, decimal: str | None, hints: Hints
     if given == "number" or (given is None and may_be_numbers):
         spelling = number_spelling(cells, decimal, forced=given is not None)
         if spelling is not None:
-            schema.kinds[name], schema.spellings[name] = "number", spelling
+            schema.kinds[name] = "number"
+            schema.spellings[name] = spelling
             return
     if given in (None, "date") and (form := date_format_of(cells, [hints.date_format], forced=given is not None)):
-        schema.kinds[name], schema.spellings[name], schema.date_formats[name] = "date", zone_spelling(cells), form
+        schema.kinds[name] = "date"
+        schema.spellings[name] = zone_spelling(cells)
+        schema.date_formats[name] = form
         return
     kind = schema.kinds[name] = given or string_kind(cells)
     if kind == "category" and hints.fold_case and given is None:
@@ -115,10 +118,12 @@ def _describe(cells: Cells, given: str | None, decimal: str | None, hints: Hints
             schema.kinds[name] = "identifier"
         else:
             schema.spellings[name] = serial
-            schema.doubtful += [name] if kind == "identifier" else []
+            if kind == "identifier":
+                schema.doubtful.append(name)
 
 
 def _with_columns(table: pd.DataFrame, new: dict[Hashable, np.ndarray]) -> pd.DataFrame:
+    """Replace some columns, without copying the others."""
     if not new:
         return table
     columns = {i: new[name] if name in new else table.iloc[:, i].array for i, name in enumerate(table.columns)}
@@ -126,7 +131,7 @@ def _with_columns(table: pd.DataFrame, new: dict[Hashable, np.ndarray]) -> pd.Da
 
 
 def _kinds_of_numbers(numbers: pd.DataFrame) -> dict[Hashable, str]:
-    """All at once, since there may be thousands."""
+    """Tell which numeric columns are empty, constant, codes or identifiers: all at once, as there may be thousands."""
     values = numbers.to_numpy(dtype=float, na_value=np.nan)
     known = np.isfinite(values)
     is_constant = known.all(axis=0) & (values == values[0]).all(axis=0)

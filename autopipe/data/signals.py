@@ -31,7 +31,8 @@ class Signals:
 
     def __init__(self, table: pd.DataFrame, targets: np.ndarray, classify: bool, rows: np.ndarray) -> None:
         self.n_rows = len(rows)
-        self.rows = rows[random_rows(len(rows), int(np.clip(_MOST_CELLS // (table.shape[1] + 1), 1000, _MOST_ROWS)))]
+        sample_size = int(np.clip(_MOST_CELLS // (table.shape[1] + 1), 1000, _MOST_ROWS))
+        self.rows = rows[random_rows(len(rows), sample_size)]
         self.table = table.iloc[self.rows]
         self.Y = main_target_columns(targets[self.rows], classify)
 
@@ -62,7 +63,7 @@ class Signals:
 
     @cached_property
     def _linear_fit(self) -> tuple[np.ndarray, np.ndarray]:
-        """The standardized numbers and their slopes. Neither, if there are so many that they would fit noise."""
+        """Give the standardized numbers and their slopes, or none if there are so many that they would fit noise."""
         numbers = self._numbers
         if numbers.shape[1] > min(_MOST_COVARIATES, len(numbers) / 10):
             numbers = numbers.iloc[:, :0]
@@ -78,7 +79,9 @@ class Signals:
         codes, texts = pd.factorize(column.to_numpy(dtype=object), use_na_sentinel=False)
         counts, means = _level_means(codes, self._residuals)
         if len(texts) <= MOST_INDICATORS:  # what a serial number's prefixes leave
-            return _excess((counts[:, None] * means**2).sum() / self._residuals.var(axis=0).sum(), len(texts) - 1)
+            chi_square = (counts[:, None] * means**2).sum() / self._residuals.var(axis=0).sum()
+            freedom = len(texts) - 1
+            return freedom > 0 and chi_square > freedom + _CODES_Z * np.sqrt(2 * freedom)
         # One row for each distinct string, or a repeated one would predict itself.
         chosen = random_rows(len(texts), size)
         return _are_alike_in_target(texts[chosen], means[chosen])
@@ -96,12 +99,9 @@ class Signals:
 
 
 def _level_means(codes: np.ndarray, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give each level's number of rows, and its mean of each column of `Y`."""
     counts = np.bincount(codes)
     return counts, np.column_stack([np.bincount(codes, column) for column in Y.T]) / counts[:, None]
-
-
-def _excess(chi_square: float, freedom: int) -> bool:
-    return freedom > 0 and chi_square > freedom + _CODES_Z * np.sqrt(2 * freedom)
 
 
 def _are_alike_in_target(texts: np.ndarray, Y: np.ndarray) -> bool:
@@ -111,7 +111,7 @@ def _are_alike_in_target(texts: np.ndarray, Y: np.ndarray) -> bool:
     Y = Y - Y.mean(axis=0)
 
     def likeness(targets: np.ndarray) -> float:
-        """The sum, over pairs of different strings, of their letters' product times their targets'."""
+        """Sum, over pairs of different strings, their letters' product times their targets'."""
         return ((terms.T @ targets) ** 2).sum() - own_products @ (targets**2).sum(axis=1)
 
     rng = np.random.default_rng(0)
@@ -128,7 +128,7 @@ def _is_rough(codes: np.ndarray, Y: np.ndarray) -> bool:
         return False
 
     def excess(first: np.ndarray, second: np.ndarray) -> float:
-        """How much more two levels' means differ than noise would have them."""
+        """Measure how much more two levels' means differ than noise would have them."""
         squares = ((means[first] - means[second]) ** 2).sum(axis=-1) / (1 / counts[first] + 1 / counts[second])
         return float(squares.mean() / noise - 1)
 

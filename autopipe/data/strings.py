@@ -13,7 +13,7 @@ from autopipe.steps.sampling import random_rows
 _SERIAL_ROWS = 2000
 _LONGEST_SERIAL = 100  # letters, with all that stands around it
 _MOST_NUMBERS = 6
-_SERIAL_GAPS = 5  # a serial number may skip so many for each that it uses
+_SERIAL_SKIPS = 5  # a serial number may skip so many for each that it uses
 
 
 def string_kind(cells: Cells) -> str:
@@ -33,7 +33,7 @@ def string_kind(cells: Cells) -> str:
 
 
 def _refuse_vectors(cells: Cells) -> None:
-    """As tags, coordinates or an embedding would lose their order and their sizes."""
+    """Refuse lists of numbers. Read as tags, coordinates or an embedding would lose their order and sizes."""
     lists = (cell for cell in cells.column.dropna()[:100] if isinstance(cell, list | np.ndarray))
     if any(isinstance(item, float | np.floating) and item % 1 > 0 for cell in lists for item in cell):
         raise ValueError(
@@ -57,27 +57,28 @@ def serial_spelling(cells: Cells) -> Spelling | None:
     if not texts or np.mean(list(map(len, texts))) > _LONGEST_SERIAL:
         return {}
     is_hexadecimal = all(re.fullmatch(r"(0x)?[0-9a-fA-F]{1,15}", text) for text in texts)
-    if is_hexadecimal and _count_rows([int(text, 16) for text in texts], len(texts), len(column)):
+    if is_hexadecimal and _are_serial([int(text, 16) for text in texts], len(texts), len(column)):
         return None
     return _by_digits(texts, len(column))
 
 
 def _by_digits(texts: list[str], n_rows: int) -> Spelling | None:
+    """Find which run of digits, counting from the end, is a serial number."""
     numbers = [[int(digits) for digits in re.findall(r"\d{1,300}", text)] for text in texts]
     has_one_shape = len({re.sub(r"\d+", "0", text) for text in texts}) == 1
     if has_one_shape and len(set(texts)) >= 0.9 * len(texts) and _are_sorted(numbers):
         return None
     for place in range(1, _MOST_NUMBERS + 1):
-        if _count_rows([row[-place] for row in numbers if len(row) >= place], len(texts), n_rows):
+        if _are_serial([row[-place] for row in numbers if len(row) >= place], len(texts), n_rows):
             return {"serial": place}
     return {}
 
 
-def _count_rows(numbers: list[int], n_texts: int, n_rows: int) -> bool:
+def _are_serial(numbers: list[int], n_texts: int, n_rows: int) -> bool:
     """Tell whether nearly each text has a number of its own, and they come in order or lie close together."""
     if len(set(numbers)) < 0.9 * n_texts:
         return False
-    return _are_sorted(numbers) or max(numbers) - min(numbers) <= _SERIAL_GAPS * n_rows
+    return _are_sorted(numbers) or max(numbers) - min(numbers) <= _SERIAL_SKIPS * n_rows
 
 
 def _are_sorted(values: list[int] | list[list[int]]) -> bool:
