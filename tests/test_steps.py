@@ -89,8 +89,8 @@ def test_a_rows_encoding_is_finite_and_independent_of_its_batch(raw, numbers, ca
     assert numbers != "unit" or together.min() >= 0
 
 
-def test_a_gap_first_seen_in_predict_becomes_the_median():
-    table = pd.DataFrame({"whole": [1.0, 2.0, 9.0], "gappy": [1.0, np.nan, 3.0]})
+def test_a_missing_value_first_seen_in_predict_becomes_the_median():
+    table = pd.DataFrame({"whole": [1.0, 2.0, 9.0], "partial": [1.0, np.nan, 3.0]})
     encoder = steps.TableEncoder("raw", keep_missing=True).fit(table, [0, 1, 0])
     np.testing.assert_array_equal(encoder.transform(table.head(1) * np.nan), [[2, np.nan]])
 
@@ -303,7 +303,7 @@ def test_weights_change_the_fit_of_a_model_that_takes_them(model):
         SequentialFeatureSelector(Ridge(), n_features_to_select=1),
         LarsCV(),
         make_column_transformer((StandardScaler(), [0])),
-        make_pipeline(NMF(1), "passthrough"),
+        make_pipeline(NMF(1, tol=0.1), "passthrough"),
         make_pipeline(StandardScaler(), KNeighborsRegressor()),
         TransformedTargetRegressor(KNeighborsRegressor()),
         GridSearchCV(TransformedTargetRegressor(KNeighborsRegressor()), {}),
@@ -317,3 +317,12 @@ def test_weights_change_the_fit_of_a_model_that_takes_them(model):
 def test_a_model_that_cannot_take_weights_is_fitted_without_them(model):
     assert not takes_weights(model)
     fit_rows(clone(model), np.abs(X), (Y > 0).astype(int), np.linspace(0.5, 2, len(Y)))
+
+
+def test_calibration_hands_groups_to_its_model():
+    groups = np.repeat(np.arange(200), 3)
+    labels = np.random.default_rng(0).integers(2, size=200)[groups]
+    model = steps.Calibrated(make_pipeline(steps.Stacked(KNeighborsRegressor(1)), SVC()))
+    calibrated = model.fit(groups[:, None], labels, groups=groups).estimator_
+    alone = fit_rows(clone(model.estimator), groups[:, None], labels, groups=groups)
+    np.testing.assert_array_equal(calibrated[-1].dual_coef_, alone[-1].dual_coef_)
