@@ -19,6 +19,7 @@ from autopipe.steps.table_encoder import Part, TableEncoder
 
 
 class StoredTableEncoder(TableEncoder):
+    """Turns into a `TableEncoder` as it is unpickled."""
     def __setstate__(self, state: dict[str, object]) -> None:
         encoder = TableEncoder()
         upgraded = vars(encoder) | {name: state[name] for name in encoder.get_params() if name in state}
@@ -31,6 +32,7 @@ class StoredTableEncoder(TableEncoder):
 
 
 class StoredTextEncoder(TextEncoder):
+    """Turns into a `TextEncoder` as it is unpickled."""
     def __setstate__(self, state: dict[str, object]) -> None:
         _become(self, FittedTextEncoder if "effects_" in state else TextEncoder, state)
 
@@ -41,7 +43,7 @@ def _become(instance: object, kind: type, state: dict[str, object]) -> None:
 
 
 class FittedTextEncoder(TextEncoder):
-    """Words alone, split by scikit-learn's default pattern."""
+    """Encodes a text as 0.3.0 did: by its words alone, split by scikit-learn's default pattern."""
 
     def transform(self, X: pd.Series) -> np.ndarray:
         fitted = SimpleNamespace(**vars(self))
@@ -51,7 +53,7 @@ class FittedTextEncoder(TextEncoder):
 
 
 class FittedTableEncoder(SimpleNamespace):
-    """All kinds of column in one step, which has only its attributes from `fit`."""
+    """Encodes all kinds of column in one step as 0.3.0 did, from the attributes that it stored."""
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:
         codes = {i: _codes(X.iloc[:, i].array, levels) for i, levels in self.levels_.items()}
@@ -103,6 +105,6 @@ class FittedTableEncoder(SimpleNamespace):
 
 
 def _codes(column: pd.Categorical, levels: pd.Index) -> np.ndarray:
-    """0 for a missing value, the levels from 1, and -1 for a new level."""
+    """Code a missing value as 0, the levels from 1, and a new level as -1."""
     found = levels.get_indexer(column.categories)
     return np.append(np.where(found < 0, -1, found + 1), 0)[column.codes]

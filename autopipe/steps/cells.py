@@ -7,22 +7,8 @@ import numpy as np
 import pandas as pd
 
 _MISSING_WORDS = ("na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", r"\n")
-MISSING_MARKERS = frozenset(
-    [
-        "",
-        "?",
-        "-",
-        "--",
-        ".",
-        "\u2013",
-        "\u2014",
-        "NaN",
-        "NaT",
-        "Null",
-        *_MISSING_WORDS,
-        *map(str.upper, _MISSING_WORDS),
-    ]
-)
+_MISSING_SIGNS = ("", "?", "-", "--", ".", "\u2013", "\u2014")
+MISSING_MARKERS = frozenset([*_MISSING_SIGNS, "NaN", "NaT", "Null", *_MISSING_WORDS, *map(str.upper, _MISSING_WORDS)])
 
 
 class Spelling(TypedDict, total=False):
@@ -62,6 +48,7 @@ def cast_by_arrow(column: pd.Series, arrow_type: str) -> pd.Series | None:
 
 
 def as_text(cell: object) -> str:
+    """Write a cell as text, in which 7.0 is "7" and a list is its sorted tags."""
     if isinstance(cell, float | np.floating) and cell.is_integer():
         return str(int(cell))
     return str(_tags_as_text(cell)).strip()

@@ -10,7 +10,7 @@ from autopipe.steps.base import Matrix, take
 from autopipe.steps.cells import distinct_cells
 from autopipe.steps.sampling import random_rows
 
-_CHANCE = 0.01  # of a row's having a twin, below which a twin is a copy
+_COINCIDENCE = 0.01  # an equal row is a copy if it is less probable than this
 _LEAST_COPIES = 5  # fewer cannot flatter a score
 _LEAST_SHARE = 0.02
 _AMPLE_COLUMNS = 300
@@ -32,8 +32,8 @@ def find_copies(X: Matrix, y: ArrayLike) -> np.ndarray | None:
     if n_mixed > 0.1 * len(np.unique(patterns[firsts][is_repeated])):
         return None
 
-    log_chances = _log_chances(take(table, firsts)) + _log_shares(targets[firsts])
-    is_unlikely = np.log(n_rows) + log_chances < np.log(_CHANCE)
+    log_probabilities = _log_probabilities(take(table, firsts)) + _log_shares(targets[firsts])
+    is_unlikely = np.log(n_rows) + log_probabilities < np.log(_COINCIDENCE)
     originals = np.where(is_unlikely[kinds], firsts[kinds], np.arange(n_rows))
     is_copy = originals != np.arange(n_rows)
     # The copies of a rare class are few in all, and still decide its score.
@@ -44,8 +44,10 @@ def find_copies(X: Matrix, y: ArrayLike) -> np.ndarray | None:
 
 def groups_with_copies(originals: np.ndarray | None, groups: ArrayLike | None) -> np.ndarray | None:
     """Join each copy to its original's group, unless that would leave too few groups to split."""
-    if originals is None or groups is None:
-        return originals if groups is None else np.asarray(groups)
+    if groups is None:
+        return originals
+    if originals is None:
+        return np.asarray(groups)
     codes = pd.factorize(np.ravel(groups))[0]
     n_groups = codes.max() + 1
     links = sparse.coo_matrix((np.ones(len(codes)), (codes, codes[originals])), shape=(n_groups, n_groups))
@@ -56,14 +58,11 @@ def groups_with_copies(originals: np.ndarray | None, groups: ArrayLike | None) -
 def _without_row_labels(table: pd.DataFrame) -> pd.DataFrame:
     """Drop the columns of whole numbers or strings that never repeat. They may have been added after the copying."""
     first_rows = _as_numbers(table[:200])
-    may_be_labels = ~(first_rows > np.floor(first_rows)).any(axis=0) & np.diff(np.sort(first_rows, axis=0), axis=0).all(
-        axis=0
-    )
-    labels = [
-        position
-        for position in np.flatnonzero(may_be_labels)
-        if (column := table.iloc[:, position]).dtype.kind != "M" and len(distinct_cells(column)[1]) == len(table)
-    ]
+    is_whole = ~(first_rows > np.floor(first_rows)).any(axis=0)
+    is_distinct = np.diff(np.sort(first_rows, axis=0), axis=0).all(axis=0)
+    columns = {position: table.iloc[:, position] for position in np.flatnonzero(is_whole & is_distinct)}
+    columns = {i: column for i, column in columns.items() if column.dtype.kind != "M"}
+    labels = [i for i, column in columns.items() if len(distinct_cells(column)[1]) == len(table)]
     return table.iloc[:, np.delete(np.arange(table.shape[1]), labels)] if labels else table
 
 
@@ -77,23 +76,26 @@ def _as_numbers(table: pd.DataFrame) -> np.ndarray:
 
 def _patterns(values: np.ndarray) -> np.ndarray:
     """Number the distinct rows. Further columns are hashed only for the rows that still have a twin, soon few."""
-    hashes, rows, start = np.zeros(len(values), np.uint64), np.arange(len(values)), 0
+    hashes = np.zeros(len(values), np.uint64)
+    rows = np.arange(len(values))
+    start = 0
     factors = 2 * np.random.default_rng(0).integers(0, 2**62, values.shape[1:]).astype(np.uint64) + 1
     while len(rows) and start < values.shape[1]:
         columns = slice(start, 2 * start + 1)
         block = values[rows, columns]
         hashes[rows] += pd.util.hash_array(block.ravel()).reshape(block.shape) @ factors[columns]
-        rows, start = rows[pd.Index(hashes[rows]).duplicated(keep=False)], columns.stop
+        rows = rows[pd.Index(hashes[rows]).duplicated(keep=False)]
+        start = columns.stop
     return pd.factorize(hashes)[0]
 
 
 def _sparse_patterns(X: sparse.csr_matrix) -> np.ndarray:
-    """Only equal rows have the same product with a random vector."""
+    """Number the distinct rows. Only equal rows have the same product with a random vector."""
     return pd.factorize(X @ np.random.default_rng(0).random(X.shape[1]))[0]
 
 
-def _log_chances(X: pd.DataFrame | sparse.csr_matrix) -> np.ndarray:
-    """The log of each row's probability, if the columns were drawn independently."""
+def _log_probabilities(X: pd.DataFrame | sparse.csr_matrix) -> np.ndarray:
+    """Give the log of each row's probability, if the columns were drawn independently."""
     if sparse.issparse(X):
         cells = pd.factorize(pd.util.hash_array(X.data) + X.indices.astype(np.uint64))[0]  # each column's values
         logs = np.log(np.bincount(cells)[cells] / X.shape[0])

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from autopipe.steps.base import main_target_columns
+from autopipe.steps.base import RowValues, main_target_columns
 from autopipe.steps.names import Names, as_names, input_names
 from autopipe.steps.splitting import inner_splits
 
@@ -33,10 +33,11 @@ class LevelEncoder(TransformerMixin, BaseEstimator):
             self.n_repeated_.append(int((counts > 1).sum()))
 
     def _codes(self, X: pd.DataFrame) -> list[np.ndarray]:
-        return [
-            np.array([*(levels.get(level, -1) for level in column.categories.tolist()), 0])[column.codes]
-            for column, levels in zip(_categoricals(X), self.levels_, strict=True)
-        ]
+        columns = []
+        for column, levels in zip(_categoricals(X), self.levels_, strict=True):
+            codes = [levels.get(level, -1) for level in column.categories.tolist()]
+            columns.append(np.array([*codes, 0])[column.codes])  # pandas codes a missing value as -1
+        return columns
 
 
 class LevelCodes(LevelEncoder):
@@ -79,24 +80,31 @@ class TargetMeans(LevelEncoder):
     """Give each level the mean of its rows' standardized target, shrunk to zero. Training rows get it out of fold.
 
     A new level gets the mean of the levels that had a single row, since each of those is new out of fold.
+
+    Parameters
+    ----------
+    classify : bool, default=False
+        Whether the target holds class labels.
+    ordered : bool, default=False
+        Whether the rows are in time order, so that the latest are held out.
     """
 
     def __init__(self, classify: bool = False, ordered: bool = False) -> None:
         self.classify = classify
         self.ordered = ordered
 
-    def fit(
-        self, X: pd.DataFrame, y: ArrayLike, sample_weight: np.ndarray | None = None, groups: np.ndarray | None = None
-    ) -> Self:
+    def fit(self, X: pd.DataFrame, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None) -> Self:
         self.fit_transform(X, y, sample_weight, groups)
         return self
 
     def fit_transform(
-        self, X: pd.DataFrame, y: ArrayLike, sample_weight: np.ndarray | None = None, groups: np.ndarray | None = None
+        self, X: pd.DataFrame, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None
     ) -> np.ndarray:
         self._fit_levels(X)
         Y = main_target_columns(y, self.classify)
-        weights = np.ones(len(Y)) if sample_weight is None else sample_weight / np.mean(sample_weight)
+        weights = (
+            np.ones(len(Y)) if sample_weight is None else np.asarray(sample_weight) / np.asarray(sample_weight).mean()
+        )
         columns = [(codes, len(levels)) for codes, levels in zip(self._codes(X), self.levels_, strict=True)]
         self.means_ = [_level_means(codes, n_levels, Y, weights) for codes, n_levels in columns]
 
@@ -122,7 +130,7 @@ def _categoricals(X: pd.DataFrame) -> list[pd.Categorical]:
 
 
 def _level_means(codes: np.ndarray, n_levels: int, Y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """A row for each code, and a last one for new levels."""
+    """Give a row of shrunk means for each code, and a last one for new levels."""
     size = n_levels + 2
     centred = Y - weights @ Y / (weights.sum() or 1)
     sums = np.column_stack([np.bincount(codes, weights * column, size) for column in centred.T])

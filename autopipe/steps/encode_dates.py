@@ -21,7 +21,8 @@ class DateParts(TransformerMixin, BaseEstimator):
 
     def transform(self, X: pd.Series) -> np.ndarray:
         moments = X.to_numpy(dtype="datetime64[us]")
-        one_day, day = np.timedelta64(1, "D"), moments.astype("datetime64[D]")
+        one_day = np.timedelta64(1, "D")
+        day = moments.astype("datetime64[D]")
         days = (moments - np.datetime64(0, "D")) / one_day
         weekday = (np.floor(days) + 3) % 7  # 1970 began on a Thursday
         day_of_year = (day - moments.astype("datetime64[Y]")) / one_day + 1

@@ -18,7 +18,7 @@ TREND_MARGIN = 3.0  # the same for time, which is expected to move on
 
 
 class NumberStep(TransformerMixin, BaseEstimator):
-    """A transformer of floats, among which NaN is a missing value."""
+    """Checks the input of a transformer of floats, among which NaN is a missing value."""
 
     def _floats(self, X: ArrayLike, *, reset: bool) -> np.ndarray:
         return validate_data(self, X, reset=reset, dtype=float, ensure_all_finite=False)
@@ -32,8 +32,12 @@ class NumberStep(TransformerMixin, BaseEstimator):
 class NumberRange(OneToOneFeatureMixin, NumberStep):
     """Keep numbers near their range in training, so that one mistyped cell cannot run away with a prediction.
 
-    The columns at the positions in `trends` are times, which may go further up. A missing value becomes the
-    median, unless `keep_missing` and the column had some in training, for the model to learn from.
+    Parameters
+    ----------
+    keep_missing : bool, default=False
+        Whether missing values stay, in columns that had some in training. All others become the median.
+    trends : sequence of int, default=()
+        The positions of the columns that are times, which may go further up.
     """
 
     def __init__(self, keep_missing: bool = False, trends: Sequence[int] = ()) -> None:
@@ -74,7 +78,15 @@ class NormalScores(OneToOneFeatureMixin, NumberStep):
 
 
 class LinearSplines(NumberStep):
-    """Give the columns as `scaler` does, and for each a ramp from 0 to 1 between neighbouring `knots`."""
+    """Scale the columns, and add for each a ramp from 0 to 1 between every two neighbouring knots.
+
+    Parameters
+    ----------
+    scaler : transformer
+        Scales the columns themselves.
+    knots : int, default=3
+        The number of inner knots, which are placed at percentiles.
+    """
 
     def __init__(self, scaler: BaseEstimator, knots: int = 3) -> None:
         self.scaler = scaler

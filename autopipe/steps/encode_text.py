@@ -13,7 +13,7 @@ from sklearn.linear_model import Ridge
 from sklearn.utils import gen_batches
 from sklearn.utils.extmath import randomized_svd
 
-from autopipe.steps.base import fit_rows, main_target_columns
+from autopipe.steps.base import RowValues, fit_rows, main_target_columns
 from autopipe.steps.cells import MISSING_MARKERS
 from autopipe.steps.names import Names, as_names, input_names
 from autopipe.steps.sampling import random_rows
@@ -30,10 +30,19 @@ _LONG_WORD = 12
 
 
 class TextEncoder(TransformerMixin, BaseEstimator):
-    """Give what ridge models of a text say of the target, and the text's topics.
+    """Encode a text as ridge models' predictions of the target, and as its topics.
 
     Prose is read by its words. Names, codes, URLs, tags and scripts without spaces are also read by their
     letter n-grams. The training rows get the ridge models' predictions out of fold.
+
+    Parameters
+    ----------
+    n_topics : int, default=16
+        The number of singular vectors of the TF-IDF matrix to add.
+    classify : bool, default=False
+        Whether the target holds class labels.
+    ordered : bool, default=False
+        Whether the rows are in time order, so that the latest are held out.
     """
 
     def __init__(self, n_topics: int = 16, classify: bool = False, ordered: bool = False) -> None:
@@ -41,14 +50,12 @@ class TextEncoder(TransformerMixin, BaseEstimator):
         self.classify = classify
         self.ordered = ordered
 
-    def fit(
-        self, X: Iterable[str], y: ArrayLike, sample_weight: np.ndarray | None = None, groups: np.ndarray | None = None
-    ) -> Self:
+    def fit(self, X: Iterable[str], y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None) -> Self:
         self.fit_transform(X, y, sample_weight, groups)
         return self
 
     def fit_transform(
-        self, X: Iterable[str], y: ArrayLike, sample_weight: np.ndarray | None = None, groups: np.ndarray | None = None
+        self, X: Iterable[str], y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None
     ) -> np.ndarray:
         blocks = self.fit_terms(X)
         common = blocks[-1][random_rows(blocks[-1].shape[0], 4000)][:, :4000]
@@ -77,7 +84,7 @@ class TextEncoder(TransformerMixin, BaseEstimator):
         return as_names([*scores, *(f"{name} topic {i}" for i in range(self.topics_.shape[1]))])
 
     def _counts(self, codes: np.ndarray, texts: list[str]) -> list[sparse.csr_matrix]:
-        """Each row's counts of words, and perhaps of letter n-grams."""
+        """Count each row's words, and perhaps its letter n-grams."""
         words = HashingVectorizer(token_pattern=_WORD, n_features=2**_HASH_BITS, alternate_sign=False, norm=None)
         counts = [words.transform(texts)]
         if self.by_letters_:
@@ -85,24 +92,28 @@ class TextEncoder(TransformerMixin, BaseEstimator):
         return [block[codes] for block in counts]
 
     def _weighted(self, counts: list[sparse.csr_matrix]) -> list[sparse.csr_matrix]:
-        """Words and letters are scaled apart, or the many n-grams would drown the words."""
+        """Apply TF-IDF to words and letters apart, or the many n-grams would drown the words."""
         parts = zip(counts, self.terms_, self.tfidf_, strict=True)
         return [tfidf.transform(block[:, terms]) for block, terms, tfidf in parts]
 
     def _fit_ridge(
-        self, terms: sparse.csr_matrix, y: ArrayLike, sample_weight: np.ndarray | None, groups: np.ndarray | None
+        self, terms: sparse.csr_matrix, y: ArrayLike, sample_weight: RowValues, groups: RowValues
     ) -> np.ndarray:
+        """Fit the ridge models, and give their out-of-fold predictions."""
         Y = main_target_columns(y, self.classify, most=40)
         # Clear texts want a light penalty and noisy ones a heavy one, so the model downstream gets both.
         penalties = [1.0, 8.0] if Y.shape[1] <= 10 else [2.0]
         Y, alpha = np.tile(Y, len(penalties)), np.repeat(penalties, Y.shape[1])
-        weights = None if sample_weight is None else np.maximum(sample_weight / np.mean(sample_weight), 1e-9)
+        weights = None
+        if sample_weight is not None:
+            weights = np.maximum(sample_weight / np.asarray(sample_weight).mean(), 1e-9)
 
         def effects(rows: np.ndarray | None) -> np.ndarray:
             ridge = fit_rows(Ridge(alpha, solver="lsqr", tol=0.003), terms, Y, weights, rows=rows)
             return ridge.coef_.reshape(Y.shape[1], -1).T
 
-        self.effects_, self.centre_ = effects(None), np.ravel(terms.mean(axis=0))
+        self.effects_ = effects(None)
+        self.centre_ = np.ravel(terms.mean(axis=0))
         out_of_fold = np.zeros(Y.shape)
         for train, test in inner_splits(y, groups, 5, ordered=self.ordered, classify=False):
             out_of_fold[test] = self._predictions(terms[test], effects(train))
@@ -121,13 +132,13 @@ def _distinct_strings(X: Iterable[str]) -> tuple[np.ndarray, list[str]]:
 
 
 def _needs_letters(texts: list[str]) -> bool:
-    """Words do not serve where the texts are short, or have few spaces."""
+    """Tell whether the texts are too short, or have too few spaces, to be read by words alone."""
     n_letters, n_words = sum(map(len, texts)), sum(len(text.split()) for text in texts)
     return n_letters <= _SHORT_TEXT * len(texts) or n_letters > _LONG_WORD * n_words
 
 
 def _repeated_terms(counts: sparse.csr_matrix, most: int | None) -> np.ndarray:
-    """The terms that occur in more than one row, the commonest first; at least two columns."""
+    """List the terms that occur in more than one row, the commonest first; at least two columns."""
     n_rows = np.bincount(counts.indices, minlength=counts.shape[1])
     repeated = np.flatnonzero(n_rows > 1)
     if len(repeated) < 2:
@@ -140,7 +151,8 @@ def _ngram_counts(texts: list[str]) -> sparse.csr_matrix:
     padded = [f"\x02{text[:_MOST_LETTERS].lower()}\x03" for text in texts]  # the marks tell a prefix from a suffix
     letters = np.frombuffer("".join(padded).encode("utf-32-le", "surrogatepass"), "<u4")
     owners = np.repeat(np.arange(len(texts)), list(map(len, padded)))
-    hashes, rows, columns = np.zeros(len(letters), np.uint64), [], []
+    hashes = np.zeros(len(letters), np.uint64)
+    rows, columns = [], []
     for shift in range(min(_LONGEST_NGRAM, len(letters))):
         hashes = (hashes[: len(letters) - shift] + letters[shift:]) * np.uint64(0x9E3779B97F4A7C15)
         is_whole = owners[: len(hashes)] == owners[shift:]

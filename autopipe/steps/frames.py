@@ -55,7 +55,7 @@ def _check_shape(shape: tuple[int, ...]) -> None:
 
 
 def _may_have_merged_integers(table: pd.DataFrame) -> bool:
-    """Beside a missing value, integers become floats, which cannot tell the longest ones apart."""
+    """Tell whether long integers may have lost digits, by becoming floats beside a missing value."""
     floats = table.loc[:, (table.dtypes == np.float64).to_numpy()].to_numpy()
     sizes = np.abs(floats[:, np.isnan(floats).any(axis=0)])
     return bool(((sizes >= 2**53) & (sizes <= 2**64)).any())

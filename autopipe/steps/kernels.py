@@ -1,19 +1,21 @@
 """Kernel ridge regression that scales, and a distance learned from it."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import linalg
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin, TransformerMixin
 from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from autopipe.steps.base import checked_rows, main_target_columns, take, target_columns
+from autopipe.steps.base import Matrix, RowValues, checked_rows, main_target_columns, take, target_columns
 from autopipe.steps.names import Names, as_names, input_names
 from autopipe.steps.sampling import sample_rows
 
 
 def squared_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """Give the squared distance from each row of A to each row of B, by a single matrix product."""
     A = np.column_stack([-2 * A, np.einsum("ij,ij->i", A, A), np.ones(len(A))])
     B = np.column_stack([B, np.ones(len(B)), np.einsum("ij,ij->i", B, B)])
     squares = A @ B.T
@@ -21,10 +23,20 @@ def squared_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
 
 
 class KernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
-    """Kernel ridge with an "rbf", "matern" or "laplace" kernel. `gamma` is relative to the data's spread.
+    """Fit kernel ridge regression: exactly on a small table, and by the Nyström method on a large one.
 
-    With over 2.5 times `n_centres` rows it keeps `n_centres` of them (the Nyström method). With fewer it is
-    exact, and `leave_one_out` stores each row's prediction by the model without it, in `leave_one_out_`.
+    Parameters
+    ----------
+    kernel : {"rbf", "matern", "laplace"}, default="rbf"
+        The kernel.
+    gamma : float, default=1.0
+        The inverse width of the kernel, relative to the data's spread.
+    alpha : float, default=0.1
+        The ridge penalty.
+    n_centres : int, default=2200
+        The number of rows to keep as centres, if there are over 2.5 times as many.
+    leave_one_out : bool, default=False
+        Whether an exact fit stores each row's prediction by the model without it, in `leave_one_out_`.
     """
 
     def __init__(
@@ -41,35 +53,37 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.n_centres = n_centres
         self.leave_one_out = leave_one_out
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None) -> Self:
         X, y, sample_weight = checked_rows(self, X, y, sample_weight)
-        X, y = validate_data(self, X, y, dtype=float, multi_output=True, y_numeric=True)
+        X, Y = validate_data(self, X, y, dtype=float, multi_output=True, y_numeric=True)
         weights = np.ones(len(X)) if sample_weight is None else np.maximum(sample_weight, 1e-9)
-        self.mean_, self.spread_ = X.mean(axis=0), np.sqrt(2 * X.var(axis=0).sum()) or 1.0
-        self.intercept_ = np.average(y, axis=0, weights=weights)
-        rows = sample_rows(
-            y, len(X) if len(X) <= 2.5 * self.n_centres else self.n_centres, ordered=False, classify=False
-        )
+        self.mean_ = X.mean(axis=0)
+        self.spread_ = np.sqrt(2 * X.var(axis=0).sum()) or 1.0
+        self.intercept_ = np.average(Y, axis=0, weights=weights)
+        is_exact = len(X) <= 2.5 * self.n_centres
+        rows = sample_rows(Y, len(X) if is_exact else self.n_centres, ordered=False, classify=False)
         self.centres_ = self._scaled(X[rows])
-        gram, right = self._kernel(X[rows]), y - self.intercept_
-        if len(rows) == len(X):
+        # The coefficients solve gram @ coef = right_side.
+        gram = self._kernel(X[rows])
+        if is_exact:
             gram[np.diag_indices_from(gram)] += self.alpha / weights
+            right_side = Y - self.intercept_
         else:
             gram *= self.alpha
-            right = np.zeros((len(rows), *y.shape[1:]))
+            right_side = np.zeros((len(rows), *Y.shape[1:]))
             for batch in gen_batches(len(X), 2000):
                 block = self._kernel(X[batch]) * np.sqrt(weights[batch, None])
-                gram = linalg.blas.dsyrk(1, block.T, beta=1, c=gram.T, lower=1, overwrite_c=1).T
-                right += block.T @ ((y[batch] - self.intercept_).T * np.sqrt(weights[batch])).T
+                gram = linalg.blas.dsyrk(1, block.T, beta=1, c=gram.T, lower=1, overwrite_c=1).T  # += block.T @ block
+                right_side += block.T @ ((Y[batch] - self.intercept_).T * np.sqrt(weights[batch])).T
             gram[np.diag_indices_from(gram)] *= 1 + 1e-10
         factor = linalg.cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False)
-        self.coef_ = linalg.cho_solve((factor, True), right, check_finite=False)
-        if self.leave_one_out and len(rows) == len(X):
+        self.coef_ = linalg.cho_solve((factor, True), right_side, check_finite=False)
+        if self.leave_one_out and is_exact:
             inverse = linalg.lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
-            self.leave_one_out_ = y - (self.coef_.T / np.einsum("ij,ij->j", inverse, inverse)).T
+            self.leave_one_out_ = Y - (self.coef_.T / np.einsum("ij,ij->j", inverse, inverse)).T
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Matrix) -> np.ndarray:
         check_is_fitted(self)
         X = validate_data(self, X, dtype=float, reset=False)
         return np.concatenate([self._kernel(X[b]) @ self.coef_ for b in gen_batches(len(X), 500)]) + self.intercept_
@@ -92,8 +106,18 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 class KernelMetric(TransformerMixin, BaseEstimator):
     """Stretch the directions in which a kernel model of the target changes, and shrink the rest.
 
-    Each round fits a Laplace kernel ridge and averages the outer products of its gradients. With
-    `rotate=False` only the diagonal is used, so each column just gets a weight.
+    Each round fits a Laplace kernel ridge and averages the outer products of its gradients.
+
+    Parameters
+    ----------
+    rounds : int, default=2
+        The number of rounds.
+    rotate : bool, default=False
+        Whether to mix the columns. Otherwise each column only gets a weight.
+    alpha : float, default=0.01
+        The ridge penalty.
+    classify : bool, default=False
+        Whether the target holds class labels.
     """
 
     def __init__(self, rounds: int = 2, rotate: bool = False, alpha: float = 0.01, classify: bool = False) -> None:
@@ -102,12 +126,13 @@ class KernelMetric(TransformerMixin, BaseEstimator):
         self.alpha = alpha
         self.classify = classify
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None) -> Self:
         X, y, sample_weight = checked_rows(self, X, y, sample_weight)
         rows = sample_rows(y, 1500, ordered=False, classify=self.classify)
-        X, Y = validate_data(self, X, dtype=float)[rows], target_columns(np.asarray(y)[rows], self.classify)
+        X = validate_data(self, X, dtype=float)[rows]
+        y = take(y, rows)
+        Y = target_columns(y, classify=True) if self.classify else main_target_columns(y, classify=False)
         Y = Y[:, :1] if Y.shape[1] == 2 else Y
-        Y = Y if self.classify else main_target_columns(Y, classify=False)
         X -= X.mean(axis=0)
         self.map_ = np.ones(X.shape[1])
         for _ in range(self.rounds):
@@ -125,7 +150,7 @@ class KernelMetric(TransformerMixin, BaseEstimator):
             self.map_ /= np.sqrt((self.map_**2).sum() / X.shape[1]) or 1.0
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Matrix) -> np.ndarray:
         check_is_fitted(self)
         return self._mapped(validate_data(self, X, dtype=float, reset=False))
 

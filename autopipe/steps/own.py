@@ -1,43 +1,58 @@
 """Hold the user's own preprocessor or pipeline."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from autopipe.steps.base import Wrapper, fit_params, fit_rows, with_input_of
+from autopipe.steps.base import Matrix, RowValues, Wrapper, fit_params, fit_rows, with_input_of
 from autopipe.steps.frames import as_frame
 from autopipe.steps.names import Names
 from autopipe.steps.reading import ReadSparse, ReadTable
 
 
 class Preprocessed(TransformerMixin, BaseEstimator):
-    """Fit `transformer`, and read what it gives: as a sparse matrix, or as numbers, dates and categories by type."""
+    """Fit the user's transformer, and read its output as numbers, dates and categories by their types.
 
-    def __init__(self, transformer: Any, sparse: bool = False) -> None:
+    Parameters
+    ----------
+    transformer : transformer
+        The user's preprocessor.
+    sparse : bool, default=False
+        Whether to read the output as a sparse matrix instead.
+    """
+
+    def __init__(self, transformer: BaseEstimator, sparse: bool = False) -> None:
         self.transformer = transformer
         self.sparse = sparse
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Matrix, y: ArrayLike | None = None, sample_weight: RowValues = None, groups: RowValues = None
+    ) -> Self:
         self.fit_transform(X, y, sample_weight, groups)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Any:
+    def fit_transform(
+        self, X: Matrix, y: ArrayLike | None = None, sample_weight: RowValues = None, groups: RowValues = None
+    ) -> Matrix:
         self.transformer_ = clone(self.transformer)
         output = self.transformer_.fit_transform(X, y, **fit_params(self.transformer_, sample_weight, groups))
         output = self._unnamed(output)
         if self.sparse:
             self.reader_ = ReadSparse()
         else:
-            kinds = [dtype.kind for dtype in output.dtypes]
-            numbers, dates, others = ([i for i, k in enumerate(kinds) if k in some] for some in ("biufm", "M", "OSU"))
-            self.reader_ = ReadTable(numbers, others, dict.fromkeys(dates, "ISO8601"))
+            kinds = [dtype.kind for dtype in as_frame(output).dtypes]
+            numbers = [i for i, kind in enumerate(kinds) if kind in "biufm"]
+            categories = [i for i, kind in enumerate(kinds) if kind in "OSU"]
+            dates = [i for i, kind in enumerate(kinds) if kind == "M"]
+            self.reader_ = ReadTable(numbers, categories, dict.fromkeys(dates, "ISO8601"))
         return self.reader_.fit_transform(output)
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Matrix) -> Matrix:
         check_is_fitted(self)
         return self.reader_.transform(self._unnamed(self.transformer_.transform(X)))
 
@@ -52,7 +67,7 @@ class Preprocessed(TransformerMixin, BaseEstimator):
     def n_features_in_(self) -> int:
         return self.transformer_.n_features_in_
 
-    def _unnamed(self, output: Any) -> Any:
+    def _unnamed(self, output: Matrix) -> Matrix:
         if self.sparse:
             return output
         table = as_frame(output)
@@ -65,11 +80,17 @@ class Preprocessed(TransformerMixin, BaseEstimator):
 
 
 class OwnPipeline(Wrapper):
-    """A pipeline that does its own encoding, so it gets the table and not a matrix."""
+    """Mark a pipeline that does its own encoding, so that it gets the table and not a matrix.
 
-    def __init__(self, estimator: Any) -> None:
+    Parameters
+    ----------
+    estimator : Pipeline
+        The user's pipeline.
+    """
+
+    def __init__(self, estimator: BaseEstimator) -> None:
         self.estimator = estimator
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None) -> Self:
         self.estimator_ = fit_rows(clone(self.estimator), X, y, sample_weight, groups)
         return self

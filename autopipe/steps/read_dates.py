@@ -45,7 +45,8 @@ def parse_dates(texts: pd.Series, date_format: str) -> tuple[pd.Series, pd.Serie
     Beside this format, it takes its day without the time, ISO 8601, and either with a zone's abbreviation.
     """
     texts = texts.mask(texts.isin(_NO_DATES))
-    instants, unread = _parsed(texts, date_format), texts.dropna()
+    instants = _parsed(texts, date_format)
+    unread = texts.dropna()
     for form in (date_format, date_format.partition(" %H")[0].partition(" %I")[0], ISO):
         unread = unread[instants[unread.index].isna()]
         if not len(unread):
@@ -55,7 +56,7 @@ def parse_dates(texts: pd.Series, date_format: str) -> tuple[pd.Series, pd.Serie
 
 
 def without_zone_names(texts: pd.Series) -> pd.Series:
-    """An abbreviation such as EST names no one zone, so the time is taken as it stands."""
+    """Drop an abbreviation such as EST. It names no one zone, so the time is taken as it stands."""
     return texts.str.replace(r"(:\d\d(?: [AP]M)?) [A-Z]{2,3}T$", r"\1", regex=True)
 
 
@@ -69,7 +70,7 @@ def offsets_of_dates(dates: pd.Series) -> pd.Series:
 
 
 def offsets_of_texts(texts: pd.Series) -> pd.Series:
-    """Give the same for dates as text, and NaN for one that does not say."""
+    """Give the minutes by which each written date is ahead of UTC, and NaN for one that does not say."""
     written = texts.str.extract(_UTC_OFFSET, expand=False)
     return written.map({text: _minutes(text) for text in written.dropna().unique()}).astype(float)
 
@@ -81,7 +82,7 @@ def _minutes(offset: str) -> float:
 
 
 def _on_local_clock(instants: pd.Series, offsets: pd.Series | None, zone: str | tuple[int, ...] | None) -> pd.Series:
-    """A date with no offset is local already."""
+    """Move instants to the clock of `zone`. A date with no offset is local already."""
     dates = instants.dt.tz_localize(None)
     if offsets is None or zone is None:
         return dates

@@ -37,6 +37,8 @@ _OTHER_CURRENCIES = frozenset(["brl", "chf", "czk", "dkk", "eur", "nok", "pln", 
 
 
 class Amount(NamedTuple):
+    """Holds the parts of a number as it was written."""
+
     sign: int
     digits: str
     unit: str | None
@@ -53,7 +55,9 @@ def read_numbers(column: pd.Series, decimal: str | None = None, unit: str | None
     codes, cells = distinct_cells(column)
     numbers = [parse_number(cell, decimal, unit) for cell in cells]
     if None in numbers:
-        wanted = "a time" if unit in (CLOCK, STOPWATCH) else f"a number of {unit!r}" if unit else "a number"
+        wanted = f"a number of {unit!r}" if unit else "a number"
+        if unit in (CLOCK, STOPWATCH):
+            wanted = "a time"
         mark = f" with {decimal!r} as its decimal mark" if decimal == "," else ""
         raise ValueError(f"Column {column.name!r} holds {cells[numbers.index(None)]!r}, which is not {wanted}{mark}.")
     return np.array([*numbers, np.nan])[codes]
@@ -80,7 +84,8 @@ def parse_number(cell: object, decimal: str | None, unit: str | None) -> float |
         return cell.total_seconds()
     if isinstance(cell, Number | np.bool_) and isinstance(cell, SupportsFloat):
         return float(cell)
-    if is_word(text := str(cell).strip()):
+    text = str(cell).strip()
+    if is_word(text):
         return BOOLEANS.get(text.lower(), np.nan)
     if unit in (CLOCK, STOPWATCH):
         return parse_clock(text, unit)
@@ -112,7 +117,8 @@ def split_amount(text: str) -> Amount | None:
     if parts["before"] and (parts["after"] or not is_currency(unit)):
         return None  # "room 12" is a name
     singular = unit.removesuffix("s") if len(unit) > 2 else unit
-    return Amount(-1 if "-" in (parts["sign"], parts["inner_sign"]) else 1, parts["digits"], singular or None)
+    sign = -1 if "-" in (parts["sign"], parts["inner_sign"]) else 1
+    return Amount(sign, parts["digits"], singular or None)
 
 
 def is_currency(unit: str) -> bool:
@@ -125,14 +131,19 @@ def parse_clock(text: str, unit: str = CLOCK) -> float | None:
     if not (parts := _CLOCK_TIME.fullmatch(" ".join(text.lower().split()))):
         return None
     fields = list(map(float, (parts["time"] or "0:00").split(":")))
-    hours, minutes, seconds = fields if len(fields) == 3 else [0, *fields] if unit == STOPWATCH else [*fields, 0]
+    if len(fields) == 2:
+        fields = [0, *fields] if unit == STOPWATCH else [*fields, 0]
+    hours, minutes, seconds = fields
     if parts["half"]:
         hours = hours % 12 + (12 if parts["half"] == "p" else 0)
     return ((float(parts["days"] or 0) * 24 + hours) * 60 + minutes) * 60 + seconds
 
 
 def _suits(amount: Amount, unit: str | None) -> bool:
-    """A cell may leave its unit out, or be formatted as money. But beside percentages, 12 may be 0.12 or 12."""
+    """Tell whether an amount fits the column's unit.
+
+    A cell may leave its unit out, or be formatted as money. But beside percentages, 12 may be 0.12 or 12.
+    """
     if amount.unit is None:
         return unit != "%" or not amount.digits.strip("0.,")
     return amount.unit == unit or (unit is None and is_currency(amount.unit))

@@ -16,7 +16,7 @@ _AMPLE_SINGLETONS = 30  # from so many levels of one row, a model learns what a 
 
 
 class Levels:
-    """A category's levels in training, from their `counts`. The level "" is a missing value."""
+    """Matches cells to the levels that a category had in training. The level "" is a missing value."""
 
     def __init__(self, counts: Mapping[str, int]) -> None:
         self.known = frozenset(counts)
@@ -62,6 +62,7 @@ def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
 
 
 def read_category(column: pd.Series, levels: Levels | None) -> pd.Categorical:
+    """Read a column as a category, in the spellings of the known `levels`."""
     codes, cells = distinct_texts(column)
     texts: Iterable[str] = [*cells, ""]  # a missing value has the code -1
     if levels is not None:
@@ -87,7 +88,7 @@ def folded(text: str) -> str:
 
 
 def _match_key(text: str) -> str:
-    """What all spellings of a level share. A spreadsheet makes 007 into 7, and pandas makes "None" a missing value."""
+    """Give what all spellings of a level share. A spreadsheet makes 007 into 7, and pandas reads "None" as missing."""
     if text in MISSING_MARKERS or text.lower() == "none":
         return ""
     key = folded(text)
@@ -99,7 +100,7 @@ def _match_key(text: str) -> str:
 
 
 def _stand_ins(counts: Mapping[str, int], singletons: int) -> list[str | None]:
-    """Levels in proportion to their rows, whose mean prediction a new level gets.
+    """Draw levels in proportion to their rows, whose mean prediction a new level gets.
 
     None stands for the new level itself, which the encoders treat like the levels of one row.
     """

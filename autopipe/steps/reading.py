@@ -47,7 +47,8 @@ class Reader(TransformerMixin, BaseEstimator):
 
     def _needed_table(self, X: Table) -> pd.DataFrame:
         check_is_fitted(self, "names_")
-        table, needed = as_frame(X), column_index(self.needed_columns())
+        table = as_frame(X)
+        needed = column_index(self.needed_columns())
         if not (self.named_ and has_names(X)):
             check_width(self, table)
             table = table.set_axis(self.names_, axis=1)
@@ -65,13 +66,20 @@ class Reader(TransformerMixin, BaseEstimator):
 
 
 def check_width(step: BaseEstimator, X: Matrix) -> None:
+    """Refuse a matrix that has another number of columns than `step` was fitted on."""
     if X.shape[1] != step.n_features_in_:
-        name, width = type(step).__name__, step.n_features_in_
-        raise ValueError(f"X has {X.shape[1]} features, but {name} is expecting {width} features as input.")
+        expected = f"{type(step).__name__} is expecting {step.n_features_in_} features as input"
+        raise ValueError(f"X has {X.shape[1]} features, but {expected}.")
 
 
 class ReadAsGiven(Reader):
-    """Pick columns by name and leave their values alone. What came as an array stays one."""
+    """Pick columns by name and leave their values alone. What came as an array stays one.
+
+    Parameters
+    ----------
+    columns : sequence of column names, default=()
+        The columns to pick.
+    """
 
     def __init__(self, columns: Sequence[Hashable] = ()) -> None:
         self.columns = columns
@@ -89,9 +97,19 @@ class ReadAsGiven(Reader):
 class ReadTable(Reader):
     """Read each column as its kind: floats, categories, dates or strings. Its parameters are the table's schema.
 
-    `dates` maps a column to its format. `decimal` is the decimal mark of numbers that come as text, and
-    `spellings` has whatever else is particular to a column. Infinities and numbers too large for float32
-    become missing values. A column that is now mostly missing or unknown gets a warning.
+    Infinities and numbers too large for float32 become missing values. A column that is now mostly missing or
+    unknown gets a warning.
+
+    Parameters
+    ----------
+    numbers, categories, texts : sequence of column names, default=()
+        The columns of each kind.
+    dates : dict, default=None
+        Maps each column of dates to its format.
+    decimal : {".", ","}, default=None
+        The decimal mark of numbers that come as text.
+    spellings : dict, default=None
+        Maps a column to its `Spelling`, if that is not the plain one.
     """
 
     # A reader that was stored without these has none.
@@ -129,7 +147,8 @@ class ReadTable(Reader):
     def fit_transform(self, X: Table, y: ArrayLike | None = None) -> pd.DataFrame:
         """Learn the categories' levels, and how often each column is missing."""
         cells = as_frame(X)
-        self.names_, self.named_ = cells.columns, has_names(X)
+        self.names_ = cells.columns
+        self.named_ = has_names(X)
         cells = self._needed_table(cells)
         self.levels_ = {
             name: Levels(count_levels(without_arrow_type(cells[name]), self.spelling(name).get("fold_case", False)))
@@ -198,7 +217,7 @@ class ReadTable(Reader):
         return category, (category.codes < 0) | (levels is not None and levels.are_new(category))
 
     def _is_telling(self, column: pd.Series) -> bool:
-        """In a few rows, only a word in place of a number or a date shows that something is wrong."""
+        """Tell whether a column can show a change. In a few rows, only a word in place of a number or a date can."""
         if len(column) >= _TELLING_ROWS:
             return True
         has_word = any(isinstance(cell, str) and cell.strip() not in MISSING_MARKERS for cell in column)
@@ -233,7 +252,13 @@ class ReadSparse(TransformerMixin, BaseEstimator):
 
 
 class ColumnMask(TransformerMixin, BaseEstimator):
-    """Keep some columns: a table's by name, a matrix's by position."""
+    """Keep some columns: a table's by name, a matrix's by position.
+
+    Parameters
+    ----------
+    columns : sequence, default=()
+        The names or positions to keep.
+    """
 
     by_name_ = False
 

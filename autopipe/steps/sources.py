@@ -32,11 +32,12 @@ def feature_sources(pipeline: Pipeline) -> dict[str, tuple[Hashable, ...]]:
 
 
 def _unwrapped(pipeline: Pipeline) -> Pipeline:
-    """From inside a step that sorts or samples the rows."""
+    """Take the pipeline out of any step that sorts or samples the rows."""
     return _unwrapped(pipeline[0].estimator_) if isinstance(pipeline[0], InTimeOrder | RowSample) else pipeline
 
 
 def _features(model: BaseEstimator, names: Names, inputs: Sources) -> dict[str, tuple[Hashable, ...]]:
+    """Follow names and sources through the steps and wrappers, down to each final model."""
     if isinstance(model, Pipeline):
         for _, step in model.steps:
             if hasattr(step, "predict"):
@@ -65,6 +66,7 @@ def source_positions(step: BaseEstimator) -> list[list[int]]:
 
 
 def _sources(step: BaseEstimator, inputs: Sources) -> Sources:
+    """Trace each output of a transformer to the user's columns, given those of its inputs."""
     if isinstance(step, Pipeline):
         for _, inner in step.steps:
             inputs = _sources(inner, inputs)
@@ -82,7 +84,7 @@ def _sources(step: BaseEstimator, inputs: Sources) -> Sources:
 
 
 def _by_real_names(step: Preprocessed, inputs: Sources) -> list[list[int]]:
-    """The user's transformer refuses other names than it was fitted with, so look for those."""
+    """Find each feature's inputs by their real names, since the user's transformer refuses marked ones."""
     columns = [column if isinstance(column, str) else f"x{column}" for [column] in inputs]
     position = {column: i for i, column in enumerate(columns)}
     longest_first = "|".join(map(re.escape, sorted(columns, key=len, reverse=True)))

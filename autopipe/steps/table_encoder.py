@@ -14,7 +14,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from autopipe.steps.base import Matrix, checked_rows, fit_params
+from autopipe.steps.base import Matrix, RowValues, checked_rows, fit_params
 from autopipe.steps.encode_categories import MOST_INDICATORS, LevelCodes, LevelIndicators, TargetMeans
 from autopipe.steps.encode_dates import DateParts
 from autopipe.steps.encode_numbers import LinearSplines, NormalScores, NumberRange
@@ -23,7 +23,7 @@ from autopipe.steps.names import Names, as_names, input_names
 
 
 class Part(NamedTuple):
-    """An entry of a `ColumnTransformer`. A lone position hands the step one column, and a list a table."""
+    """Holds an entry of a `ColumnTransformer`. A lone position hands the step one column, and a list a table."""
 
     name: str
     step: BaseEstimator
@@ -31,18 +31,27 @@ class Part(NamedTuple):
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
-    """Encode numbers, dates, categories and text.
-
-    numbers: "raw", "standard", "normal" (by rank) or "unit" (0 to 1). `knots` adds linear splines.
-    categories: "one_hot", "codes" or "target" (out-of-fold means of the target). A column with
-        more than 32 levels always gets target means.
-    keep_missing, flag_missing: a missing number stays missing; or else it becomes the median, and may be flagged.
-    integer_codes, spelled: the names of numbers that also get target means, and of categories that are
-        also read by their letters.
-    trend: the name of a number that is time.
+    """Encode numbers, dates, categories and text as one matrix.
 
     `ColumnTransformer(encoder.parts(X))` gives the same matrix. This class runs the parts itself, to hand
     them weights and groups without metadata routing, and because that takes milliseconds less for each call.
+
+    Parameters
+    ----------
+    numbers : {"raw", "standard", "normal", "unit"}, default="standard"
+        How numbers are scaled. "normal" goes by rank, and "unit" from 0 to 1.
+    categories : {"one_hot", "codes", "target"}, default="one_hot"
+        "target" gives out-of-fold target means, which a column with over 32 levels always gets.
+    knots : int, default=0
+        The number of knots of the linear splines that are added for each number.
+    keep_missing, flag_missing : bool, default=False, True
+        Whether a missing number stays missing, and whether one that becomes the median is flagged.
+    classify, ordered : bool, default=False
+        Whether the target holds class labels, and whether the rows are in time order.
+    integer_codes, spelled : sequence of column names, default=()
+        The numbers that also get target means, and the categories that are also read by their letters.
+    trend : column name, default=None
+        The number that is time.
     """
 
     def __init__(
@@ -69,26 +78,23 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.spelled = spelled
         self.trend = trend
 
-    def fit(
-        self, X: Matrix, y: ArrayLike, sample_weight: np.ndarray | None = None, groups: np.ndarray | None = None
-    ) -> Self:
+    def fit(self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None) -> Self:
         self.fit_transform(X, y, sample_weight, groups)
         return self
 
     def fit_transform(
-        self, X: Matrix, y: ArrayLike, sample_weight: np.ndarray | None = None, groups: np.ndarray | None = None
+        self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None
     ) -> np.ndarray:
         table = self._table(X, reset=True)
         _, y, sample_weight = checked_rows(self, table, y, sample_weight)
         self.names_, self.n_features_in_ = table.columns, table.shape[1]
         self.parts_ = self.parts(table)
         with config_context(transform_output="default"):
-            return _side_by_side(
-                [
-                    part.step.fit_transform(_input_of(part, table), y, **fit_params(part.step, sample_weight, groups))
-                    for part in self.parts_
-                ]
-            )
+            blocks = [
+                part.step.fit_transform(_input_of(part, table), y, **fit_params(part.step, sample_weight, groups))
+                for part in self.parts_
+            ]
+        return _side_by_side(blocks)
 
     def transform(self, X: Matrix) -> np.ndarray:
         check_is_fitted(self)
@@ -106,9 +112,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _all_parts(self, X: pd.DataFrame) -> Iterator[Part]:
         kinds = ["c" if isinstance(dtype, pd.CategoricalDtype) else dtype.kind for dtype in X.dtypes]
-        numbers, categories, dates, texts = (
-            [i for i, kind in enumerate(kinds) if kind in wanted] for wanted in ("biuf", "c", "M", "OU")
-        )
+        numbers = [i for i, kind in enumerate(kinds) if kind in "biuf"]
+        categories = [i for i, kind in enumerate(kinds) if kind == "c"]
+        dates = [i for i, kind in enumerate(kinds) if kind == "M"]
+        texts = [i for i, kind in enumerate(kinds) if kind in "OU"]
         names = X.columns.tolist()
         n_levels = {i: X.iloc[:, i].nunique() for i in categories}
         most_levels = 2 if self.categories == "target" else MOST_INDICATORS
