@@ -1,5 +1,6 @@
 """The export, fitted where autopipe cannot be imported, is the model."""
 
+import runpy
 import subprocess
 import sys
 
@@ -14,7 +15,7 @@ from sklearn.model_selection import TimeSeriesSplit
 from sklearn.pipeline import Pipeline
 
 from autopipe import AutoPipe
-from autopipe.export.code import export_code
+from autopipe.export.code import export_code, export_targets
 from autopipe.export.expressions import Printer
 from autopipe.pipelines.builder import Builder
 from autopipe.pipelines.species import TreeSpecies
@@ -130,3 +131,45 @@ def test_printed_values_read_back(value):
 def test_column_names_that_are_dates_are_printed():
     printer = Printer(lambda maker: f"pd.{maker.__name__}")
     assert eval(printer.expression(pd.Timestamp("2024-01-02")).flat()) == pd.Timestamp("2024-01-02")
+
+
+RETRAIN_TARGETS = """
+import pickle, sys
+sys.modules["autopipe"] = None
+import exported, pandas as pd
+training = pd.read_pickle("training.pickle")
+model = pickle.loads(pickle.dumps(exported.fit(*training)))
+pd.to_pickle(model.predict(training[0]), "predictions.pickle")
+"""
+
+
+def test_several_targets_make_one_module_that_gives_each_ones_model(raw, inline, tmp_path):
+    X, amount = (pd.concat([part, part[:60]], ignore_index=True) for part in raw)  # with copies
+    Y = pd.DataFrame(
+        {
+            '"""\nraise SystemExit # {x}': [f"${1000 * value:,.2f}" for value in amount],
+            ("a", 1): np.where(amount > 13, "high", "low"),
+            7: (X["age"] > 40).astype(int),
+        }
+    )
+    weights = np.linspace(0.5, 2, len(X))
+    tables = [X, X[["size", "colour", "price", "town"]], X[["age", "size"]]]
+    settings = QUICK | {"config_dict": "light", "population_size": 4}
+    models = [AutoPipe(**settings).fit(table, y, weights) for table, (_, y) in zip(tables, Y.items(), strict=True)]
+    code = export_targets([(name, m.fitted_pipeline_, m._summary) for name, m in zip(Y, models, strict=True)])
+    assert "find_copies(reader" in code and max(map(len, code.splitlines())) <= 120
+
+    (tmp_path / "exported.py").write_text(code, encoding="utf-8")
+    pd.to_pickle((X, Y.iloc[:, ::-1], weights), tmp_path / "training.pickle")
+    subprocess.run([sys.executable, "-c", RETRAIN_TARGETS], cwd=tmp_path, check=True)
+    by_name = pd.read_pickle(tmp_path / "predictions.pickle")
+    exported = runpy.run_path(tmp_path / "exported.py")
+    by_position = exported["fit"](X, Y.to_numpy(), weights).predict(X)
+    for predictions in (by_name, by_position):
+        np.testing.assert_allclose(predictions[:, 0].astype(float), models[0].predict(X))
+        assert predictions[:, 1:].T.tolist() == [model.predict(X).tolist() for model in models[1:]]
+    assert [name for name, _ in exported["exported_pipeline"].models] == list(Y)
+    with pytest.raises(ValueError, match=r"lacks the targets \[7\]"):
+        exported["fit"](X, Y.rename(columns={7: "other"}))
+    with pytest.raises(ValueError, match="needs a column for each"):
+        exported["fit"](X, Y.to_numpy()[:, :2])

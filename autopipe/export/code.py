@@ -8,6 +8,7 @@ import builtins
 import keyword
 import re
 import sys
+from collections.abc import Hashable
 
 import numpy as np
 from sklearn.base import clone
@@ -15,12 +16,13 @@ from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
 from autopipe.export.definitions import Definitions
-from autopipe.export.expressions import Printer
+from autopipe.export.expressions import Expression, Printer
 from autopipe.inspection.parts import columns_by_kind, inner_pipeline
 from autopipe.records import Summary
 from autopipe.steps import Thresholded, Vote
 from autopipe.steps.base import fit_rows, relative_weights
 from autopipe.steps.copies import find_copies, groups_with_copies
+from autopipe.steps.per_target import PerTarget, split_targets
 from autopipe.steps.read_numbers import read_numbers
 
 STEPS_FOLLOW = "# The rest defines the steps that scikit-learn does not have."
@@ -32,11 +34,26 @@ _DOCSTRING = '''"""A {task} pipeline found by autopipe. It runs without autopipe
 `exported_pipeline` is the same pipeline, unfitted.
 """'''
 
-_FIT = '''def fit(X, y, sample_weight=None, groups=None):
+_FIT = '''def {name}(X, y, sample_weight=None, groups=None):
     """Train a new copy of the pipeline. On the search's rows, that gives the search's model."""
 {preparation}
     with threadpool_limits(1):  # as in the search: more threads would add numbers in another order
-        return fit_rows(clone(exported_pipeline), X, y, relative_weights(sample_weight), groups)'''
+        return fit_rows(clone({unfitted}), X, y, relative_weights(sample_weight), groups)'''
+
+_TARGETS_DOCSTRING = '''"""A pipeline for each of {count} targets, found by autopipe. It runs without autopipe.
+
+    model = fit(X, Y)
+    model.predict(new_rows)  # a column for each target
+
+`exported_pipeline` is the same model, unfitted.
+"""'''
+
+_TARGETS_FIT = '''def fit(X, Y, sample_weight=None, groups=None):
+    """Train a new copy of each target's pipeline. The columns of `Y` are matched by name, or else by position."""
+    names = [name for name, _ in exported_pipeline.models]
+{functions}
+    models = [train(X, y, sample_weight, groups) for train, y in zip(functions, split_targets(Y, names))]
+    return PerTarget.from_fitted(list(zip(names, models)))'''
 
 
 def export_code(pipeline: Pipeline, summary: Summary) -> str:
@@ -44,13 +61,41 @@ def export_code(pipeline: Pipeline, summary: Summary) -> str:
     definitions = Definitions()
     sections = _model_sections(pipeline, summary, definitions)
     header = _comment([*_scores(summary), _libraries(definitions), *_frozen_values(summary)])
-    top = "\n\n".join([_DOCSTRING.format(task=summary.task), header, "\n".join(definitions.import_lines())])
-    end = [STEPS_FOLLOW, *definitions.sources, "exported_pipeline = build_pipeline()\n"]
-    return "\n\n\n".join([top, *sections, *end])
+    return _module(_DOCSTRING.format(task=summary.task), header, sections, definitions)
 
 
-def _model_sections(pipeline: Pipeline, summary: Summary, definitions: Definitions) -> list[str]:
-    """Write a model's lists of columns, the function that builds it and the one that trains it."""
+def export_targets(models: list[tuple[Hashable, Pipeline, Summary]]) -> str:
+    """Write one such module for several targets, each given as (name, pipeline, summary)."""
+    definitions = Definitions()
+    printer = Printer(definitions.refer)
+    printer.expression([PerTarget, split_targets])  # takes in their source
+    sections, pairs, functions = [], [], []
+    for number, (name, pipeline, summary) in enumerate(models, 1):
+        literal = printer.expression(name)
+        title = f"Target {number}, {literal.flat()}: {summary.task}."
+        sections.append(_comment([title, *_scores(summary), *_frozen_values(summary)]))
+        sections += _model_sections(pipeline, summary, definitions, number)
+        pairs.append(Expression("(", [literal, Expression(f"build_pipeline_{number}()")], ")"))
+        functions.append(Expression(f"fit_{number}"))
+    sections.append("\n".join(["def build_pipeline():", *Expression("return PerTarget([", pairs, "])").lines(4)]))
+    sections.append(_TARGETS_FIT.format(functions="\n".join(Expression("functions = [", functions, "]").lines(4))))
+    header = _comment([_libraries(definitions)])
+    return _module(_TARGETS_DOCSTRING.format(count=len(models)), header, sections, definitions)
+
+
+def _module(docstring: str, header: str, sections: list[str], definitions: Definitions) -> str:
+    """Put the imports above the sections, and the copied definitions below them."""
+    top = "\n\n".join([docstring, header, "\n".join(definitions.import_lines())])
+    return "\n\n\n".join([top, *sections, STEPS_FOLLOW, *definitions.sources, "exported_pipeline = build_pipeline()\n"])
+
+
+def _model_sections(pipeline: Pipeline, summary: Summary, definitions: Definitions, number: int = 0) -> list[str]:
+    """Write a model's lists of columns, the function that builds it and the one that trains it.
+
+    Among several targets, their names end in the target's `number`, which counts from 1.
+    """
+    suffix = f"_{number}" if number else ""
+    unfitted = f"exported_pipeline.models[{number - 1}][1]" if number else "exported_pipeline"
     printer = Printer(definitions.refer)
     # A first pass takes every name, so that the variables can avoid them. `fit_rows` brings numpy.
     printer.expression([fit_rows, relative_weights, pipeline, clone, threadpool_limits])
@@ -58,14 +103,18 @@ def _model_sections(pipeline: Pipeline, summary: Summary, definitions: Definitio
     inner = inner_pipeline(pipeline)
     columns = []
     for kind, names in columns_by_kind(inner[0]).items():
-        columns += printer.assign(kind.upper(), names, shown_as=names if kind == "dates" else list(names)).lines()
-    build = ["def build_pipeline():"]
+        shown_as = names if kind == "dates" else list(names)
+        columns += printer.assign(kind.upper() + suffix, names, shown_as).lines()
+    build = [f"def build_pipeline{suffix}():"]
     model = inner[-1].estimator if isinstance(inner[-1], Thresholded) else inner[-1]
     if isinstance(model, Vote):
         for name, member in model.members:
             build += printer.assign(_variable(name, definitions), member, shown_as=member).lines(4)
     build += printer.expression(pipeline).behind("return ").lines(4)
-    functions = ["\n".join(build), _FIT.format(preparation="\n".join(preparation))]
+    functions = [
+        "\n".join(build),
+        _FIT.format(name=f"fit{suffix}", unfitted=unfitted, preparation="\n".join(preparation)),
+    ]
     return ["\n".join(["# The columns that it needs.", *columns]), *functions] if columns else functions
 
 
