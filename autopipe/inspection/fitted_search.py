@@ -1,7 +1,7 @@
 """What the plots and the report read from a fitted estimator, whose class they may not import."""
 
-from collections.abc import Hashable
-from typing import Protocol
+from collections.abc import Hashable, Sequence
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -36,3 +36,22 @@ class FittedSelector(FittedSearch, Protocol):
     support_: np.ndarray
     history_: pd.DataFrame
     column_frequency_: pd.Series
+
+
+@runtime_checkable
+class FittedTargets(Protocol):
+    """An `AutoPipe` that was fitted to several targets, with a search for each."""
+
+    @property
+    def estimators_(self) -> Sequence[FittedSearch]: ...
+    @property
+    def target_names_(self) -> Sequence[Hashable]: ...
+
+    def export(self) -> str | None: ...
+
+
+def searches_of(model: FittedSearch | FittedTargets) -> list[tuple[Hashable, FittedSearch]]:
+    """List each target's name and search. With one target, the model is that search, and the name may be None."""
+    if isinstance(model, FittedTargets):
+        return list(zip(model.target_names_, model.estimators_, strict=True))
+    return [(model._summary.target, model)]

@@ -13,7 +13,7 @@ import pandas as pd
 
 from autopipe import plots
 from autopipe.export.code import STEPS_FOLLOW
-from autopipe.inspection.fitted_search import FittedSearch, FittedSelector
+from autopipe.inspection.fitted_search import FittedSearch, FittedSelector, FittedTargets, searches_of
 from autopipe.messages import quietly
 from autopipe.records import FAILURES, UNUSED
 from autopipe.report.diagram import boxes
@@ -33,21 +33,23 @@ class Card(NamedTuple):
     note: str
 
 
-def report_page(model: FittedSearch, X: Table | None) -> str:
+def report_page(model: FittedSearch | FittedTargets, X: Table | None) -> str:
     """Render the whole report. `X` has rows for the feature importance, if the model's own are not to be used."""
     try:
         code, why_no_code = model.export() or "", None
     except ValueError as error:
         code, why_no_code = "", str(error)
     head, _, rest = code.partition(STEPS_FOLLOW)
+    searches = [{"target": target, **_details(search, X)} for target, search in searches_of(model)]
     return _template("page.html").render(
-        **_details(model, X), code=head.strip(), rest_of_code=STEPS_FOLLOW + rest, why_no_code=why_no_code
+        searches=searches, code=head.strip(), rest_of_code=STEPS_FOLLOW + rest, why_no_code=why_no_code
     )
 
 
-def notebook_summary(model: FittedSearch) -> str:
-    """Render the winner, its scores and the top of the leaderboard."""
-    return _template("notebook.html").render(_overview(model, _NOTEBOOK_ROWS))
+def notebook_summary(model: FittedSearch | FittedTargets) -> str:
+    """Render the winner, its scores and the top of the leaderboard, for each target."""
+    searches = [{"target": target, **_overview(search, _NOTEBOOK_ROWS)} for target, search in searches_of(model)]
+    return _template("notebook.html").render(name=type(model).__name__, searches=searches)
 
 
 def _is_selector(model: FittedSearch) -> TypeGuard[FittedSelector]:
@@ -59,7 +61,6 @@ def _overview(model: FittedSearch, n_rows: int) -> dict[str, object]:
     board = model.leaderboard_.rename(columns={"mask": "pipeline", "n_features": "operator_count"})
     board["wins"] = board["pipeline"].isin([member.pipeline for member in model._summary.members])
     return {
-        "name": type(model).__name__,
         "summary": model._summary,
         "is_selector": _is_selector(model),
         "noun": "mask" if _is_selector(model) else "pipeline",
