@@ -18,6 +18,7 @@ from autopipe.steps.kernels import KernelMetric, KernelRegressor
 from autopipe.steps.network import NetworkClassifier, NetworkRegressor
 from autopipe.steps.ordering import InTimeOrder
 from autopipe.steps.own import OwnPipeline, Preprocessed
+from autopipe.steps.per_target import PerTarget
 from autopipe.steps.reading import ColumnMask, ReadAsGiven, ReadSparse, ReadTable
 from autopipe.steps.sampling import RowSample
 from autopipe.steps.sources import feature_sources
@@ -51,6 +52,7 @@ __all__ = [
     "NumberRange",
     "OneHotEncoder",
     "OwnPipeline",
+    "PerTarget",
     "Preprocessed",
     "ReadAsGiven",
     "ReadSparse",
