@@ -1,15 +1,17 @@
 import json
+import runpy
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
 
-from autopipe import GeneticSelector
+from autopipe import AutoPipe, GeneticSelector
 from autopipe.cli import main
 
 RNG = np.random.default_rng(0)
@@ -91,6 +93,10 @@ def test_another_run_is_never_overwritten_unasked(inline, tmp_path, capsys):
         (["fit", *QUICK, "--kind", "shop=categroy"], "Did you mean 'category'"),
         (["fit", *QUICK, "--out", ".", "--metric", "auc"], "is not one of"),
         (["fit", *QUICK, "--weight", "sample_weight"], "has no column 'sample_weight'"),
+        (["fit", *QUICK, "--target", "RESULT"], "--target names the column 'Result' twice"),
+        (["fit", *QUICK, "--target", "buyer", "--group", "buyer"], "'buyer' is the target"),
+        (["fit", *QUICK, "--target", "price", "--metric", "auc"], "is not one of"),
+        ([*SELECT, "--target", "price"], "select takes one --target"),
         (["predict", ".", "sales.csv"], "has no run.json"),
     ],
 )
@@ -135,3 +141,78 @@ def test_a_run_that_died_before_any_result_resumes_with_its_flags(inline, tmp_pa
         assert main([*SELECT, "--group", "buyer", "--out", "run"]) == 1
     assert main(["select", "sales.csv", "--target", "result", "--out", "run", "--resume"]) == 0
     assert "buyer" not in joblib.load("run/model.joblib").column_kinds_
+
+
+BOTH = ["fit", *QUICK, "--target", "takings", "--out", "run"]
+
+
+@pytest.fixture
+def takings(in_a_folder, inline):
+    """Add a target of amounts to sales.csv, and return its numbers."""
+    amounts = (1000 * SALES["price"] + 50 * SALES["noise"]).round()
+    SALES.assign(takings=amounts.map("${:,.0f}".format)).to_csv("sales.csv", index=False)
+    return amounts
+
+
+def files_of(folder):
+    paths = Path(folder).rglob("*")
+    return {path.relative_to(folder).as_posix(): path.is_file() and path.read_bytes() for path in paths}
+
+
+@pytest.mark.filterwarnings("always::UserWarning")
+def test_labels_and_amounts_are_fitted_together_and_predicted_side_by_side(takings, capsys):
+    cells = pd.read_csv("sales.csv", dtype=str)
+    cells.loc[:2, "Result"] = cells.loc[2:4, "takings"] = None
+    cells.to_csv("sales.csv", index=False)
+    assert main(BOTH) == 0
+    printed = capsys.readouterr()
+    assert "Read 145 rows" in printed.out and "3 of 150 rows have no 'takings'" in printed.err
+    model = joblib.load("run/model.joblib")
+    assert [each.task_ for each in model.estimators_] == ["classification", "regression"]
+    assert all(list(each.column_kinds_) == list(SALES)[:-1] for each in model.estimators_)
+    assert not any(each.periodic_checkpoint_folder for each in model.estimators_)
+    board = pd.read_csv("run/leaderboard.csv")
+    assert list(board) == ["target", *model.estimators_[0].leaderboard_]
+    assert board.groupby("target").size().tolist() == [len(each.leaderboard_) for each in model.estimators_]
+
+    assert main(["predict", "run", "sales.csv", "--out", "predictions.csv", "--proba"]) == 0
+    predictions = pd.read_csv("predictions.csv")
+    assert list(predictions) == ["Result", "takings", "p(Result==sold)", "p(Result=kept)"]
+    assert (predictions["Result"].str.lstrip("'") == SALES["Result"]).mean() > 0.8
+    assert (predictions["takings"] - takings).abs().mean() < 200
+    X, Y = cells.iloc[5:, :-2], cells.iloc[5:, -2:]
+    exported = runpy.run_path("run/pipeline.py")["fit"](X, Y)
+    np.testing.assert_allclose(exported.predict(X)[:, 1].astype(float), predictions["takings"][5:])
+    assert main(["predict", "run", "sales.csv", "--out", "run/target_2/search.sqlite"]) == 1
+
+
+def test_the_checkpoints_of_several_targets_are_part_of_the_run(takings, monkeypatch, capsys):
+    def fail(*arguments):
+        raise OSError("No report today.")
+
+    assert main(BOTH) == 0
+    Path("run/target_2/notes.txt").write_text("the user's")
+    before = files_of("run")
+    assert {"target_1/search.sqlite", "target_2/search.sqlite"} < set(before) and "search.sqlite" not in before
+    assert main(BOTH) == 1
+    assert "Pass --resume to carry on" in capsys.readouterr().err
+    assert main(["fit", "sales.csv", "--target", "takings", "--target", "result", "--out", "run", "--resume"]) == 1
+    assert "for 'Result', then 'takings'" in capsys.readouterr().err
+    assert main([*BOTH, "--overwrite", "--metric", "nonsense"]) == 1
+    assert files_of("run") == before
+
+    with monkeypatch.context() as patch:
+        patch.setattr(AutoPipe, "report", fail)
+        assert main([*BOTH, "--overwrite"]) == 1
+    Path("run/unfinished").rename("unfinished")
+    assert files_of("run") == before
+    capsys.readouterr()
+    for folder in ("run", "unfinished"):
+        assert main([*BOTH[:-1], folder, "--resume"]) == 0
+        assert capsys.readouterr().out.count("Carrying on after") == 2
+
+    Path("unfinished/target_2/search.sqlite").unlink()
+    assert main([*BOTH[:-1], "unfinished", "--resume"]) == 1
+    assert f"{Path('target_2/search.sqlite')} holds no search to resume" in capsys.readouterr().err
+    assert main([*SELECT, "--out", "run", "--overwrite"]) == 0
+    assert {name for name in files_of("run") if "target" in name} == {"target_2", "target_2/notes.txt"}

@@ -255,3 +255,20 @@ def test_leading_zeros_that_begin_far_down_a_long_file_make_codes(tmp_path):
 def test_a_code_page_is_named_with_the_way_to_another(tmp_path):
     with pytest.warns(UserWarning, match="is read as Windows-1252.*cp1251 Cyrillic"):
         read(csv().encode("cp1252"), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("other", "task", "ratings"),
+    [(["a", "b"], None, [3.5, 4.5]), (["0,5", "1,5"], "regression", ["3,5", "4,5"])],
+)
+def test_a_few_decimals_stay_numbers_beside_any_other_target(other, task, ratings, tmp_path):
+    table = pd.DataFrame({"x": np.arange(20) / 8, "sold out": other * 10, "rating": ["3,5", "4,5"] * 10})
+    table.to_csv(tmp_path / "data.csv", sep=";", decimal=",", index=False)
+    data = training_table(options_for(tmp_path / "data.csv", "--target", "rating"))
+    assert (list(data.X), data.task, data.y["rating"].tolist()) == (["x"], task, ratings * 10)
+
+
+@pytest.mark.filterwarnings("ignore:.*are left out")
+def test_targets_that_share_no_row_are_refused(tmp_path):
+    with pytest.raises(ValueError, match="No row has all of the targets"):
+        read("x,sold out,b\n1,yes,\n2,,no\n", tmp_path, "--target", "b")

@@ -131,3 +131,14 @@ def test_a_classifier_without_probabilities_gets_importances():
     assert (
         plots.plot_importances(model, Figure().subplots(), X.to_numpy()).get_yticklabels()[0].get_text() == "<script>"
     )
+
+
+def test_several_targets_get_a_part_each_and_one_export():
+    model = AutoPipe(**QUICK | {"generations": 0}).fit(X, pd.DataFrame({"<i>y": Y, "label": LABELS}))
+    page, shown = model.report(), model._repr_html_()
+    assert "A model for each of 2 targets" in page
+    assert re.findall(r"autopipe · (.*)</p>", page) == ["regression of &lt;i&gt;y", "classification of label"]
+    assert re.findall(r"<h3>(Residuals|Confusion matrix)", page) == ["Residuals", "Confusion matrix"]
+    assert page.count("def build_pipeline():") == 1 and "estimators_[1].export(row=" in page
+    assert re.findall(r"AutoPipe for (.*?):", shown) == ["&lt;i&gt;y", "label"]
+    assert "<i>" not in page + shown

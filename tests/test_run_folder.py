@@ -58,7 +58,6 @@ def files_limited_to(size):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--target cool", "--target takes one value, but was given both 'heat' and 'cool'"),
         ("--seed 0 --seed=1", "--seed takes one value"),
         ("--sheet a --sheet b", "--sheet takes one value"),
         ("--kind zip=text --kind ZIP=number", "--kind gives the column 'ZIP' two kinds, 'text' and 'number'"),
@@ -72,9 +71,9 @@ def test_a_flag_given_two_values_is_refused(flags, message, capsys):
 
 
 def test_a_flag_may_be_repeated_with_the_same_value():
-    flags = "--target y --target y --time 1m --time 60s --kind a=text --kind b=date --kind a=TEXT"
+    flags = "--target y --time 1m --time 60s --kind a=text --kind b=date --kind a=TEXT"
     options = parser().parse_args(["fit", "data.csv", *flags.split()])
-    assert (options.target, options.time, dict(options.kind)) == ("y", 60, {"a": "text", "b": "date"})
+    assert (options.time, dict(options.kind)) == (60, {"a": "text", "b": "date"})
 
 
 def delete_the_runs(path):

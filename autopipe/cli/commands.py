@@ -12,7 +12,6 @@ import pandas as pd
 
 from autopipe.cli.folder import (
     BOARD_FILE,
-    FILES,
     FORMAT,
     MODEL_FILE,
     REPORT_FILE,
@@ -21,6 +20,8 @@ from autopipe.cli.folder import (
     UNFITTED_FILE,
     Run,
     as_csv,
+    checkpoint_folders,
+    files_in,
     read_run,
     run_folder,
     run_writer,
@@ -35,11 +36,12 @@ from autopipe.messages import warn
 from autopipe.migrations import run_folders
 from autopipe.writing import Writer, write_together, write_whole, writing_to
 
-_NOT_RESUMED = ("command", "data", "out", "resume", "overwrite")
+_NOT_RESUMED = ("command", "data", "targets", "out", "resume", "overwrite")
 _BUDGET = ("time", "generations")
 _HOLDOUT = 0.2
 _MIN_HOLDOUT_ROWS = 30
 _WRITING_SECONDS = 1.5  # for the report, the model and leaving
+_REPORT_SECONDS = 1.0  # for each further target
 
 
 def search(options: Namespace, started: float) -> None:
@@ -53,7 +55,7 @@ def search(options: Namespace, started: float) -> None:
             format=FORMAT,
             command=options.command,
             options={name: value for name, value in vars(options).items() if name not in _NOT_RESUMED},
-            target=data.y.name,
+            targets=list(data.Y.columns),
             encoding=data.encoding,
             data=_digest(options.data),
         )
@@ -63,7 +65,7 @@ def search(options: Namespace, started: float) -> None:
         if not earlier:
             write_whole(folder / RUN_FILE, run_writer(run))
         if data.encoding:
-            print(f"Read {len(data.y):,} rows of {options.data.name} as {data.encoding}.")
+            print(f"Read {len(data.Y):,} rows of {options.data.name} as {data.encoding}.")
         model.fit(data.X, data.y, data.weights, data.groups)
         _write_results(model, run, folder)
     if isinstance(model, GeneticSelector):
@@ -77,21 +79,29 @@ def predict(options: Namespace) -> None:
     run = read_run(folder)
     if not (folder / MODEL_FILE).exists():
         raise ValueError(f"The run in {folder} has no model yet. Finish it with --resume.")
-    kept = [options.data, *(folder / name for name in FILES)]
+    kept = [options.data, *(folder / name for name in files_in(folder))]
     if out and out.exists() and any(path.exists() and out.samefile(path) for path in kept):
         raise ValueError(f"--out {out} would overwrite the data or the run. Name another file.")
     model = joblib.load(folder / MODEL_FILE)
-    if options.proba and not hasattr(model, "predict_proba"):
-        raise ValueError(f"--proba needs classes, and this model is a {model.task_}.")
-    reader = reader_of(model.fitted_pipeline_)
+    models = dict(zip(run["targets"], _searches(model), strict=True))
+    classifiers = {target: each for target, each in models.items() if hasattr(each, "predict_proba")}
+    if options.proba and not classifiers:
+        raise ValueError("--proba needs classes, and this model is a regression.")
+    readers = [reader_of(each.fitted_pipeline_) for each in models.values()]
     if run["format"] == 1:
-        run_folders.move_into_reader(run["conventions"], reader)
-    rows = new_rows(options, reader)
-    table = pd.DataFrame({run["target"]: model.predict(rows)})
+        run_folders.move_into_reader(run["conventions"], readers[0])
+    rows = new_rows(options, *readers)
+    table = pd.DataFrame({target: each.predict(rows) for target, each in models.items()})
     if options.proba:
-        names = [f"p({run['target']}={label})" for label in model.classes_]
-        table = table.join(pd.DataFrame(model.predict_proba(rows), columns=names))
+        for target, each in classifiers.items():
+            names = [f"p({target}={label})" for label in each.classes_]
+            table = table.join(pd.DataFrame(each.predict_proba(rows), columns=names))
     _write_predictions(as_csv(table), out)
+
+
+def _searches(model: AutoPipe | GeneticSelector) -> list[AutoPipe | GeneticSelector]:
+    """List the fitted estimator of each target."""
+    return getattr(model, "estimators_", [model])
 
 
 def _write_predictions(csv: bytes, out: Path | None) -> None:
@@ -119,19 +129,22 @@ def _is_same_data(earlier: Run, run: Run, data: TrainingTable, folder: Path) -> 
 
 def _take_options(options: Namespace, earlier: Run, folder: Path) -> None:
     """Fill in the flags that were not given from the run that is resumed. A new budget replaces all of the old one."""
-    if earlier["command"] != options.command or plain(earlier["target"]) != plain(options.target):
-        raise ValueError(f"{folder} is a run of {earlier['command']} for {earlier['target']!r}. Pass another --out.")
+    if earlier["command"] != options.command or list(map(plain, earlier["targets"])) != list(
+        map(plain, options.targets)
+    ):
+        targets = ", then ".join(map(repr, earlier["targets"]))
+        raise ValueError(f"{folder} is a run of {earlier['command']} for {targets}. Pass another --out.")
     has_budget = any(getattr(options, name) is not None for name in _BUDGET)
     for name, value in earlier["options"].items():
-        if getattr(options, name, None) is None and not (has_budget and name in _BUDGET):
+        if name in options and getattr(options, name) is None and not (has_budget and name in _BUDGET):
             setattr(options, name, value)
 
 
 def _estimator(options: Namespace, data: TrainingTable, folder: Path, started: float) -> AutoPipe | GeneticSelector:
     """Turn the flags into an unfitted estimator."""
-    labels = {plain(label): label for label in data.y.drop_duplicates().tolist()[:3]}
+    labels = {plain(label): label for _, y in data.Y.items() for label in y.drop_duplicates().tolist()[:3]}
     settings = {
-        "holdout": _default_holdout(len(data.y)) if options.holdout is None else options.holdout,
+        "holdout": _default_holdout(len(data.Y)) if options.holdout is None else options.holdout,
         "max_time_mins": _minutes_to_search(options, started),
         "generations": options.generations,
         "scoring": options.metric,
@@ -169,13 +182,18 @@ def _minutes_to_search(options: Namespace, started: float) -> float | None:
     reading = time.monotonic() - started
     if reading > max(options.time, 5):
         raise ValueError(f"Reading {options.data.name} took {reading:.0f} s, which is all of --time. Allow more.")
-    return max(1, options.time - reading - _WRITING_SECONDS) / 60
+    writing = _WRITING_SECONDS + _REPORT_SECONDS * (len(options.targets) - 1)
+    return max(1, options.time - reading - writing) / 60
 
 
 def _write_results(model: AutoPipe | GeneticSelector, run: Run, folder: Path) -> None:
     """Write the model and the files that describe it, unless an earlier model there is likely to be better."""
-    model.set_params(warm_start=False, periodic_checkpoint_folder=None)
-    board = model.leaderboard_.assign(predecessor=model.leaderboard_["predecessor"].map(" | ".join))
+    searches = _searches(model)
+    for estimator in (model, *searches):
+        estimator.set_params(warm_start=False, periodic_checkpoint_folder=None)
+    checkpoints = checkpoint_folders(folder, len(searches))
+    unfinished = [path for path, each in zip(checkpoints, searches, strict=True) if each._summary.settled_for_less]
+    board = _leaderboard(searches, run["targets"])
     writers: dict[Path, Writer] = {
         folder / MODEL_FILE: lambda path: joblib.dump(model, path),
         folder / RUN_FILE: run_writer(run),
@@ -184,14 +202,22 @@ def _write_results(model: AutoPipe | GeneticSelector, run: Run, folder: Path) ->
         folder / REPORT_FILE: model.report,
     }
     if (folder / MODEL_FILE).exists():
-        if model._summary.settled_for_less:
+        if unfinished:
             raise RuntimeError(
                 "There was no time to refit the best, so the earlier model stays. Resume with more time."
             )
         write_together(writers)  # a failure must not leave files of two models side by side
         return
-    if model._summary.settled_for_less and (folder / CODE_FILE).exists():
-        (folder / CODE_FILE).replace(folder / UNFITTED_FILE)
-        warn(f"The code of the better pipeline is in {UNFITTED_FILE}. --resume with more time can fit it.")
+    for checkpoint in unfinished:
+        if (checkpoint / CODE_FILE).exists():
+            code = (checkpoint / CODE_FILE).replace(checkpoint / UNFITTED_FILE).relative_to(folder)
+            warn(f"The code of the better pipeline is in {code}. --resume with more time can fit it.")
     for path, write in writers.items():  # the model first, so that trouble with the rest cannot lose it
         write_whole(path, write)
+
+
+def _leaderboard(searches: list[AutoPipe | GeneticSelector], targets: list[str]) -> pd.DataFrame:
+    """Give the table of leaderboard.csv. With several targets, its first column says whose each row is."""
+    boards = pd.concat([each.leaderboard_ for each in searches], keys=targets, names=["target", None])
+    board = boards.reset_index("target", drop=len(targets) == 1).reset_index(drop=True)
+    return board.assign(predecessor=board["predecessor"].map(" | ".join))

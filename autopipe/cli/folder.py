@@ -15,16 +15,17 @@ import pandas as pd
 
 from autopipe.engine.checkpoint import CODE_FILE, STATE_FILE, refuse_if_in_use
 from autopipe.messages import warn
-from autopipe.migrations.run_folders import Conventions
+from autopipe.migrations.run_folders import Conventions, targets_of
 from autopipe.writing import Writer, write_whole, writing_to
 
 FORMAT = 2
 RUN_FILE, MODEL_FILE, BOARD_FILE, REPORT_FILE = "run.json", "model.joblib", "leaderboard.csv", "report.html"
 UNFITTED_FILE = "best_unfitted.py"
 RESULT_FILES = (CODE_FILE, MODEL_FILE, BOARD_FILE, REPORT_FILE)
-FILES = (*RESULT_FILES, STATE_FILE, RUN_FILE)
 
-_RUN_FILES = (*FILES, f"{STATE_FILE}-journal", UNFITTED_FILE)
+_CHECKPOINT_FILES = (CODE_FILE, STATE_FILE, f"{STATE_FILE}-journal", UNFITTED_FILE)
+_RUN_FILES = tuple(dict.fromkeys([*RESULT_FILES, *_CHECKPOINT_FILES, RUN_FILE]))
+_TARGET_FOLDER = re.compile(r"target_[1-9]\d*")  # with several targets, each has its checkpoint in one
 _REPLACED = ".replaced"  # the subfolder where a run waits while --overwrite makes the next
 _FORMULA = re.compile(r"[\t\r]|\s*[=+@-].", re.DOTALL)
 _NUMBER = re.compile(r"[+-]\d+\.?\d*")
@@ -36,7 +37,7 @@ class Run(TypedDict):
     format: int
     command: str
     options: dict[str, object]
-    target: str
+    targets: list[str]
     encoding: str | None
     data: str  # the file's hash
     conventions: NotRequired[Conventions]  # only in format 1
@@ -46,7 +47,7 @@ class Run(TypedDict):
 def run_folder(options: Namespace) -> Iterator[Path]:
     """Provide the folder for a run. If the run fails, an earlier model stays, with the files that belong to it."""
     folder, is_new = _claim(options)
-    present = _files_in(folder)
+    present = files_in(folder)
     if present and not options.overwrite:
         _check_resumable(folder, present, options.resume)
     if options.resume and not present:
@@ -57,7 +58,8 @@ def run_folder(options: Namespace) -> Iterator[Path]:
             yield folder
         shutil.rmtree(folder / _REPLACED, ignore_errors=True)
     finally:
-        if RUN_FILE not in present and _files_in(folder) == [RUN_FILE]:  # the input was refused
+        _drop_empty_subfolders(folder)
+        if RUN_FILE not in present and files_in(folder) == [RUN_FILE]:  # the input was refused
             (folder / RUN_FILE).unlink()
         if (folder / _REPLACED).exists():
             warn(f"The run that this one replaces stays in {folder / _REPLACED} until this one has a model.")
@@ -68,13 +70,17 @@ def run_folder(options: Namespace) -> Iterator[Path]:
 
 def _check_resumable(folder: Path, present: list[str], resume: bool) -> None:
     """Refuse a folder that holds files of a run, unless that run is to be resumed and can be."""
-    if resume and MODEL_FILE in present and not _has_saved_search(folder):
-        raise ValueError(
-            f"{folder / STATE_FILE} holds no search to resume, so the earlier model stays. "
-            "Pass --overwrite to replace it, or another --out."
-        )
-    if not (resume and STATE_FILE in present):
-        resuming = "--resume to carry on, " if STATE_FILE in present else ""
+    if resume and MODEL_FILE in present:
+        n_targets = len(read_run(folder)["targets"]) if RUN_FILE in present else 1
+        for checkpoint in checkpoint_folders(folder, n_targets):
+            if not _has_saved_search(checkpoint):
+                raise ValueError(
+                    f"{checkpoint / STATE_FILE} holds no search to resume, so the earlier model stays. "
+                    "Pass --overwrite to replace it, or another --out."
+                )
+    has_checkpoint = bool(_checkpoints_in(folder))
+    if not (resume and has_checkpoint):
+        resuming = "--resume to carry on, " if has_checkpoint else ""
         raise ValueError(
             f"{folder} already has {present[0]}. Pass {resuming}--overwrite to replace it, or another --out."
         )
@@ -112,12 +118,12 @@ def _continuing(folder: Path) -> Iterator[None]:
 def _replacing(folder: Path) -> Iterator[None]:
     """Move the earlier run aside, and back again if the new one fails."""
     aside = folder / _REPLACED
-    if (folder / STATE_FILE).exists():
-        refuse_if_in_use(folder)
+    for checkpoint in _checkpoints_in(folder):
+        refuse_if_in_use(checkpoint)
     if aside.exists() and not (folder / MODEL_FILE).exists():  # the last --overwrite was killed
         _roll_back(folder)
     shutil.rmtree(aside, ignore_errors=True)
-    if not _files_in(folder):
+    if not files_in(folder):
         yield
         return
     _move_run(folder, aside)
@@ -130,12 +136,12 @@ def _replacing(folder: Path) -> Iterator[None]:
 
 def _roll_back(folder: Path) -> None:
     """Bring back the run that was moved aside. What the failed one achieved goes to a subfolder."""
-    if (folder / MODEL_FILE).exists() or _has_saved_search(folder):
+    if (folder / MODEL_FILE).exists() or any(map(_has_saved_search, _checkpoints_in(folder))):
         unfinished = next(path for path in _numbered(folder / "unfinished") if not path.exists())
         with suppress(OSError):  # a full disk may have no room for a folder, and the earlier run matters more
             _move_run(folder, unfinished)
             warn(f"The earlier run stays in {folder}. To carry on the new one, pass --resume --out {unfinished}.")
-    for name in _files_in(folder):
+    for name in files_in(folder):
         (folder / name).unlink()
     _move_run(folder / _REPLACED, folder)
     shutil.rmtree(folder / _REPLACED)
@@ -147,19 +153,43 @@ def _move_run(source: Path, destination: Path) -> None:
         destination.mkdir(exist_ok=True)
     moved = []
     try:
-        for name in _files_in(source):
+        for name in files_in(source):
+            (destination / name).parent.mkdir(exist_ok=True)
             (source / name).replace(destination / name)
             moved.append(name)
     except BaseException:
         for name in moved:
             (destination / name).replace(source / name)
+        _drop_empty_subfolders(destination)
         with suppress(OSError):
             destination.rmdir()  # if it is empty
         raise
 
 
-def _files_in(folder: Path) -> list[str]:
-    return [name for name in _RUN_FILES if (folder / name).exists()]
+def files_in(folder: Path) -> list[str]:
+    """List the files of a run that a folder holds, by their paths in it. Any others are the user's."""
+    names = [*_RUN_FILES, *(f"{sub.name}/{name}" for sub in _target_subfolders(folder) for name in _CHECKPOINT_FILES)]
+    return [name for name in names if (folder / name).exists()]
+
+
+def checkpoint_folders(folder: Path, n_targets: int) -> list[Path]:
+    """List where the search of each target keeps its checkpoint."""
+    return [folder] if n_targets == 1 else [folder / f"target_{number}" for number in range(1, n_targets + 1)]
+
+
+def _checkpoints_in(folder: Path) -> list[Path]:
+    """List the folders of a run that have a checkpoint file."""
+    return [path for path in (folder, *_target_subfolders(folder)) if (path / STATE_FILE).exists()]
+
+
+def _target_subfolders(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("target_*") if _TARGET_FOLDER.fullmatch(path.name))
+
+
+def _drop_empty_subfolders(folder: Path) -> None:
+    for subfolder in _target_subfolders(folder):
+        with suppress(OSError):
+            subfolder.rmdir()
 
 
 def _claim(options: Namespace) -> tuple[Path, bool]:
@@ -189,6 +219,8 @@ def read_run(folder: Path) -> Run:
     run = json.loads((folder / RUN_FILE).read_text(encoding="utf-8"))
     if run["format"] > FORMAT:
         raise ValueError(f"{folder} has format {run['format']}, from a later autopipe. Upgrade to open it.")
+    if run["format"] == 1:
+        run["targets"] = targets_of(run)
     return run
 
 

@@ -53,9 +53,9 @@ def parser() -> ArgumentParser:
         return added
 
     fit = command("fit", "search for a pipeline, and write its code, the model and a report")
-    _add_search(fit, "1m")
+    _add_search(fit, "1m", several_targets=True)
     select = command("select", "find the columns that matter to one model")
-    _add_search(select, "until it converges")
+    _add_search(select, "until it converges", several_targets=False)
     select.add_argument("--model", choices=["linear", "random_forest"], help="default: a small booster")
     select.add_argument("--min-columns", type=int, metavar="N")
     select.add_argument("--max-columns", type=int, metavar="N")
@@ -78,10 +78,11 @@ def _add_data(command: ArgumentParser) -> None:
     reading.add_argument("--sheet", help="default: the first that has the columns")
 
 
-def _add_search(command: ArgumentParser, default_time: str) -> None:
+def _add_search(command: ArgumentParser, default_time: str, *, several_targets: bool) -> None:
     _add_data(command)
     add = command.add_argument
-    add("--target", required=True, metavar="COLUMN", help="the column to predict")
+    purpose = "the column to predict" + ("; may be repeated" if several_targets else "")
+    add("--target", action="append", dest="targets", required=True, metavar="COLUMN", help=purpose)
     add("--time", type=_seconds, help=f"for the whole command, such as 90s, 2m or 1h30m; default: {default_time}")
     add("--out", type=Path, metavar="DIR", help="default: a new folder named after DATA")
     again = command.add_mutually_exclusive_group()

@@ -8,7 +8,7 @@ import pandas as pd
 
 from autopipe.cli.names import Names
 from autopipe.cli.sheets import Sheet, read_sheet
-from autopipe.cli.targets import read_target
+from autopipe.cli.targets import read_targets
 from autopipe.data.hints import Hints
 from autopipe.data.number_spelling import EITHER
 from autopipe.data.respelling import respell
@@ -25,7 +25,7 @@ class TrainingTable:
     """What a file and the flags give to the estimator and its `fit`."""
 
     X: pd.DataFrame
-    y: pd.Series
+    Y: pd.DataFrame  # a column for each target
     task: TaskName | None
     weights: pd.Series | None
     groups: pd.Series | None
@@ -34,42 +34,57 @@ class TrainingTable:
     hints: Hints
     encoding: str | None
 
+    @property
+    def y(self) -> pd.Series | pd.DataFrame:
+        """The one target, or the table of several."""
+        return self.Y.squeeze(axis="columns")
+
 
 def training_table(options: Namespace) -> TrainingTable:
-    """Part the file's columns by the roles that the flags give them, and drop the rows that have no target."""
+    """Part the file's columns by the roles that the flags give them, and drop the rows that lack a target."""
+    if options.command == "select" and len(options.targets) > 1:
+        raise ValueError(f"select takes one --target, but was given {options.targets}. Only fit takes several.")
     given_kinds = dict(options.kind or ())
-    roles = [options.target, options.weight, options.group, options.time_column]
-    sheet = _read(options, [name for name in (*roles, *given_kinds) if name])
+    roles = [options.weight, options.group, options.time_column]
+    sheet = _read(options, [name for name in (*options.targets, *roles, *given_kinds) if name])
     names = Names(sheet.table, options.data.name)
-    target = names.find(options.target)
-    weight, group, time_column = (names.find(name) if name else None for name in roles[1:])
-    if target in (weight, group, time_column):
-        raise ValueError(f"{target!r} is the target, so it cannot also be the weight, the group or the time column.")
+    targets = list(map(names.find, options.targets))
+    weight, group, time_column = (names.find(name) if name else None for name in roles)
+    for target in targets:
+        if targets.count(target) > 1:
+            raise ValueError(f"--target names the column {target!r} twice.")
+        if target in (weight, group, time_column):
+            raise ValueError(
+                f"{target!r} is the target, so it cannot also be the weight, the group or the time column."
+            )
     kinds = {names.find(name): kind for name, kind in given_kinds.items()}
     hints = _hints(options, sheet).with_decimal_of(sheet.table)
 
-    y, task = read_target(sheet.table[target], kinds.get(target), options, hints)
-    table = sheet.table.loc[y.index] if len(y) < len(sheet.table) else sheet.table
-    X = table.drop(columns=[name for name in (target, weight, group) if name and name != time_column])
+    Y, task = read_targets(sheet.table[targets], kinds, options, hints)
+    table = sheet.table.loc[Y.index] if len(Y) < len(sheet.table) else sheet.table
+    X = table.drop(columns=[name for name in (*targets, weight, group) if name and name != time_column])
     if X.empty:
         raise ValueError(f"{names.where} has no column to learn from. If it should, pass --delimiter.")
     weights = _read_alone(table, weight, "number", hints) if weight else None
     groups = _read_alone(table, group, None, hints) if group else None
-    return TrainingTable(X, y, task, weights, groups, time_column, kinds, hints, sheet.encoding)
+    return TrainingTable(X, Y, task, weights, groups, time_column, kinds, hints, sheet.encoding)
 
 
-def new_rows(options: Namespace, reader: ReadTable) -> pd.DataFrame:
-    """Give the cells of the columns that `reader` needs, and tell it how this file spells numbers and dates."""
-    needed = list(map(str, reader.needed_columns()))
+def new_rows(options: Namespace, *readers: ReadTable) -> pd.DataFrame:
+    """Give the cells of the columns that the `readers` need, and tell them how this file spells numbers and dates."""
+    needed = list(dict.fromkeys(str(name) for reader in readers for name in reader.needed_columns()))
     sheet = _read(options, needed)
     names = Names(sheet.table, options.data.name)
     cells = sheet.table[list(map(names.find, needed))].set_axis(needed, axis=1)
-    if _starts_with_units(cells[[*reader.numbers, *(reader.dates or ())]]):
+    numbers_and_dates = {name for reader in readers for name in (*reader.numbers, *(reader.dates or ()))}
+    if _starts_with_units(cells[[name for name in needed if name in numbers_and_dates]]):
         warn("The row below the header holds words where the others hold numbers, so it gets no prediction.")
         cells = cells.iloc[1:]
     if sheet.skipped:
         warn(f"{sheet.skipped:,} rows are empty, notes or repeats of the header, and get no prediction.")
-    respell(reader, cells, _hints(options, sheet).with_decimal_of(sheet.table))
+    hints = _hints(options, sheet).with_decimal_of(sheet.table)
+    for reader in readers:
+        respell(reader, cells, hints)
     return cells
 
 

@@ -1,4 +1,4 @@
-"""Find which rows of a file have a target, and whether it is labels or numbers."""
+"""Find which rows of a file have every target, and whether each is labels or numbers."""
 
 from argparse import Namespace
 
@@ -10,7 +10,7 @@ from autopipe.data.hints import Hints
 from autopipe.data.metric import task_of
 from autopipe.data.number_spelling import target_spelling
 from autopipe.data.strings import case_spelling
-from autopipe.data.target import infer_task
+from autopipe.data.target import amount_spelling, infer_task
 from autopipe.messages import warn
 from autopipe.records import TaskName
 from autopipe.steps.cells import MISSING_MARKERS
@@ -20,30 +20,49 @@ from autopipe.steps.read_strings import read_text, usual_spellings
 _SIGNS = frozenset({"-", "--", "."})  # which may be labels
 
 
-def read_target(
-    column: pd.Series, kind: str | None, options: Namespace, hints: Hints
-) -> tuple[pd.Series, TaskName | None]:
-    """Give the target of the rows that have one, and the task if it follows from more than those values.
+def read_targets(
+    table: pd.DataFrame, kinds: dict[str, str], options: Namespace, hints: Hints
+) -> tuple[pd.DataFrame, TaskName | None]:
+    """Read a table of targets. Give the rows that have them all, and the task if it follows from more than those.
+
+    Amounts such as "$5,000" stay as they are written. The library reads them again, so that the model and its
+    export know their spelling.
+    """
+    read = {name: _read_target(column, kinds.get(name), options.task, hints) for name, column in table.items()}
+    Y = pd.concat({name: y for name, (y, _) in read.items()}, axis=1, join="inner")
+    if Y.empty:
+        raise ValueError(f"No row has all of the targets {list(table.columns)}.")
+    spelled = [name for name, (_, is_spelled) in read.items() if is_spelled]
+    if not spelled:
+        return Y, options.task
+    tasks = {name: options.task or infer_task(y, task_of(options.metric)) for name, y in Y.items()}
+    task: TaskName | None = "regression" if set(tasks.values()) == {"regression"} else options.task
+    for name in spelled:
+        cells = table.loc[Y.index, name]
+        # Beside labels no task can be given, and then the library takes a few values such as "3,5" for labels too.
+        if tasks[name] == "regression" and (task or amount_spelling(cells, None, hints) is not None):
+            Y[name] = cells
+    return Y, task
+
+
+def _read_target(column: pd.Series, kind: str | None, task: TaskName | None, hints: Hints) -> tuple[pd.Series, bool]:
+    """Give the values of the rows that have one, and whether they are numbers with a unit or a decimal comma.
 
     As a "category", every cell that is not empty is a label.
     """
     cells = Cells(column)
     if kind != "category" and column.dtype.kind not in "OU":
-        return _integers_if_whole(_with_target(column, column)), options.task
+        return _integers_if_whole(_with_target(column, column)), False
     may_be_numbers = kind != "category" and not isinstance(column.dtype, pd.CategoricalDtype)
-    is_labelled = options.task == "classification" and cells.words
+    is_labelled = task == "classification" and cells.words
     spelling = target_spelling(cells, hints.decimal) if may_be_numbers and not is_labelled else None
     if spelling is None:
-        return _with_target(_labels(cells, as_written=kind == "category"), column), options.task
+        return _with_target(_labels(cells, as_written=kind == "category"), column), False
 
     decimal = spelling.get("decimal")
     numbers = pd.Series(read_numbers(column, decimal, spelling.get("unit")), column.index, name=column.name)
     y = _integers_if_whole(_with_target(numbers, column))
-    is_plain = decimal != "," and pd.to_numeric(column[y.index], errors="coerce").notna().all()
-    if is_plain or (options.task or infer_task(y, task_of(options.metric))) == "classification":
-        return y, options.task
-    # The library reads the cells again, so that the model and its export know how the target is written.
-    return column[y.index], "regression"
+    return y, decimal == "," or pd.to_numeric(column[y.index], errors="coerce").isna().any()
 
 
 def _labels(cells: Cells, *, as_written: bool) -> pd.Series:

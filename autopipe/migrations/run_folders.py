@@ -19,6 +19,11 @@ class Conventions(TypedDict):
     levels: Mapping[str, list[str]]
 
 
+def targets_of(run: Mapping[str, object]) -> list[str]:
+    """Give the run's one target as a list, which later formats have."""
+    return [str(run["target"])]
+
+
 def move_into_reader(conventions: Conventions, reader: ReadTable) -> None:
     """Give the model's reader the spellings that were kept beside it."""
     reader.decimal = conventions["decimal"]
