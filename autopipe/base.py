@@ -1,4 +1,4 @@
-"""What `AutoPipe` and `GeneticSelector` share: parameters, the outline of `fit`, predictions and the export.
+"""What `AutoPipe` and `GeneticSelector` share: the outline of `fit`, predictions, the export and the report.
 
 The parts are imported when they are used, so that importing autopipe, or loading a saved
 model, costs little more than importing scikit-learn.
@@ -7,30 +7,42 @@ model, costs little more than importing scikit-learn.
 import gc
 import os
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Collection, Hashable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import config_context
 from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from autopipe.engine.budget import Budget
+from autopipe.engine.tuning import Tuning
 from autopipe.migrations.pickles import RenamedAttributes
-from autopipe.records import TaskName
+from autopipe.parameters import Scoring, SearchParameters
+from autopipe.records import FitPlan, Member, State, Summary
 
+if TYPE_CHECKING:
+    from autopipe.data.define import Training
+    from autopipe.engine.context import FitContext
+    from autopipe.engine.snapshot import Snapshot
+    from autopipe.ensemble.fitting import SearchResult
+    from autopipe.execution import WarmWorkers
+    from autopipe.steps.frames import Table
 
-def _as_in_the_workers() -> Any:
-    """The steps were fitted on arrays, whatever output the user's process asks of transformers."""
-    return config_context(transform_output="default")
+FileName = str | os.PathLike[str]
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Pause the garbage collector. Imports make many objects and no garbage, so it would only slow them."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -41,7 +53,9 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def model_has(method: str) -> Any:
+def model_has(method: str) -> Callable[[Callable], Callable]:
+    """Offer a method only if the fitted model has it, or before `fit` if it may."""
+
     def check(self: "BaseSearch") -> bool:
         if hasattr(self, "fitted_pipeline_"):
             return hasattr(self.fitted_pipeline_, method)
@@ -50,99 +64,204 @@ def model_has(method: str) -> Any:
     return available_if(check)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class BaseSearch(RenamedAttributes, BaseEstimator):
-    max_time_mins: float | None = None
-    max_eval_time_mins: float | None = None
-    generations: int | None = None
-    population_size: int | None = None
-    early_stop: int | None = None
-    scoring: Any = None
-    pos_label: Any = None
-    cv: Any = None
-    holdout: float | None = None
-    time_column: Any = None
-    column_kinds: dict[Any, str] | None = None
-    spelling: Mapping[str, str | bool] | None = None
-    target_bounds: str | tuple[float | None, float | None] | None = "auto"
-    callbacks: Any = None
-    periodic_checkpoint_folder: str | os.PathLike[str] | None = None
-    warm_start: bool = False
-    n_jobs: int | None = -1
-    use_dask: bool = False
-    memory_limit: float | None = None
-    random_state: Any = None
-    verbosity: int | None = None
+class BaseSearch(SearchParameters, RenamedAttributes, BaseEstimator):
+    """A search that ends in a fitted model. A subclass says what is searched for, in `_search`.
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Search, and refit the winner on every row, all inside any time budget."""
+    Attributes
+    ----------
+    task_ : str
+        "classification" or "regression".
+    classes_ : ndarray
+        The labels, in sorted order.
+    pos_label_ : label or None
+        The class that the metric is about, if it has one.
+    column_kinds_ : dict
+        What each column was taken for.
+    n_features_in_, feature_names_in_ : int, ndarray
+        The number of X's columns, and their names if all are strings.
+    fitted_pipeline_ : Pipeline
+        The final model, which takes the raw table.
+    target_bounds_ : (float, float) or None
+        The lowest and highest prediction of a regression.
+    optimistic_score_, constant_score_ : float
+        The final model's mean score on the folds, which the search chose by, and that
+        of the baseline, which ignores X.
+    holdout_score_, holdout_interval_, holdout_constant_score_ : float, (float, float), float
+        With `holdout`: the honest score, its 95% interval, and the baseline's. Otherwise None.
+    leaderboard_ : DataFrame
+        A row for each candidate, best first. Its `status` is "ok" (it finished every
+        fold), "dropped" (it lost its race), "unfinished" (the search ended first),
+        "failed", "timed_out", "crashed" or "out_of_memory".
+    cv_ : list of (ndarray, ndarray)
+        The folds, as row positions, for `cross_val_score(edited, X, y, cv=model.cv_)`.
+    stop_reason_ : str
+        Why the search ended.
+    """
+
+    _tuning: ClassVar[Tuning] = Tuning()
+
+    def fit(
+        self, X: "Table", y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
+        """Search, and refit the best model on every row, all inside any time budget.
+
+        Parameters
+        ----------
+        X : DataFrame, array, sparse matrix, Polars or Arrow table, or list of dicts
+            The raw table. Strings, dates and missing values are fine.
+        y : array-like
+            Labels or numbers, one for each row. `AutoPipe` also takes a column for each
+            of several targets.
+        sample_weight : array-like or None, default=None
+            They reach training, scoring and the refit. Only their ratios matter: those
+            above zero are scaled to a mean of one.
+        groups : array-like or None, default=None
+            A group stays on one side of every split, unless your own `cv` parts it, which
+            gets a warning, or most groups last through the time order.
+
+        Returns
+        -------
+        self
+        """
         started = time.monotonic()
-        with _collector_paused():
+        with collector_paused():
             from autopipe.data.define import Training
-            from autopipe.run.afterwards import sample_of
-            from autopipe.run.fitting import fit
 
-            optimizer = self._optimizer()
-        training = Training(X, y, sample_weight, groups)
-        self._keep(fit(optimizer, self._params(training), training, getattr(self, "_snapshot", None), started))
-        self._sample = sample_of(X)
+        params = self._resolved_parameters(X)
+        params._check_parameters()
+        self._fit(Training(X, y, sample_weight, groups), params, Budget(params._seconds(), started))
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Labels as they were given in `y`, or numbers. Columns are matched by name."""
-        return self._answer("predict", X)
+    def predict(self, X: "Table") -> np.ndarray:
+        """Predict each row's target.
+
+        Parameters
+        ----------
+        X : table
+            Columns are matched by name, and only those in `selected_columns_` are needed.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_targets)
+            Labels as they were given in `y`, or numbers.
+        """
+        return self._predict("predict", X)
 
     @model_has("predict_proba")
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """One column for each of `classes_`."""
-        return self._answer("predict_proba", X)
+    def predict_proba(self, X: "Table") -> np.ndarray:
+        """Predict each class's probability. The method exists if the model has it, as the presets' always do.
+
+        Parameters
+        ----------
+        X : table
+            As for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            A column for each of `classes_`. For several targets, a list of such arrays.
+        """
+        return self._predict("predict_proba", X)
 
     @model_has("decision_function")
-    def decision_function(self, X: Any) -> np.ndarray:
-        return self._answer("decision_function", X)
+    def decision_function(self, X: "Table") -> np.ndarray:
+        """Give the model's margins. The method exists if the model has it.
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """By `scoring`, or else accuracy or R²."""
+        Parameters
+        ----------
+        X : table
+            As for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+        """
+        return self._predict("decision_function", X)
+
+    def score(self, X: "Table", y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Score the model on some rows.
+
+        Parameters
+        ----------
+        X : table
+            As for `predict`.
+        y : array-like
+            The true targets.
+        sample_weight : array-like or None, default=None
+            Each row's weight.
+
+        Returns
+        -------
+        float
+            The value of `scoring`, or else accuracy or R². For several targets, the mean of theirs.
+        """
         from autopipe.data.metric import choose_metric
         from autopipe.data.target import as_column, read_amounts
         from autopipe.steps.frames import as_frame
 
         check_is_fitted(self)
         column = as_column(y, "y", X, X.shape[0] if hasattr(X, "shape") else len(as_frame(X)))
-        if self.task_ == "regression" and column.dtype.kind not in "biuf":
+        classes = getattr(self, "classes_", None)
+        if classes is None and column.dtype.kind not in "biuf":
             column = read_amounts(column, self._summary.target_spelling)
-        y = column.to_numpy()
-        if self.task_ == "classification" and not column.isin(self.classes_).any():
+        if classes is not None and not column.isin(classes).any():
             raise ValueError(
-                f"fit saw none of the classes in y, such as {y.tolist()[0]!r}. If this is cross-validation of sorted "
-                "rows, its folds were not stratified, since AutoPipe learns its task only in fit. "
+                f"fit saw none of the classes in y, such as {column.tolist()[0]!r}. If this is cross-validation of "
+                "sorted rows, its folds were not stratified, since AutoPipe learns its task only in fit. "
                 "Use AutoPipeClassifier, or pass task='classification'."
             )
-        if self._scoring() is None and self.task_ == "classification":
-            return float(np.average(self.predict(X) == y, weights=sample_weight))
-        metric = choose_metric(self._scoring() or "r2", getattr(self, "classes_", None), self.pos_label)
-        with _as_in_the_workers():
-            return metric(self.fitted_pipeline_, X, y, sample_weight)
+        if classes is not None and self._scoring() is None:
+            weights = None if sample_weight is None else np.asarray(sample_weight)
+            return float(np.average(self.predict(X) == column.to_numpy(), weights=weights))
+        metric = choose_metric(self._scoring() or "r2", classes, self.pos_label)
+        with config_context(transform_output="default"):
+            return metric(self.fitted_pipeline_, X, column.to_numpy(), sample_weight)
 
-    def export(self, output_file_name: str | os.PathLike[str] = "", *, row: int | str | None = None) -> str | None:
-        """Write the model as a Python module that runs without autopipe. With no file name, return the code.
+    def export(self, output_file_name: FileName = "", *, row: int | str | None = None) -> str | None:
+        """Write the model as a Python module that runs without autopipe.
 
-        `row` picks another: a position or label in `leaderboard_`, or "simplest" of those that tie with the best.
+        The module has `exported_pipeline`, unfitted and seeded, and `fit(X, y)`, which
+        gives a trained copy.
+
+        Parameters
+        ----------
+        output_file_name : path, default=""
+            Where to write it. With no name, the code is returned.
+        row : int, str or None, default=None
+            Export another model: a position or label in `leaderboard_`, or "simplest" for
+            the smallest that ties with the best.
+
+        Returns
+        -------
+        str or None
+            The code, if there is no file name.
         """
-        return self._deliver(self._code(row), output_file_name)
+        return deliver(self._code(row), output_file_name)
 
-    def report(self, output_file_name: str | os.PathLike[str] = "", X: Any = None) -> str | None:
-        """Write one self-contained HTML page about the search. With no file name, return it.
+    def report(self, output_file_name: FileName = "", X: "Table | None" = None) -> str | None:
+        """Write one self-contained HTML page about the model and the search.
 
-        A saved model has no training rows, so it needs `X` to show the columns' importances.
+        Parameters
+        ----------
+        output_file_name : path, default=""
+            Where to write it. With no name, the page is returned.
+        X : table or None, default=None
+            Rows on which to measure feature importance. A saved model has no training
+            rows, and shows none without these.
+
+        Returns
+        -------
+        str or None
+            The page, if there is no file name.
         """
         from autopipe.report import report_page
 
         check_is_fitted(self)
-        return self._deliver(report_page(self, X), output_file_name)
+        return deliver(report_page(self, X), output_file_name)
 
     @property
     def classes_(self) -> np.ndarray:
+        """The labels, in sorted order."""
         return self.fitted_pipeline_.classes_
 
     @property
@@ -150,94 +269,125 @@ class BaseSearch(RenamedAttributes, BaseEstimator):
         """The lowest and highest prediction that a regression gives. None for classes, or if they are switched off."""
         return self._summary.target_range
 
-    def _answer(self, method: str, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        with _as_in_the_workers():
-            return getattr(self.fitted_pipeline_, method)(X)
+    def _fit(self, training: "Training", params: Self, budget: Budget, warm: "WarmWorkers | None" = None) -> None:
+        """Open the checkpoint, search for one target's model, and store the result."""
+        with collector_paused():
+            from autopipe.engine.checkpoint import Checkpoint
+            from autopipe.engine.context import FitContext
+            from autopipe.engine.history import History
+            from autopipe.engine.saving import Saver
+            from autopipe.export.code import export_code
+            from autopipe.inspection.importance import sample_of
 
-    def _keep(self, result: Any) -> None:
-        from autopipe.inspection import tables
-        from autopipe.run.afterwards import diagnostics_of
+        folder = params.periodic_checkpoint_folder
+        last_fit: Snapshot | None = getattr(self, "_snapshot", None) if params.warm_start else None
+        with nullcontext() if folder is None else Checkpoint(folder, resume=params.warm_start) as checkpoint:
+            history = History(checkpoint, last_fit)
+            context = FitContext(params, budget, history, Saver(checkpoint, export_code), self._tuning, warm)
+            self._search(training, params, context)
+        self._sample: Table | None = sample_of(training.X)
 
-        problem, summary = result.optimizer.problem, result.winner.summary
-        self.task_ = problem.task.name
-        self.fitted_pipeline_ = result.winner.pipeline
+    def _search(self, training: "Training", params: Self, context: "FitContext") -> None:
+        """Run the search, and store its result."""
+        raise NotImplementedError
+
+    def _rebuild(self, serialized: object, plan: FitPlan) -> tuple[Pipeline, Collection[Hashable]]:
+        """Build a stored genome's pipeline as it follows the reader, and find the columns that it uses."""
+        raise NotImplementedError
+
+    def _resolved_parameters(self, X: "Table") -> Self:
+        """Give the parameters as the search takes them. Only the TPOT classes translate any."""
+        return self
+
+    def _scoring(self) -> Scoring:
+        return self.scoring
+
+    def _store(self, result: "SearchResult", noun: str) -> None:
+        from autopipe.inspection.tables import leaderboard
+
+        self._forget_fit()
+        problem, summary = result.problem, result.model.summary
+        holdout = summary.holdout
+        self.task_: str = problem.task.name
+        self.fitted_pipeline_ = result.model.pipeline
         self.optimistic_score_ = summary.score
         self.constant_score_ = summary.baseline_score
-        self.holdout_score_ = summary.holdout and summary.holdout.score
-        self.holdout_interval_ = summary.holdout and summary.holdout.interval
-        self.holdout_constant_score_ = summary.holdout and summary.holdout.baseline_score
+        self.holdout_score_ = holdout.score if holdout else None
+        self.holdout_interval_ = holdout.interval if holdout else None
+        self.holdout_constant_score_ = holdout.baseline_score if holdout else None
         self.pos_label_ = summary.pos_label
         self.stop_reason_ = summary.stop_reason
-        self.leaderboard_ = tables.leaderboard(result.records, summary, result.optimizer.noun)
+        self.leaderboard_ = leaderboard(result.records, summary, noun)
         self.cv_ = problem.given_folds()
         self.column_kinds_ = problem.kinds
         self.n_features_in_ = len(problem.kinds) or problem.X.shape[1]
         if problem.kinds and all(isinstance(name, str) for name in problem.kinds):
             self.feature_names_in_ = np.array(list(problem.kinds), dtype=object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
         self._summary = summary
         self._snapshot = result.snapshot
         self._recipes = result.recipes
-        self._diagnostics = diagnostics_of(result.winner, problem)
+        self._diagnostics = result.model.diagnostics
 
-    def _scoring(self) -> Any:
-        return self.scoring
+    def _forget_fit(self) -> None:
+        """Delete what an earlier `fit` learned, since this one may not replace all of it."""
+        private = ("_summary", "_snapshot", "_recipes", "_diagnostics", "_sample", "_training", "_fitted_front")
+        for name in [name for name in vars(self) if name.endswith("_") or name in private]:
+            delattr(self, name)
 
-    def _params(self, training: Any) -> dict[str, Any]:
-        """With the settings that only the TPOT classes change."""
-        params = {field.name: getattr(self, field.name) for field in fields(self)}
-        return params | {
-            "task": self._given_task(),
-            "scoring": self._scoring(),
-            "literal": False,
-            "tune_predictions": True,
-            "log": None,
-        }
+    def _predict(self, method: str, X: "Table") -> np.ndarray:
+        check_is_fitted(self)
+        # The steps were fitted on arrays, whatever output the user's process asks of transformers.
+        with config_context(transform_output="default"):
+            return getattr(self.fitted_pipeline_, method)(X)
 
     def _code(self, row: int | str | None) -> str:
         from autopipe.export.code import export_code
 
         check_is_fitted(self)
+        return export_code(*self._model_in_row(row))
+
+    def _model_in_row(self, row: int | str | None) -> tuple[Pipeline, Summary]:
+        """Give the final model, or build a row of the leaderboard again, unfitted."""
+        from autopipe.ensemble.assembly import assemble
+        from autopipe.steps.guards import guarded
+
+        summary, recipes = self._summary, self._recipes
         if row is None:
-            return export_code(self.fitted_pipeline_, self._summary)
-        from autopipe.run.afterwards import rebuilt_row
-
-        return export_code(*rebuilt_row(row, self.leaderboard_, self._recipes, self._summary, self._optimizer()))
-
-    def _deliver(self, text: str, file_name: str | os.PathLike[str]) -> str | None:
-        if not file_name:
-            return text
-        Path(file_name).write_text(text, encoding="utf-8", errors="backslashreplace")
-        return None
+            return self.fitted_pipeline_, summary
+        labels = self.leaderboard_.iloc[:, 0].tolist()
+        label = recipes.simplest if row == "simplest" else row
+        if isinstance(row, Integral) and -len(labels) <= int(row) < len(labels):
+            label = labels[int(row)]
+        if not isinstance(label, str) or label not in labels:
+            raise ValueError(
+                f'row={row!r} is not "simplest", a label in leaderboard_ or one of its {len(labels)} positions.'
+            )
+        serialized, rounds, sample = recipes.rows[label]
+        plan = FitPlan(rounds=rounds, rows=sample)
+        pipeline, columns = self._rebuild(serialized, plan)
+        guard = partial(guarded, bounds=summary.bounds, trend=summary.trend)
+        score = self.leaderboard_["optimistic_score"].iloc[labels.index(label)]
+        summary = replace(
+            summary, score=score, members=(Member("model", label, 1, plan),), threshold=None, holdout=None
+        )
+        return assemble(recipes.reader, recipes.clock, guard, columns, pipeline.steps), summary
 
     def _html_repr(self) -> str:
-        """What a notebook shows."""
-        if not hasattr(self, "_recipes"):
+        """Give what a notebook shows."""
+        if not hasattr(self, "fitted_pipeline_"):
             return BaseEstimator._html_repr(self)
         from autopipe.report import notebook_summary
 
         return notebook_summary(self)
 
-    def _optimizer(self) -> Any:
-        raise NotImplementedError
-
-    def _given_task(self) -> TaskName | None:
-        raise NotImplementedError
-
     def _will_have(self, method: str) -> bool:
-        """Before `fit`."""
-        return method == "predict_proba" and self._given_task() != "regression"
+        return method == "predict_proba" and self.task != "regression"
 
-    def _tag_task(self, tags: Tags, task: TaskName | None) -> None:
-        if task == "classification":
-            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-        elif task == "regression":
-            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+    def _tagged_task(self) -> str | None:
+        return getattr(self, "task_", self.task)
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A saved model has no training rows, and the search's state only if it may go on."""
+    def __getstate__(self) -> State:
+        """Save no training rows, and the search's state only if it may go on."""
         state = super().__getstate__()
         dropped = ["_training", "_sample", *([] if self.warm_start else ["_snapshot"])]
         return state | {name: None for name in dropped if name in state}
@@ -247,4 +397,16 @@ class BaseSearch(RenamedAttributes, BaseEstimator):
         tags.target_tags.required = True
         inputs = tags.input_tags
         inputs.sparse = inputs.allow_nan = inputs.string = inputs.categorical = True
+        if (task := self._tagged_task()) == "classification":
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        elif task == "regression":
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         return tags
+
+
+def deliver(text: str, file_name: FileName) -> str | None:
+    """Write text to a file, or return it if there is no name."""
+    if not file_name:
+        return text
+    Path(file_name).write_text(text, encoding="utf-8", errors="backslashreplace")
+    return None

@@ -1,32 +1,47 @@
 """The estimators that evolve a pipeline."""
 
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Self
 
-from sklearn.utils import Tags
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from autopipe.base import BaseSearch
-from autopipe.records import TaskName
+from autopipe.base import BaseSearch, collector_paused
+from autopipe.checks import Checks
+from autopipe.parameters import SearchParameters, with_parameters_of
+from autopipe.pipelines.parameters import PipelineParameters
+from autopipe.records import FitPlan, TaskName
+from autopipe.several_targets import SeveralTargets
+
+if TYPE_CHECKING:  # `fit` imports these; see base.py
+    from autopipe.data.define import Training
+    from autopipe.engine.context import FitContext
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class _AutoPipe(BaseSearch):
-    offspring_size: int | None = None
-    mutation_rate: float = 0.9
-    crossover_rate: float = 0.1
-    config_dict: Any = None
-    template: str | None = None
-    include: Any = None
-    exclude: Any = None
-    max_operators: int | None = None
-    initial_pipelines: Any = None
-    preprocessor: Any = None
-    ensemble_size: int | None = None
+class BaseAutoPipe(PipelineParameters, BaseSearch):
+    """A search for one target's pipeline.
 
-    if TYPE_CHECKING:
-        _fitted_front: dict[str, Any] | None = None
-        _training: tuple | None = None
+    Attributes
+    ----------
+    selected_columns_ : list
+        The columns that the final model uses.
+    threshold_ : float or None
+        The tuned threshold on the last class's probability. Set it to choose your own.
+    evaluated_individuals_ : dict
+        As in TPOT, from each pipeline's label to its `internal_cv_score`, `generation`,
+        `predecessor`, `operator_count`, `status`, `fold_scores`, `error` and more.
+    pareto_front_ : dict
+        The best single pipeline at each operator count, unfitted.
+    pareto_front_fitted_pipelines_ : dict
+        The same, fitted on first use. Use it before saving, which drops the training rows.
+    operators_left_out_ : dict
+        Which operators did not suit the data, and why.
+    """
+
+    _fitted_front: dict[str, Pipeline] | None
+    _training: "Training | None"  # as the reader gives it, for fitting the front
 
     @property
     def threshold_(self) -> float | None:
@@ -38,18 +53,18 @@ class _AutoPipe(BaseSearch):
 
     @threshold_.setter
     def threshold_(self, threshold: float | None) -> None:
-        from autopipe.engine.checks import Checks
         from autopipe.ensemble.assembly import with_threshold
 
         check_is_fitted(self)
-        threshold = Checks({"threshold_": threshold}).real("threshold_", 0, 1)
-        if not hasattr(self, "predict_proba") or len(self.classes_) != 2:
-            raise ValueError("threshold_ needs a model that gives probabilities for two classes.")
+        Checks(SimpleNamespace(threshold_=threshold)).real("threshold_", 0, 1)
+        if not hasattr(self, "_summary") or not hasattr(self, "predict_proba") or len(self.classes_) != 2:
+            raise ValueError("threshold_ needs a model that gives probabilities for two classes, of one target.")
+        threshold = None if threshold is None else float(threshold)
         self.fitted_pipeline_ = with_threshold(self.fitted_pipeline_, threshold)
         self._summary = replace(self._summary, threshold=threshold)
 
     @property
-    def pareto_front_fitted_pipelines_(self) -> dict[str, Any]:
+    def pareto_front_fitted_pipelines_(self) -> dict[str, Pipeline]:
         """`pareto_front_`, fitted on first use."""
         from autopipe.ensemble.assembly import fit_behind_reader
 
@@ -60,62 +75,125 @@ class _AutoPipe(BaseSearch):
                     "saving, or fit the pipelines in pareto_front_ yourself."
                 )
             front = self.pareto_front_.items()
-            self._fitted_front = {label: fit_behind_reader(p, *self._training) for label, p in front}
+            self._fitted_front = {label: fit_behind_reader(pipeline, self._training) for label, pipeline in front}
             self._training = None
         return self._fitted_front
 
-    def _keep(self, result: Any) -> None:
-        from autopipe.inspection import tables
+    def _search(self, training: "Training", params: Self, context: "FitContext") -> None:
+        with collector_paused():
+            from autopipe.data.define import Training
+            from autopipe.ensemble.final_model import unfitted_pipeline
+            from autopipe.inspection.tables import evaluated_individuals
+            from autopipe.pipelines.search import PipelineSearch
 
-        super()._keep(result)
-        problem, builder = result.optimizer.problem, result.optimizer.builder
-        used = {column for member in result.winner.members for column in builder.columns(member.genome)}
+        search = PipelineSearch(training, params, context)
+        result = search.run()
+        self._store(result, "pipeline")
+        problem, builder = search.problem, search.builder
+        used = {column for member in result.model.members for column in builder.columns(member.genome)}
         self.selected_columns_ = [name for name in problem.kinds if name in used or problem.preprocessor is not None]
-        self.evaluated_individuals_ = tables.evaluated_individuals(result.records)
-        self.pareto_front_ = {candidate.label: make() for candidate, make in result.front.items()}
-        self.operators_left_out_ = result.optimizer.left_out
+        self.evaluated_individuals_ = evaluated_individuals(result.records)
+        self.pareto_front_ = {c.label: unfitted_pipeline(c, plan, problem, builder) for c, plan in result.front.items()}
+        self.operators_left_out_ = search.space.left_out
         self._fitted_front = None
-        self._training = problem.X, problem.y, problem.weights, problem.groups
+        self._training = Training(problem.X, problem.y, problem.weights, problem.groups)
 
-    def _optimizer(self) -> Any:
-        from autopipe.pipelines.search import PipelineOptimizer
+    def _rebuild(self, serialized: object, plan: FitPlan) -> tuple[Pipeline, Collection[Hashable]]:
+        from autopipe.pipelines.search import rebuild_pipeline
 
-        return PipelineOptimizer
+        assert isinstance(serialized, list)
+        return rebuild_pipeline(self._recipes.shared, serialized, plan)
 
     def __dir__(self) -> list[str]:
         # scikit-learn's notebook display reads every listed attribute, and that one would fit the whole front.
         names = (name for name in object.__dir__(self) if name != "pareto_front_fitted_pipelines_")
         return [name for name in names if hasattr(self, name)]
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        self._tag_task(tags, getattr(self, "task_", None) or self._given_task())
-        return tags
 
-
+@with_parameters_of(PipelineParameters, SearchParameters, BaseSearch, BaseAutoPipe, SeveralTargets)
 @dataclass(kw_only=True, eq=False, repr=False)
-class AutoPipe(_AutoPipe):
+class AutoPipe(SeveralTargets, BaseAutoPipe):
     """Evolve a scikit-learn pipeline for a raw table: by default for one minute, on all cores.
 
-    It infers classification or regression from `y` and says which in `task_`; `task=` overrides.
-    docs/reference.md lists the parameters and the fitted attributes.
+    It searches over encodings, transformers, models and their settings by genetic
+    programming, and ends with an ensemble of the best, refitted on every row.
+
+    Parameters
+    ----------
+    task : {"classification", "regression"} or None, default=None
+        None infers it from `y` and `scoring`, and says which in `task_`.
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    See Also
+    --------
+    AutoPipeClassifier, AutoPipeRegressor : The same, with the task fixed.
+    GeneticSelector : Chooses the columns for a model that you already have.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from autopipe import AutoPipe
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = AutoPipe(max_time_mins=0.05, random_state=0).fit(X, y)
+    >>> model.task_
+    'classification'
+    >>> model.predict(X.head(3))
+    array([0, 0, 0])
+    >>> code = model.export()
     """
 
     task: TaskName | None = None
 
-    def _given_task(self) -> TaskName | None:
-        return self.task
+
+@with_parameters_of(PipelineParameters, SearchParameters, BaseSearch, BaseAutoPipe, SeveralTargets)
+class AutoPipeClassifier(SeveralTargets, BaseAutoPipe):
+    """Evolve a classification pipeline for a raw table. It is `AutoPipe` with the task fixed.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from autopipe import AutoPipeClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = AutoPipeClassifier(generations=0, population_size=3, random_state=0).fit(X, y)
+    >>> model.predict_proba(X[:2]).shape
+    (2, 3)
+    """
+
+    task = "classification"
 
 
-class AutoPipeClassifier(_AutoPipe):
-    """`AutoPipe` for classification."""
+@with_parameters_of(PipelineParameters, SearchParameters, BaseSearch, BaseAutoPipe, SeveralTargets)
+class AutoPipeRegressor(SeveralTargets, BaseAutoPipe):
+    """Evolve a regression pipeline for a raw table. It is `AutoPipe` with the task fixed.
 
-    def _given_task(self) -> TaskName:
-        return "classification"
+    Parameters
+    ----------
+    {parameters}
 
+    Attributes
+    ----------
+    {attributes}
 
-class AutoPipeRegressor(_AutoPipe):
-    """`AutoPipe` for regression."""
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from autopipe import AutoPipeRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = AutoPipeRegressor(generations=0, population_size=3, random_state=0).fit(X, y)
+    >>> model.score(X, y) > 0.4
+    True
+    """
 
-    def _given_task(self) -> TaskName:
-        return "regression"
+    task = "regression"

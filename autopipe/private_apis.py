@@ -44,3 +44,10 @@ def scorer_parts(scorer: object) -> tuple[Callable[..., float], int, dict[str, o
     if not isinstance(scorer, _Scorer):
         return None
     return scorer._score_func, scorer._sign, dict(scorer._kwargs)
+
+
+def transform_output(transformer: object) -> str:
+    """Tell what a transformer's `set_output`, or else the global setting, asks it to give."""
+    from sklearn import get_config
+
+    return getattr(transformer, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])

@@ -1,8 +1,8 @@
-"""The plain data that passes between the parts, and between processes."""
+"""The plain data that passes between the parts, and between processes. Saved models hold some of it."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,28 +13,20 @@ if TYPE_CHECKING:  # a worker sets itself up before it imports scikit-learn
 
     from autopipe.steps.cells import Spelling
     from autopipe.steps.guards import Bounds
+    from autopipe.steps.reading import ReadTable
 
 TaskName = Literal["classification", "regression"]
 Status = Literal["ok", "dropped", "failed", "timed_out", "crashed", "out_of_memory", "unfinished"]
+State: TypeAlias = dict[str, Any]  # as it is stored, and so of no checked type
+
 FAILURES = ("failed", "timed_out", "crashed", "out_of_memory")
 OUT_OF_TIME = "the time budget was used"
+INTERRUPTED = "it was interrupted"
 LEFT_OUT = ("empty", "constant", "identifier")  # the kinds of column that are found to be of no use
 UNUSED = (*LEFT_OUT, "ignore")
+HOLDOUT = -1  # the number of the split that the search never sees
 
-
-@dataclass(frozen=True, slots=True)
-class Profile:
-    """What the space and the search may know about the data."""
-
-    task: TaskName
-    rows: int
-    width: int  # about how many columns a model sees after encoding
-    n_outputs: int  # 1, or the number of classes if above two
-    columns: tuple[Hashable, ...]  # those in use; empty for a sparse matrix, and behind a preprocessor
-    meta_features: frozenset[str]  # some of FACTS
-    given_columns: tuple[Hashable, ...] = ()  # all of the user's, in their order
-
-
+# The meta-features that a search space can name.
 FACTS = {
     "sparse": "X is a sparse matrix",
     "signed": "X is sparse and holds negative numbers",
@@ -51,25 +43,21 @@ FACTS = {
 }
 
 
-HOLDOUT = -1  # the split that the search never sees
+@dataclass(frozen=True, slots=True)
+class Profile:
+    """What the space and the search may know about the data."""
 
-
-class Workers(Protocol):
-    """What the search knows of the workers. On a cluster it changes as they come and go."""
-
-    @property
-    def size(self) -> int: ...
-    @property
-    def cores_per_machine(self) -> int: ...
-    @property
-    def memory_limit(self) -> float: ...
-    @property
-    def restart_seconds(self) -> float:
-        """From a time limit until the killed worker's successor is ready."""
+    task: TaskName
+    rows: int
+    width: int  # about how many columns a model sees after encoding
+    n_outputs: int  # 1, or the number of classes if above two
+    columns: tuple[Hashable, ...]  # those in use; empty for a sparse matrix, and behind a preprocessor
+    meta_features: frozenset[str]  # some of FACTS
+    given_columns: tuple[Hashable, ...] = ()  # all of the user's, in their order
 
 
 class Stage(NamedTuple):
-    """With a candidate, the unit of work: fit on one split's training rows, or a sample of them."""
+    """The rows of one evaluation: a split's training rows, or a sample of so many of them."""
 
     split: int
     rows: int | None = None
@@ -88,12 +76,12 @@ class FitPlan:
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """The result of one unit of work. Higher scores are better."""
+    """The result of one fit. Higher scores are better."""
 
     status: Status
     seconds: float  # what the work costs without shared preprocessing
     score: float = -np.inf
-    predictions: np.ndarray | None = None  # for the validation rows: probabilities, or predictions as one column
+    predictions: np.ndarray | None = None  # for the validation rows: probabilities, or numbers as one column
     preparing: float = 0.0  # the part of `seconds` before the model
     rounds: int | None = None  # from early stopping
     cut_short: bool = False  # the clock stopped the rounds, not the loss
@@ -132,7 +120,7 @@ class Member:
 
 @dataclass(frozen=True)
 class Estimate(RenamedAttributes):
-    """The winner's score on rows that the search never saw."""
+    """The final model's score on rows that the search never saw."""
 
     score: float
     interval: tuple[float, float]  # 95%
@@ -141,12 +129,12 @@ class Estimate(RenamedAttributes):
 
     def __str__(self) -> str:
         interval = f"95% interval {self.interval[0]:.4g} to {self.interval[1]:.4g}"
-        return f"{self.score:.4g} ({interval}; constant {self.baseline_score:.4g}; {self.rows:,} rows)"
+        return f"{self.score:.4g} ({interval}; baseline {self.baseline_score:.4g}; {self.rows:,} rows)"
 
 
 @dataclass(frozen=True)
 class Summary(RenamedAttributes):
-    """A run in brief. `score` and what follows it are filled in when it ends."""
+    """A search in brief. `score` and what follows it are filled in when it ends."""
 
     task: TaskName
     metric: str
@@ -154,8 +142,8 @@ class Summary(RenamedAttributes):
     rows: int
     folds: int
     label_type: str  # numpy's name for the type of y
-    pos_label: Any = None  # if the metric has a positive class
-    target: Any = None  # y's name
+    pos_label: Hashable = None  # if the metric has a positive class
+    target: Hashable = None  # y's name
     task_was_guessed: bool = False  # from whole numbers
     target_spelling: "Spelling | None" = None  # if y is amounts or durations that had to be read
     bounds: "Bounds" = None  # with `trend`, the parameters of a GuardedPipeline
@@ -172,31 +160,24 @@ class Summary(RenamedAttributes):
 
     @property
     def within_range(self) -> str:
-        return "between {:.6g} and {:.6g}".format(*self.target_range or (-np.inf, np.inf))
-
-
-@dataclass(frozen=True)
-class Screening:
-    """Columns by position, the most promising first."""
-
-    order: list[int]  # all of them
-    shortlists: list[list[int]]  # by each method, those that stand out from noise
+        low, high = self.target_range or (-np.inf, np.inf)
+        return f"between {low:.6g} and {high:.6g}"
 
 
 @dataclass(frozen=True)
 class Recipes:
     """What it takes to build any row of the leaderboard again."""
 
-    shared: dict[str, Any]
-    reader: Any
-    clock: Any
-    rows: dict[str, tuple[Any, int | None, int | None]]  # by label: the genome as plain data, its rounds, its sample
+    shared: State  # the arguments of the builder
+    reader: "BaseEstimator"
+    clock: "ReadTable | None"
+    rows: dict[str, tuple[object, int | None, int | None]]  # by label: the serialized genome, its rounds, its sample
     simplest: str | None  # of those that tie with the best
 
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """How the winner did on rows that it was not fitted on."""
+    """How the final model did on rows that it was not fitted on."""
 
     on_holdout: bool
     confusion: np.ndarray | None = None  # for classes: true by predicted

@@ -7,7 +7,7 @@ import psutil
 from tables import TASKS
 
 from autopipe import AutoPipe
-from autopipe.ensemble.refit import Refit
+from autopipe.ensemble.refit import Refitter
 
 # Every candidate here costs the same, so folds are a fair count of work. In the default space they are not.
 ALIKE = {
@@ -23,11 +23,9 @@ def search(task_name: str, seconds: float, cores: int, **settings):
 
 def worker_time(task_name: str, seconds: float) -> None:
     for cores in (1, 2):
-        with patch.object(Refit, "receive", autospec=True, side_effect=Refit.receive) as receive:
+        with patch.object(Refitter, "_read", autospec=True, side_effect=Refitter._read) as read:
             searching = search(task_name, seconds, cores)["seconds"].sum() / (seconds * cores)
-        # A refit answers with its outcome and its pipeline. The search's late folds pass through here too.
-        answers = [call.args[1].value for call in receive.call_args_list]
-        refitting = sum(answer[0].seconds for answer in answers if type(answer) is tuple) / (seconds * cores)
+        refitting = sum(call.args[-1].seconds for call in read.call_args_list) / (seconds * cores)
         print(f"{task_name}, {cores} core(s): {searching:.1%} on candidates, {refitting:.1%} on refits", flush=True)
 
 

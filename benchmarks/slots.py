@@ -15,17 +15,15 @@ import numpy as np
 from sklearn.datasets import make_friedman1
 
 from autopipe import AutoPipe
+from autopipe.engine.context import FitContext
 from autopipe.execution.pool import Slot, SlotPool
 from autopipe.records import Outcome, Stage
-from autopipe.run.optimizer import Optimizer
 
 
 class SleepingPool(SlotPool):
-    cores_per_machine, memory_limit = 1, inf
-
     def __init__(self, size: int, problem) -> None:
-        super().__init__()
-        self.size, self.problem, self.naps = size, problem, []
+        super().__init__(size)
+        self.cores_per_machine, self.problem, self.naps = 1, problem, []
         self._slots = [Slot(future=None, since=0, is_ready=True) for _ in range(size)]
         self._threads = ThreadPoolExecutor(size)
 
@@ -52,7 +50,7 @@ class SleepingPool(SlotPool):
         if seconds > limit:
             return None
         if not isinstance(stage, Stage):
-            return Outcome("ok", seconds), pipeline
+            return Outcome("ok", seconds, predictions=self.problem.y[self.problem.checked_rows[1], None]), pipeline
         y = self.problem.y[self.problem.folds[stage.split][1]]
         errors = error * (np.random.default_rng(stage.split).normal(size=len(y)) + rng.normal(0, 0.3, len(y)))
         return Outcome("ok", seconds, -np.mean(errors**2), (y + errors)[:, None])
@@ -60,7 +58,12 @@ class SleepingPool(SlotPool):
 
 def measure(slots: int, seconds: float) -> None:
     pools = []
-    with patch.object(Optimizer, "pool", lambda self: pools.append(SleepingPool(slots, self.problem)) or pools[-1]):
+
+    def open_pool(context, evaluators, modules):
+        pools.append(SleepingPool(slots, evaluators[0].problem))
+        return pools[-1]
+
+    with patch.object(FitContext, "open_pool", open_pool):
         started = time.monotonic()
         model = AutoPipe(max_time_mins=seconds / 60, cv=5, random_state=0).fit(*make_friedman1(1000, random_state=0))
         took = time.monotonic() - started

@@ -8,10 +8,10 @@ from sklearn.datasets import make_friedman1
 from sklearn.linear_model import HuberRegressor
 
 from autopipe import AutoPipe, GeneticSelector
-from autopipe.engine.search import Job
+from autopipe.engine.context import FitContext
+from autopipe.engine.search import Trial
 from autopipe.execution import Finished, InlinePool
 from autopipe.records import Outcome
-from autopipe.run.optimizer import Optimizer
 
 
 class AnsweringPool(InlinePool):
@@ -21,17 +21,17 @@ class AnsweringPool(InlinePool):
 
     def submit(self, ticket, function, arguments, seconds) -> None:
         started = time.perf_counter()
-        if isinstance(ticket, Job):
-            self._finished.append(Finished(ticket, "ok", 0.01, self._answer(ticket)))
+        if ticket.kind == "evaluation":
+            self._finished.append(Finished(ticket, "ok", 0.01, self._answer(*ticket.on_end.args)))
         else:
             super().submit(ticket, function, arguments, seconds)
         AnsweringPool.seconds += time.perf_counter() - started
 
-    def _answer(self, job: Job) -> Outcome:
-        problem, rng = self._shared[0].problem, np.random.default_rng(job.candidate.number)
-        y = problem.y[problem.folds[job.stage.split][1]]
-        shared = np.random.default_rng(job.stage.split).normal(size=len(y))
-        errors = rng.uniform(1, 1.2) * (shared + rng.normal(0, 0.2, (5, len(y)))[job.stage.split])
+    def _answer(self, trial: Trial) -> Outcome:
+        problem, rng = self._shared[0].problem, np.random.default_rng(trial.candidate.number)
+        y = problem.y[problem.folds[trial.stage.split][1]]
+        shared = np.random.default_rng(trial.stage.split).normal(size=len(y))
+        errors = rng.uniform(1, 1.2) * (shared + rng.normal(0, 0.2, (5, len(y)))[trial.stage.split])
         return Outcome("ok", 0.01, -np.mean(errors**2), (y + errors)[:, None])
 
 
@@ -45,6 +45,6 @@ def search_without_fits(kind: str, records: int):
 
     settings = {"max_time_mins": 60, "cv": 5, "callbacks": note, "periodic_checkpoint_folder": "run", "random_state": 0}
     model = AutoPipe(**settings) if kind == "pipeline" else GeneticSelector(HuberRegressor(), **settings)
-    with patch.object(Optimizer, "pool", lambda self: AnsweringPool(self.evaluators)):
+    with patch.object(FitContext, "open_pool", lambda self, evaluators, modules: AnsweringPool(evaluators)):
         model.fit(*make_friedman1(1000, 20 if kind == "pipeline" else 200, random_state=0))
     return model, np.diff(moments).tolist()

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from autopipe import AutoPipe, GeneticSelector
+from autopipe.engine.context import FitContext
 from autopipe.execution import InlinePool
-from autopipe.run.optimizer import Optimizer
 from operator_configs.models import CLASSIFIERS, REGRESSORS, only
 
 settings.register_profile(
@@ -21,7 +21,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 @pytest.fixture
 def inline(monkeypatch):
     """Fit the real models in this process, where a test is not about the workers: each takes a second to start."""
-    monkeypatch.setattr(Optimizer, "pool", lambda self: InlinePool(self.evaluators))
+    monkeypatch.setattr(FitContext, "open_pool", lambda self, evaluators, modules: InlinePool(evaluators))
 
 
 @pytest.fixture(params=["pipelines", "masks"])

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from autopipe.data.define import Training, define_problem
+from autopipe.parameters import SearchParameters
 from autopipe.pipelines.tree import UNION, Step
 
 # Fits the export in a process where autopipe cannot be imported, then saves and loads the result.
@@ -46,8 +47,13 @@ def held_out_score(model, X, y):
     return model.fit(X[:cut], y[:cut]).score(X[cut:], y[cut:])
 
 
-def problem_of(X, y, sample_weight=None, groups=None, **settings):
-    return define_problem(Training(X, y, sample_weight, groups), **{"core_seconds": 60, "seed": 0} | settings)
+def problem_of(
+    X, y, sample_weight=None, groups=None, core_seconds=60, seed=0, pooled=False, preprocessor=None, **params
+):
+    training, params = Training(X, y, sample_weight, groups), SearchParameters()._with_values(**params)
+    return define_problem(
+        training, params, core_seconds=core_seconds, seed=seed, pooled=pooled, preprocessor=preprocessor
+    )
 
 
 def outcome_of(model):

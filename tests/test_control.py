@@ -201,7 +201,7 @@ def test_a_metric_that_one_class_for_all_would_win_gets_no_threshold():
         ({"holdout": 0.001}, ValueError, "leaves 0 rows to judge by"),
         ({"time_column": "aa"}, ValueError, "Did you mean 'a'"),
         ({"time_column": "a", "cv": KFold(3)}, ValueError, "must validate on later rows"),
-        ({"time_column": "a", "data": (X.assign(a=X["a"].shift(2)), Y)}, ValueError, "has 2 gaps"),
+        ({"time_column": "a", "data": (X.assign(a=X["a"].shift(2)), Y)}, ValueError, "has 2 missing"),
         ({"pos_label": "yes", "data": (RARE, LABELS)}, ValueError, "Did you mean 'Yes'"),
     ],
 )

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from autopipe.data.formulas import formula_for
-from autopipe.data.metric import Replay
+from autopipe.data.replay import Replay
 from autopipe.feature_selection.evaluator import MaskEvaluator
 from autopipe.feature_selection.gram import LeastSquares
 from autopipe.pipelines.encoders import table_encoder

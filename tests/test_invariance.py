@@ -6,7 +6,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from helpers import answers_of_export
+from helpers import answers_of_export, problem_of
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from sklearn.base import clone
@@ -14,7 +14,6 @@ from sklearn.metrics import r2_score
 
 from autopipe import AutoPipe
 from autopipe.cli import main
-from autopipe.data.define import Training, define_problem
 from autopipe.pipelines.builder import Builder
 from autopipe.pipelines.species import TreeSpecies
 from autopipe.records import FitPlan
@@ -78,7 +77,7 @@ def test_the_targets_offset_and_scale(searcher, seed, scale, offset):
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
 def test_the_targets_offset_and_scale_for_every_starting_pipeline():
     X, y = table_of(0, 200)
-    problem = define_problem(Training(X, y), core_seconds=60, seed=0)
+    problem = problem_of(X, y)
     species, builder = (
         TreeSpecies(parse_space(None, None, problem.profile), problem.profile),
         Builder(problem.profile, 0),

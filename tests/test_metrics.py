@@ -70,7 +70,7 @@ def test_every_named_scorer_is_scikit_learns(name):
     train, test = problem.folds[0]
     expected = metrics.get_scorer(name)(model.fit(X[train], theirs[train]), X[test], theirs[test])
     model.fit(X[train], y[train])
-    outputs = model.predict(X[test])[:, None] if problem.classes is None else model.predict_proba(X[test])
+    outputs = model.predict(X[test])[:, None] if problem.task.classes is None else model.predict_proba(X[test])
     assert problem.score_rows(outputs, test) == pytest.approx(expected, rel=1e-4)
     assert problem.metric(model, X[test], y[test]) == pytest.approx(expected, rel=1e-4)
 

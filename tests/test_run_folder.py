@@ -12,8 +12,8 @@ import pytest
 
 from autopipe.cli import main
 from autopipe.cli.options import parser
+from autopipe.engine.context import FitContext
 from autopipe.execution import InlinePool
-from autopipe.run.optimizer import Optimizer
 
 SELECT = ["select", "data.csv", "--target", "y", "--model", "linear", "--generations", "0", "--seed", "0"]
 AGAIN = [*SELECT, "--out", "run", "--max-columns", "1"]
@@ -27,7 +27,7 @@ def finished(tmp_path_factory):
     table.assign(y=table["a"] + table["b"]).to_csv(folder / "data.csv", index=False)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        patch.setattr(Optimizer, "pool", lambda self: InlinePool(self.evaluators))
+        patch.setattr(FitContext, "open_pool", lambda self, evaluators, modules: InlinePool(evaluators))
         assert main([*SELECT, "--out", "run"]) == 0
     return folder
 

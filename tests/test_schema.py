@@ -292,9 +292,14 @@ def test_amounts_as_a_target_are_a_regression(y, numbers):
 
 
 def test_a_few_labels_with_a_unit_stay_labels():
-    assert problem_of(beside_noise(N), ["36 months", "60 months"] * 30).classes.tolist() == ["36 months", "60 months"]
-    assert problem_of(beside_noise(np.arange(300)), [f"{250 + n % 30}.1" for n in range(300)]).classes[0] == "250.1"
-    assert problem_of(beside_noise(N), [Decimal(0), Decimal(1)] * 30).classes.tolist() == [0, 1]
+    assert problem_of(beside_noise(N), ["36 months", "60 months"] * 30).task.classes.tolist() == [
+        "36 months",
+        "60 months",
+    ]
+    assert (
+        problem_of(beside_noise(np.arange(300)), [f"{250 + n % 30}.1" for n in range(300)]).task.classes[0] == "250.1"
+    )
+    assert problem_of(beside_noise(N), [Decimal(0), Decimal(1)] * 30).task.classes.tolist() == [0, 1]
 
 
 def test_a_word_among_a_targets_numbers_is_named():

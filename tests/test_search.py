@@ -6,17 +6,21 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from autopipe.data.losses import LogLoss, SquaredError
 from autopipe.engine.archive import Archive
 from autopipe.engine.budget import Budget
-from autopipe.engine.candidate import Candidate
-from autopipe.engine.costs import Costs
-from autopipe.engine.racing import PRETEST, Race
-from autopipe.engine.schedule import Schedule
+from autopipe.engine.candidate import PRETEST, Candidate
+from autopipe.engine.history import StartingPoint
+from autopipe.engine.racing import Race
+from autopipe.engine.runner import Runner
+from autopipe.engine.schedule import Schedule, Workload
 from autopipe.engine.search import Search
-from autopipe.engine.validation import Rows, Truth
-from autopipe.ensemble.selection import choose_vote
+from autopipe.engine.tuning import Tuning
+from autopipe.engine.validation import Rows, Validation
+from autopipe.ensemble.selection import select_ensemble
 from autopipe.execution import InlinePool
-from autopipe.pipelines.evolution import Breeding, Evolution, survivors
+from autopipe.pipelines.evolution import Evolution, survivors
+from autopipe.pipelines.parameters import PipelineParameters
 from autopipe.pipelines.species import TreeSpecies
 from autopipe.records import Outcome, Profile, Stage
 from autopipe.space import parse_space
@@ -25,6 +29,7 @@ CONFIG = {
     "sklearn.linear_model.Ridge": {"alpha": {"log": [1e-4, 1e4], "start": 1e4}},
     "sklearn.decomposition.PCA": {"whiten": [False, True]},
 }
+TUNING = Tuning()
 TARGETS, NOISE = np.random.default_rng(0).normal(size=(2, 5, 80))
 
 
@@ -34,26 +39,24 @@ def error_of(tree):
 
 
 class Simulation:
-    def __init__(self, config=CONFIG, template=None, seconds=None, rows=400, splits=5, **breeding):
+    def __init__(self, config=CONFIG, template=None, seconds=None, rows=400, splits=5, tuning=TUNING, **breeding):
         self.now, self.jobs = 0.0, []
         profile = Profile("regression", rows, 4, 1, tuple("abcd"), frozenset())
         species = TreeSpecies(parse_space(config, template, profile), profile)
-        archive = Archive(Truth([(t, np.ones(80)) for t in TARGETS[:splits]], 1, False), 1, lambda candidate: True)
         budget = Budget(seconds, 0.0, lambda: self.now)
-        workers = InlinePool(None)
-        costs = Costs(species, rows, workers)
-        schedule = Schedule(budget, costs, limit=None, n_splits=splits, total_rows=rows, workers=workers)
-        defaults = {"generations": None, "population_size": 8, "offspring_size": None, "early_stop": None}
-        settings = Breeding(**defaults | {"mutation_rate": 0.7, "crossover_rate": 0.3} | breeding)
-        starts = schedule.by_gain_per_second(species.portfolio())
-        evolution = Evolution(species, archive, settings, pinned=[], starts=starts, seed=0, by_time=budget.is_timed)
-        observer = SimpleNamespace(on_record=lambda record: None, on_generation=lambda number, front: None)
-        self.search = Search(evolution, Race(archive, schedule), schedule, observer)
+        archive = Archive(Validation([(y, np.ones(80)) for y in TARGETS[:splits]], 1, SquaredError()), tuning)
+        runner = Runner(InlinePool(None), budget, tuning, lambda: None)
+        schedule = Schedule(runner, species, Workload(rows, rows, splits), None)
+        params = PipelineParameters(**{"population_size": 8, "mutation_rate": 0.7, "crossover_rate": 0.3} | breeding)
+        portfolio = schedule.by_gain_per_second(species.portfolio())
+        evolution = Evolution(species, archive, params, pinned=[], portfolio=portfolio, seed=0, by_time=budget.is_timed)
+        progress = SimpleNamespace(on_record=lambda record: None, on_generation=lambda number, front: None)
+        self.search = Search(evolution, Race(archive, schedule), StartingPoint({}, []), progress)
 
     def run(self, workers=1, error=error_of, seconds=lambda job: 0.01):
         """With several workers, results come back in a random order."""
         running, rng = [], Random(workers)
-        while not self.search.finished:
+        while not self.search.is_finished:
             while len(running) < workers and (job := self.search.ask()):
                 running.append(job)
             if running:
@@ -88,6 +91,11 @@ def test_racing_drops_losers_and_only_complete_pipelines_have_a_score():
     assert sum(len(record.fold_scores) for record in records) < 0.7 * 5 * len(records)
     for record in records:
         assert (record.status == "ok") == (len(record.fold_scores) == 5) == np.isfinite(record.score)
+
+
+def test_other_tuning_constants_take_effect():
+    search = Simulation(generations=6, tuning=Tuning(trailing_errors=np.inf)).run()
+    assert np.mean([candidate.status == "ok" for candidate in search.candidates]) > 0.8
 
 
 def test_the_order_of_results_does_not_matter_without_a_budget():
@@ -156,7 +164,7 @@ def test_a_candidate_that_times_out_on_a_larger_sample_keeps_its_smaller_one():
 
 
 def scored(family, size, score):
-    return Candidate(SimpleNamespace(family=family, size=size), 0, score=score)
+    return Candidate(SimpleNamespace(family=family, size=size), 0, status="ok", score=score)
 
 
 def test_survival_keeps_the_front_and_each_familys_best():
@@ -165,33 +173,33 @@ def test_survival_keeps_the_front_and_each_familys_best():
     assert set(survivors([beaten, small, weak_family, middle, best], 4)) == {best, small, middle, weak_family}
 
 
-def test_the_vote_finds_the_weights_that_cancel_errors_and_ignores_the_useless():
+def test_the_ensemble_finds_the_weights_that_cancel_errors_and_ignores_the_useless():
     targets, noise, other = np.random.default_rng(0).normal(size=(3, 2000))
     near, far, useless = (scored(name, 1, 0) for name in "abc")
     values = {near: (targets + noise)[None], far: (targets + 2 * other)[None], useless: (targets + 3 * noise)[None]}
-    rows = Rows(targets, np.full(2000, 1 / 2000), False)
-    assert choose_vote(values, rows, 5, lambda members: True).weights == pytest.approx({near: 0.8, far: 0.2}, abs=0.02)
-    assert choose_vote(values, rows, 5, lambda members: far not in members).weights == {near: 1}
+    rows = Rows(targets, np.full(2000, 1 / 2000), SquaredError())
+    assert select_ensemble(values, rows, 5, lambda members: True) == pytest.approx({near: 0.8, far: 0.2}, abs=0.02)
+    assert select_ensemble(values, rows, 5, lambda members: far not in members) == {near: 1}
 
 
-def test_the_vote_softens_an_overconfident_classifier():
+def test_the_ensemble_softens_an_overconfident_classifier():
     rng = np.random.default_rng(0)
     logits = rng.normal(size=5000)
     targets = (rng.random(5000) < 1 / (1 + np.exp(-logits))).astype(int)
-    member, rows = scored("a", 1, 0), Rows(targets, np.full(5000, 1 / 5000), True)
-    vote = choose_vote({member: np.array([0 * logits, 2 * logits])}, rows, 5, lambda members: True)
-    assert vote.weights[member] == pytest.approx(0.5, abs=0.05)
+    member, rows = scored("a", 1, 0), Rows(targets, np.full(5000, 1 / 5000), LogLoss())
+    weights = select_ensemble({member: np.array([0 * logits, 2 * logits])}, rows, 5, lambda members: True)
+    assert weights[member] == pytest.approx(0.5, abs=0.05)
 
 
-def test_classes_that_separate_leave_the_vote_short_of_certain():
+def test_classes_that_separate_leave_the_ensemble_short_of_certain():
     targets = np.arange(200) % 2
-    member, rows = scored("a", 1, 0), Rows(targets, np.full(200, 1 / 200), True)
-    vote = choose_vote({member: np.array([1.0 - targets, targets]) * 2}, rows, 5, lambda members: True)
-    assert 1 / (1 + np.exp(2 * vote.weights[member])) == pytest.approx(0.05 / 200, rel=0.05)
+    member, rows = scored("a", 1, 0), Rows(targets, np.full(200, 1 / 200), LogLoss())
+    weights = select_ensemble({member: np.array([1.0 - targets, targets]) * 2}, rows, 5, lambda members: True)
+    assert 1 / (1 + np.exp(2 * weights[member])) == pytest.approx(0.05 / 200, rel=0.05)
 
 
 def test_thinned_losses_do_not_follow_a_repeating_order_of_rows():
     targets = np.arange(200_000) % 2
-    truth = Truth([(targets, np.ones(len(targets)))], 1, False)
-    assert truth.rows([0]).loss(truth.values([np.zeros((len(targets), 1))])) == pytest.approx(0.5, abs=0.01)
-    assert truth.rows([0]).loss(truth.values([targets[:, None]])) == 0
+    validation = Validation([(targets, np.ones(len(targets)))], 1, SquaredError())
+    assert validation.rows().mean_loss(validation.values([np.zeros((len(targets), 1))])) == pytest.approx(0.5, abs=0.01)
+    assert validation.rows().mean_loss(validation.values([targets[:, None]])) == 0

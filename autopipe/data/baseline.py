@@ -1,12 +1,13 @@
-"""Score a constant predictor, which also shows that the metric suits the target."""
+"""Score the baseline, a model that ignores X. That also shows that the metric suits the target."""
 
 import time
 from dataclasses import replace
 
 import numpy as np
 
-from autopipe.data.metric import Replay, task_of
+from autopipe.data.metric import task_of
 from autopipe.data.problem import Problem
+from autopipe.data.replay import Replay
 from autopipe.data.task import Regression
 from autopipe.messages import describe_error, quietly
 from autopipe.steps.base import take
@@ -14,19 +15,22 @@ from autopipe.steps.base import take
 
 def with_positive_bounds(problem: Problem) -> Problem:
     """Keep predictions above zero if the metric cannot score a zero, as a deviance cannot."""
-    task, test = problem.task, problem.folds[0][1]
-    if not (
-        isinstance(task, Regression)
-        and task.bounds == "auto"
-        and problem.counted_y.min() == 0
-        and problem.scores_predictions
-    ):
+    task = problem.task
+    may_predict_zero = isinstance(task, Regression) and task.bounds == "auto" and problem.counted_y.min() == 0
+    if not may_predict_zero or not problem.scores_predictions or problem.metric.formula:
         return problem
-    takes_zero = np.isfinite(problem.score_folds([np.zeros((len(test), 1))], [0]))
-    return problem if takes_zero or problem.metric.formula else replace(problem, task=replace(task, bounds="positive"))
+    zeros = np.zeros((len(problem.folds[0][1]), 1))
+    if np.isfinite(problem.score_folds([zeros], [0])):
+        return problem
+    assert isinstance(task, Regression)
+    return replace(problem, task=replace(task, bounds="positive"))
 
 
 def with_baseline_score(problem: Problem, may_drop_folds: bool) -> Problem:
+    """Score the baseline on each split, and note what the metric asks of a model.
+
+    With `may_drop_folds`, a fold that the metric cannot score is left out, and is not an error.
+    """
     if problem.weights is not None:
         problem = replace(problem, folds=[fold for fold in problem.folds if problem.weights[fold[0]].any()])
         if not problem.folds:
@@ -34,16 +38,19 @@ def with_baseline_score(problem: Problem, may_drop_folds: bool) -> Problem:
     splits = problem.folds
     if problem.pooled:
         splits = [(problem.search_rows, np.concatenate([test for _, test in splits]))]
-    metric, scores, cause = problem.metric, [], "it gave NaN or infinity"
+    metric = problem.metric
+    scores = []
+    cause = "it gave NaN or infinity"
     started = time.perf_counter()
     reads_probabilities = metric.has_formula_on_probabilities
     for train, test in [*splits, problem.holdout] if problem.holdout else splits:
-        replay = Replay(problem.baseline_predictions(train, test), problem.classes, take(problem.given_X, test))
+        replay = Replay(problem.baseline_predictions(train, test), problem.task.classes, take(problem.given_X, test))
         try:
             with quietly():
-                scores.append(
-                    problem.score_rows(replay.predictions, test) if metric.formula else problem.score(replay, test)
-                )
+                if metric.formula:
+                    scores.append(problem.score_rows(replay.predictions, test))
+                else:
+                    scores.append(problem.score_model(replay, test))
         except Exception as error:
             if replay.is_to_blame(error) and not metric.named:
                 if problem.pooled:
@@ -54,8 +61,9 @@ def with_baseline_score(problem: Problem, may_drop_folds: bool) -> Problem:
         reads_probabilities |= replay.asked_for_probabilities
     held_out_score = scores.pop() if problem.holdout else 0.0
     usable = np.isfinite(scores)
-    if problem.classes is None and metric.named and task_of(metric.name) == "classification":
-        usable[:], cause = False, "it scores classes"
+    if not problem.task.has_classes and metric.named and task_of(metric.name) == "classification":
+        usable[:] = False
+        cause = "it scores classes"
     complaint = f"scoring={metric.name!r} cannot score this {problem.task.name} target"
     if not usable.any() or not (usable.all() or may_drop_folds):
         raise ValueError(f"{complaint}{f' on split {usable.argmin()} of cv' if usable.any() else ''}: {cause}")

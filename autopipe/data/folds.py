@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from itertools import islice, pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold, check_cv
 
 from autopipe.messages import quietly, warn
+from autopipe.parameters import Folds
+from autopipe.steps.frames import Table
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -23,12 +24,12 @@ def make_folds(
     groups: np.ndarray | None,
     times: np.ndarray | None,
     *,
-    classify: bool,
+    stratify: bool,
     effort: float,
     repeat: bool,
     seed: int,
 ) -> list[Split]:
-    """`effort` is the rough work of one fit as a share of the budget; more of it means fewer folds."""
+    """Split the rows. `effort` is the rough work of one fit as a share of the budget; more means fewer folds."""
     groups = None if groups is None else pd.factorize(groups)[0]
     n_splits, repeats, only_first = _plan(len(y), effort) if n_folds is None else (int(n_folds), 1, False)
     units, name = (len(y), "rows") if groups is None or times is not None else (groups.max() + 1, "groups")
@@ -38,8 +39,8 @@ def make_folds(
         )
     if times is not None:
         edges = [1 - 1 / n_splits, 1] if only_first else np.linspace(0.5, 1, n_splits + 1).tolist()
-        return _forward_folds(edges, y, groups, times, classify)
-    folds = (fold for i in range(repeats if repeat else 1) for fold in _k_fold(n_splits, y, groups, classify, seed + i))
+        return _forward_folds(edges, y, groups, times, stratify)
+    folds = (fold for i in range(repeats if repeat else 1) for fold in _k_fold(n_splits, y, groups, stratify, seed + i))
     return [next(folds)] if only_first else list(folds)
 
 
@@ -70,7 +71,7 @@ def _most_splits(rows: int) -> int:
 
 
 def _plan(rows: int, effort: float) -> tuple[int, int, bool]:
-    """The number of folds, of repeats, and whether only the first fold is used."""
+    """Choose the number of folds, of repeats, and whether only the first fold is used."""
     if rows > 20_000 or (rows > 4000 and effort > 0.02):
         return max(6, rows // _HOLDOUT_ROWS), 1, True
     # A second round of folds, which only the leaders reach, keeps a small table's from being overfitted.
@@ -78,9 +79,9 @@ def _plan(rows: int, effort: float) -> tuple[int, int, bool]:
 
 
 def _forward_folds(
-    edges: list[float], y: np.ndarray, groups: np.ndarray | None, times: np.ndarray, classify: bool
+    edges: list[float], y: np.ndarray, groups: np.ndarray | None, times: np.ndarray, stratify: bool
 ) -> list[Split]:
-    """The latest first, since candidates are raced on it."""
+    """Validate on each stretch between two edges in time. The latest comes first, since candidates are raced on it."""
     folds = {
         len(train): (train, test)
         for train, test in (split_in_time(times, groups, *e) for e in pairwise(edges))
@@ -89,7 +90,7 @@ def _forward_folds(
     usable = [
         (train, test)
         for train, test in reversed(folds.values())
-        if len(train) > 1 and (not classify or len(pd.unique(y[train])) > 1)
+        if len(train) > 1 and (not stratify or len(pd.unique(y[train])) > 1)
     ]
     if not usable:
         raise ValueError(
@@ -98,20 +99,20 @@ def _forward_folds(
     return usable
 
 
-def _k_fold(n_splits: int, y: np.ndarray, groups: np.ndarray | None, classify: bool, seed: int) -> Iterator[Split]:
+def _k_fold(n_splits: int, y: np.ndarray, groups: np.ndarray | None, stratify: bool, seed: int) -> Iterator[Split]:
     rows = np.arange(len(y))
-    if classify:
+    if stratify:
         _, y, counts = np.unique(y, return_inverse=True, return_counts=True)
         # A class's only row always trains, and each fold needs two classes to be scored.
         rows = rows[counts[y] > 1] if groups is None else rows
         n_splits = min(n_splits, max(2, np.sort(counts)[-2]))
     if groups is None:
-        splitter = (StratifiedKFold if classify else KFold)(min(n_splits, len(rows)), shuffle=True, random_state=seed)
+        splitter = (StratifiedKFold if stratify else KFold)(min(n_splits, len(rows)), shuffle=True, random_state=seed)
     elif (n_groups := groups.max() + 1) < 2:
         raise ValueError("groups has a single value, so no group can be held out. It needs at least two.")
     else:
         # StratifiedGroupKFold loops over the groups in Python, and many groups balance by themselves.
-        kind = StratifiedGroupKFold if classify and n_groups < 1000 else GroupKFold
+        kind = StratifiedGroupKFold if stratify and n_groups < 1000 else GroupKFold
         splitter = kind(min(n_splits, n_groups), shuffle=True, random_state=seed)
     splits = splitter.split(rows, y[rows], groups)
     for _ in range(splitter.n_splits):
@@ -121,8 +122,8 @@ def _k_fold(n_splits: int, y: np.ndarray, groups: np.ndarray | None, classify: b
             yield np.delete(np.arange(len(y)), test), test
 
 
-def read_folds(cv: Any, X: Any, y: np.ndarray, groups: np.ndarray | None, order: np.ndarray | None) -> list[Split]:
-    """If the rows were sorted by time, `order` has their first positions, which listed splits refer to."""
+def read_folds(cv: Folds, X: Table, y: np.ndarray, groups: np.ndarray | None, order: np.ndarray | None) -> list[Split]:
+    """Check the user's own splits. If the rows were sorted by time, `order` has the positions that they had."""
     rows = np.arange(len(y)) if order is None or hasattr(cv, "split") else np.argsort(order)
     most = _most_splits(len(y))
     try:

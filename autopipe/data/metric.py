@@ -1,21 +1,21 @@
-"""Turn `scoring` into a scorer, which can also score predictions that were made earlier."""
+"""Turn the `scoring` parameter into a metric."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import metrics
+from sklearn.base import BaseEstimator
 from sklearn.metrics import make_scorer
-from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
 from autopipe.data.formulas import ON_PROBABILITIES, Formula, formula_for
 from autopipe.messages import did_you_mean
+from autopipe.private_apis import scorer_parts
 from autopipe.records import TaskName
-from autopipe.steps.base import Model
+from autopipe.steps.frames import Table
 
 _UNBOUNDED_METRICS = ("mutual_info_score", "positive_likelihood_ratio")
 
@@ -52,81 +52,24 @@ _WITH_POSITIVE_CLASS = {
 }
 
 
-class NeedsModel(LookupError):
-    """A scorer asked a `Replay` for more than its stored predictions."""
-
-
-class Replay(Model):
-    """Stands in for a fitted model before a scorer, and gives stored predictions."""
-
-    def __init__(self, outputs: np.ndarray, classes: np.ndarray | None, rows: Any) -> None:
-        self.predictions = outputs
-        self.classes = classes
-        self.rows = rows  # the X that the outputs belong to
-        self.asked_for_probabilities = False
-        self.lacked_an_attribute = False
-
-    @property
-    def classes_(self) -> np.ndarray | None:
-        return self.classes
-
-    def predict(self, X: Any) -> np.ndarray:
-        outputs = self._outputs_for(X)
-        return outputs[:, 0] if self.classes is None else self.classes[outputs.argmax(axis=1)]
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        self.asked_for_probabilities = True
-        return self._outputs_for(X)
-
-    def fit(self, X: object, y: object) -> NoReturn:
-        raise NeedsModel("Stored predictions cannot be fitted.")
-
-    def is_to_blame(self, error: Exception) -> bool:
-        """Tell whether a scorer failed because it wanted a real model, and not through a fault of its own."""
-        return isinstance(error, NeedsModel) or (isinstance(error, AttributeError) and self.lacked_an_attribute)
-
-    def _outputs_for(self, X: Any) -> np.ndarray:
-        if X is not self.rows:
-            raise NeedsModel("There are no stored predictions for other rows.")
-        return self.predictions
-
-    def __getattr__(self, name: str) -> NoReturn:
-        if not name.startswith("_"):
-            self.lacked_an_attribute = True
-        raise AttributeError(f"Stored predictions have no attribute {name!r}.")
-
-    def __getitem__(self, step: object) -> NoReturn:
-        raise NeedsModel("Stored predictions have no steps.")
-
-    def __len__(self) -> NoReturn:
-        raise NeedsModel("Stored predictions have no steps.")
-
-    def __bool__(self) -> bool:
-        return True
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return True
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        if self.classes is None:
-            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-        else:
-            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-        return tags
-
-
 @dataclass(frozen=True)
 class Metric:
+    """What candidates are ranked by. Higher scores are better."""
+
     name: str
     scorer: Callable[..., float]
     named: bool  # one of scikit-learn's, which reads nothing but one set of predictions
     formula: Formula | None = None
-    pos_label: Any = None
+    pos_label: Hashable = None
 
     @property
     def has_formula_on_probabilities(self) -> bool:
         return self.formula is not None and self.name in ON_PROBABILITIES
+
+    @property
+    def takes_margins(self) -> bool:
+        """Whether a classifier's margins may do in place of probabilities."""
+        return not self.named or self.name in ("roc_auc", "average_precision", "top_k_accuracy")
 
     @property
     def best_score(self) -> float:
@@ -137,10 +80,11 @@ class Metric:
 
     @cached_property
     def takes_weights(self) -> bool:
-        parameters = inspect.signature(getattr(self.scorer, "_score_func", self.scorer)).parameters.values()
+        parts = scorer_parts(self.scorer)
+        parameters = inspect.signature(parts[0] if parts else self.scorer).parameters.values()
         return any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)
 
-    def __call__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def __call__(self, model: BaseEstimator, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         weights = {"sample_weight": sample_weight} if sample_weight is not None and self.takes_weights else {}
         return float(self.scorer(model, X, y, **weights))
 
@@ -155,15 +99,16 @@ class WithoutProbabilities:
         return "roc_auc" if self.has_margins and classes is not None and len(classes) == 2 else "balanced_accuracy"
 
 
-def task_of(scoring: Any) -> TaskName | None:
-    """The task that a named metric is for."""
+def task_of(scoring: object) -> TaskName | None:
+    """Give the task that a named metric is for."""
     if not isinstance(scoring, str) or scoring not in metrics.get_scorer_names():
         return None
-    is_regression = metrics.get_scorer(scoring)._score_func.__module__.endswith("_regression")
+    parts = scorer_parts(metrics.get_scorer(scoring))
+    is_regression = parts is not None and parts[0].__module__ == metrics.r2_score.__module__
     return "regression" if is_regression else "classification"
 
 
-def choose_metric(scoring: Any, classes: np.ndarray | None, pos_label: Any = None) -> Metric:
+def choose_metric(scoring: object, classes: np.ndarray | None, pos_label: Hashable = None) -> Metric:
     position = _positive_position(pos_label, classes)
     if callable(scoring):
         if getattr(scoring, "__module__", "").startswith("sklearn.metrics._") and hasattr(scoring, "__name__"):
@@ -189,7 +134,7 @@ def choose_metric(scoring: Any, classes: np.ndarray | None, pos_label: Any = Non
     return Metric(scoring, scorer, True, formula, positive)
 
 
-def _positive_position(pos_label: Any, classes: np.ndarray | None) -> int:
+def _positive_position(pos_label: Hashable, classes: np.ndarray | None) -> int:
     if pos_label is None:
         return 1
     labels = [] if classes is None else classes.tolist()
@@ -202,7 +147,7 @@ def _positive_position(pos_label: Any, classes: np.ndarray | None) -> int:
     return labels.index(pos_label)
 
 
-def _neg_log_loss(model: Any, X: Any, y: Any, sample_weight: np.ndarray | None = None) -> float:
-    """Unlike scikit-learn's scorer, this takes rows that lack a class."""
+def _neg_log_loss(model: BaseEstimator, X: Table, y: ArrayLike, sample_weight: np.ndarray | None = None) -> float:
+    """Score by log loss. Unlike scikit-learn's scorer, this takes rows that lack a class."""
     likelihoods = (model.predict_proba(X) * (np.asarray(y)[:, None] == model.classes_)).sum(axis=1)
     return np.average(np.log(np.maximum(likelihoods, np.finfo(float).eps)), weights=sample_weight)

@@ -17,7 +17,7 @@ class Splitter:
     """The rows as splits see them. If there are `times`, the rows are sorted by them."""
 
     y: np.ndarray
-    classify: bool
+    stratify: bool
     seed: int
     groups: np.ndarray | None = None  # the user's, joined where they share copies
     times: np.ndarray | None = None
@@ -25,13 +25,13 @@ class Splitter:
 
     def holdout(self, share: float) -> Split:
         rows = self._originals(np.arange(len(self.y)))
-        kept, held = hold_out(share, *self._of(rows), self.classify, self.seed)
+        kept, held = hold_out(share, *self._of(rows), self.stratify, self.seed)
         return self._with_copies([(rows[kept], rows[held])], f"holdout={share}")[0]
 
     def folds(self, n_folds: int | None, search_rows: np.ndarray, *, effort: float, repeat: bool) -> list[Split]:
         rows = self._originals(search_rows)
         folds = make_folds(
-            n_folds, *self._of(rows), classify=self.classify, effort=effort, repeat=repeat, seed=self.seed
+            n_folds, *self._of(rows), stratify=self.stratify, effort=effort, repeat=repeat, seed=self.seed
         )
         return self._with_copies([(rows[train], rows[test]) for train, test in folds], "cv")
 

@@ -108,7 +108,7 @@ def with_preprocessor(problem: Problem, preprocessor: BaseEstimator) -> Problem:
     """Add the preprocessor as a step, and what it gives for a sample. Only the shape and the types of that are used."""
     if not hasattr(preprocessor, "fit_transform") or not hasattr(preprocessor, "get_params"):
         raise TypeError(f"preprocessor must be a scikit-learn transformer, got {preprocessor!r}.")
-    rows = sample_rows(problem.y, _PREVIEW_ROWS, ordered=False, classify=problem.classes is not None)
+    rows = sample_rows(problem.y, _PREVIEW_ROWS, ordered=False, classify=problem.task.has_classes)
     X, y, weights, groups = (take(values, rows) for values in (problem.X, problem.y, problem.weights, problem.groups))
     try:
         with quietly():

@@ -8,16 +8,26 @@ UNTIMED_CORE_SECONDS = 120  # what a search without a budget is taken to have, w
 
 
 class Budget:
-    """`seconds=None` is no budget: then no decision may depend on the clock."""
+    """The time that a search has, from `started` on the `clock`.
 
-    def __init__(self, seconds: float | None, started: float, clock: Callable[[], float] = time.monotonic) -> None:
+    `seconds=None` is no budget: then no decision may depend on the clock. The overtime is for when
+    nothing can be had without it.
+    """
+
+    def __init__(
+        self,
+        seconds: float | None,
+        started: float,
+        clock: Callable[[], float] = time.monotonic,
+        max_overtime: float = inf,
+    ) -> None:
         self.seconds = inf if seconds is None else seconds
         self.is_timed = seconds is not None
+        # We promise to be at most 3 s late on a short budget and 5% on others, and plan for less.
+        self.overtime = min(max_overtime, 2.6 if self.seconds < 10 else 0.04 * self.seconds - 0.3)
         self._clock = clock
         self._started = started
         self._end = self.seconds
-        # We promise to be at most 3 s late on a short budget and 5% on others, and plan for less.
-        self.overtime = 2.6 if self.seconds < 10 else 0.04 * self.seconds - 0.3
 
     @property
     def elapsed(self) -> float:
@@ -35,3 +45,11 @@ class Budget:
         self._end = min(self._end, self.elapsed + seconds)
         self.overtime = min(self.overtime, 2.0)
         self.is_timed = True
+
+    def share(self, n_left: int, least_seconds: float) -> "Budget":
+        """Give the next of `n_left` searches its part of what is left. Its overtime leaves `least_seconds` for each."""
+        if not self.is_timed:
+            return Budget(None, self._clock(), self._clock)
+        seconds = max(self.left / n_left, 0.01)
+        spare = self.left_with_overtime - seconds - least_seconds * (n_left - 1)
+        return Budget(seconds, self._clock(), self._clock, max_overtime=max(spare, 0.0))

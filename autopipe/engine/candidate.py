@@ -1,37 +1,27 @@
 """One genome, its lineage and its results so far."""
 
 from dataclasses import dataclass, field, replace
+from math import inf
 from statistics import fmean
-from typing import Any, Protocol, Self
+from typing import Generic, Self
 
 import numpy as np
 
+from autopipe.engine.genome import G
 from autopipe.records import Outcome, Record, Stage, Status
 
-
-class Species(Protocol):
-    """What the loop needs to know of genomes.
-
-    A genome has a `key` that identifies it, a `size`, a `family`, a `shape` (its nodes' names, the
-    model first) and `parts` (those that run code of their own). `str(genome)` is its label.
-    """
-
-    def seconds(self, genome: Any, rows: int, /) -> float: ...
-    def n_bytes(self, genome: Any, rows: int, /) -> float: ...
-    def stops_early(self, genome: Any, /) -> bool: ...
-    def serialize(self, genome: Any, /) -> Any: ...
-    def deserialize(self, plain: Any, moved: list[int | None] | None, /) -> Any: ...
+PRETEST = Stage(0, 200)  # shows whether a new shape works at all, and counts for nothing else
 
 
 @dataclass(eq=False)
-class Candidate:
-    genome: Any
+class Candidate(Generic[G]):
+    genome: G
     generation: int
-    parents: tuple["Candidate", ...] = ()
-    is_seed: bool = False
+    parents: tuple["Candidate[G]", ...] = ()
+    is_seed: bool = False  # it comes from the portfolio, the user or a screening, and not from variation
     mutation_count: int = 0
     crossover_count: int = 0
-    number: int = 0  # in order of birth
+    number: int = 0  # in order of creation
     label: str = ""
     outcomes: dict[Stage, Outcome] = field(default_factory=dict)
     folds: dict[Stage, Outcome] = field(default_factory=dict)  # those that worked, at the size that it has reached
@@ -40,25 +30,19 @@ class Candidate:
     status: Status | None = None  # None while it runs
     error: str | None = None
     spent: float = 0.0  # seconds in workers
-    score: float = float("-inf")  # set once it has finished every fold
-    loss: float = float("inf")  # likewise: log loss or squared error
+    score: float = -inf  # by the metric, once it has finished every fold
+    loss: float = inf  # likewise, by the task's loss
     elapsed: float = 0.0  # into the search, when it ended
 
     @classmethod
-    def child(cls, genome: Any, generation: int, parents: tuple["Candidate", ...], *, mutated: bool) -> Self:
+    def child(cls, genome: G, generation: int, parents: tuple["Candidate[G]", ...], *, mutated: bool) -> Self:
         mutations = sum(parent.mutation_count for parent in parents) + mutated
         crossovers = sum(parent.crossover_count for parent in parents) + len(parents) - 1
-        return cls(genome, generation, parents, False, mutations, crossovers)
-
-    def add(self, stage: Stage, outcome: Outcome) -> None:
-        self.outcomes[stage] = outcome
-        if outcome.status == "ok" and stage.rows == self.rows:
-            self.folds = {stage: outcome} if stage.split == 0 else self.folds
-            self.folds[stage] = outcome
+        return cls(genome, generation, parents, mutation_count=mutations, crossover_count=crossovers)
 
     @property
     def predictions(self) -> list[np.ndarray]:
-        """Of those folds, unless they have been forgotten."""
+        """For each of its folds, unless they have been forgotten."""
         return [outcome.predictions for outcome in self.folds.values() if outcome.predictions is not None]
 
     @property
@@ -68,13 +52,40 @@ class Candidate:
 
     @property
     def rank(self) -> tuple[float, int]:
-        """Higher is better, and the simpler of two that tie."""
+        """A key to sort by: higher is better, and so is the simpler of two that tie."""
         return self.score, -self.genome.size
 
-    def finish(self, status: Status, error: str | None = None, score: float = float("-inf")) -> None:
-        self.status, self.error, self.score, self.next_stage = status, error, score, None
+    def enter(self, number: int, label: str, rows: int | None) -> None:
+        """Join a search, at its smallest sample size."""
+        self.number = number
+        self.label = label
+        self.rows = rows
 
-    def forget_outputs(self) -> None:
+    def advance(self, stage: Stage) -> None:
+        self.next_stage = stage
+
+    def add(self, stage: Stage, outcome: Outcome, seconds_spent: float = 0.0) -> None:
+        """Note a stage's outcome. A result on a larger sample replaces those on the smaller."""
+        self.spent += seconds_spent
+        self.outcomes[stage] = outcome
+        if outcome.status != "ok" or stage == PRETEST:
+            return
+        if stage.split == 0:
+            self.rows = stage.rows
+            self.folds = {}
+        self.folds[stage] = outcome
+
+    def finish(
+        self, status: Status, error: str | None = None, *, elapsed: float, score: float = -inf, loss: float = inf
+    ) -> None:
+        self.status = status
+        self.error = error
+        self.elapsed = elapsed
+        self.score = score
+        self.loss = loss
+        self.next_stage = None
+
+    def forget_predictions(self) -> None:
         self.outcomes = {stage: replace(outcome, predictions=None) for stage, outcome in self.outcomes.items()}
         self.folds = {stage: self.outcomes[stage] for stage in self.folds}
 
@@ -95,3 +106,8 @@ class Candidate:
             error=self.error,
             elapsed=self.elapsed,
         )
+
+
+def best_first(candidates: list[Candidate[G]]) -> list[Candidate[G]]:
+    """Rank those that finished every fold."""
+    return sorted((c for c in candidates if c.status == "ok"), key=lambda candidate: candidate.rank, reverse=True)

@@ -6,15 +6,17 @@ no code when it is opened. A search of another problem adds a run beside the ear
 
 import io
 import json
+import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from autopipe.engine.snapshot import OutputKey, Snapshot
+from autopipe.engine.snapshot import PredictionKey, Snapshot
 from autopipe.messages import describe_error
+from autopipe.records import State
 from autopipe.writing import write_whole
 
 FORMAT = 1
@@ -36,19 +38,20 @@ COMMIT;
 
 
 class Checkpoint:
-    """It holds the folder's lock until it is closed, or the process ends."""
+    """Reads and writes one folder. It holds the folder's lock until it is closed, or the process ends."""
 
-    def __init__(self, folder: Any, *, resume: bool) -> None:
+    def __init__(self, folder: str | os.PathLike[str], *, resume: bool) -> None:
         self.folder = Path(folder).absolute()
         self.saved: Snapshot | None = None
         self.sealed = 0  # the candidates before this number are saved, and will not change
         self._run = 0
-        self._outputs: set[OutputKey] = set()
+        self._predictions: set[PredictionKey] = set()
         self._resume = resume
         self._has_runs = False
 
     def __enter__(self) -> Self:
-        path, where = self.folder / STATE_FILE, f"periodic_checkpoint_folder={str(self.folder)!r}"
+        path = self.folder / STATE_FILE
+        where = f"periodic_checkpoint_folder={str(self.folder)!r}"
         if (self.folder / CODE_FILE).exists() and not path.exists():
             raise ValueError(f"{where} has a {CODE_FILE} that no search there wrote. Move it, or use another folder.")
         try:
@@ -68,8 +71,8 @@ class Checkpoint:
         if not self._has_runs and not (self.folder / CODE_FILE).exists():
             (self.folder / STATE_FILE).unlink(missing_ok=True)
 
-    def runs_like(self, identity: dict[str, Any], operators: list[str]) -> list[int]:
-        """Those with this in their header, the latest of the same operators first."""
+    def runs_like(self, identity: State, operators: list[str]) -> list[int]:
+        """List the runs with this in their header, the latest of the same operators first."""
         rows = self._database.execute("SELECT id, run FROM runs ORDER BY id DESC")
         headers = {run: json.loads(header) for run, header in rows}
         alike = [run for run, header in headers.items() if identity.items() <= header.items()]
@@ -82,20 +85,25 @@ class Checkpoint:
         return self.saved
 
     def start_new_run(self) -> None:
-        self._run, self.sealed, self._outputs = self._latest_run() + 1, 0, set()
+        self._run = self._latest_run() + 1
+        self.sealed = 0
+        self._predictions = set()
 
     def save(self, snapshot: Snapshot) -> None:
-        """All of it or none. It must hold the candidates from `sealed` on."""
+        """Write all of a snapshot, or none. It must hold the candidates from `sealed` on."""
         run = self._run
         with self._database as database:
             database.execute("REPLACE INTO runs VALUES (?, ?, ?)", (run, *map(_json, (snapshot.run, snapshot.state))))
             candidates = ((run, number, _json(plain)) for number, plain in snapshot.candidates.items())
             database.executemany("REPLACE INTO candidates VALUES (?, ?, ?)", candidates)
-            gone = ((run, *key) for key in self._outputs - snapshot.predictions.keys())
+            gone = ((run, *key) for key in self._predictions - snapshot.predictions.keys())
             database.executemany("DELETE FROM outputs WHERE run = ? AND number = ? AND split = ? AND size = ?", gone)
-            new = ((run, *key, _npy(snapshot.predictions[key])) for key in snapshot.predictions.keys() - self._outputs)
+            new = (
+                (run, *key, _npy(snapshot.predictions[key])) for key in snapshot.predictions.keys() - self._predictions
+            )
             database.executemany("REPLACE INTO outputs VALUES (?, ?, ?, ?, ?)", new)
-        self._outputs, self._has_runs = set(snapshot.predictions), True
+        self._predictions = set(snapshot.predictions)
+        self._has_runs = True
         self.sealed = min([*snapshot.state["open"], max(snapshot.candidates, default=self.sealed - 1) + 1])
 
     def save_code(self, code: str) -> None:
@@ -126,9 +134,12 @@ class Checkpoint:
         [[header, state]] = self._database.execute("SELECT run, state FROM runs WHERE id = ?", [run])
         candidates = self._database.execute("SELECT number, candidate FROM candidates WHERE run = ?", [run])
         arrays = self._database.execute("SELECT number, split, size, npy FROM outputs WHERE run = ?", [run])
-        outputs = {(number, split, size): np.load(io.BytesIO(npy)) for number, split, size, npy in arrays}
-        snapshot = Snapshot(json.loads(header), json.loads(state), {n: json.loads(c) for n, c in candidates}, outputs)
-        self._run, self._outputs, self._has_runs = run, set(outputs), True
+        predictions = {(number, split, size): np.load(io.BytesIO(npy)) for number, split, size, npy in arrays}
+        by_number = {number: json.loads(candidate) for number, candidate in candidates}
+        snapshot = Snapshot(json.loads(header), json.loads(state), by_number, predictions)
+        self._run = run
+        self._predictions = set(predictions)
+        self._has_runs = True
         self.sealed = min([*snapshot.state["open"], len(snapshot.candidates)])
         return snapshot
 
@@ -142,7 +153,7 @@ def refuse_if_in_use(folder: Path) -> None:
                 raise ValueError(f"{folder} {_IN_USE}") from None
 
 
-def _json(value: Any) -> str:
+def _json(value: object) -> str:
     return json.dumps(value, separators=(",", ":"), default=lambda number: number.item())
 
 

@@ -1,28 +1,34 @@
 """Predict what a fit will take: a first guess from its shape, with the time corrected by measured fits."""
 
-from autopipe.engine.candidate import Candidate, Species
-from autopipe.records import Outcome, Workers
+from autopipe.engine.candidate import Candidate
+from autopipe.engine.genome import Species
+from autopipe.engine.runner import Runner
+from autopipe.records import Outcome
 
 
 class Costs:
-    def __init__(self, species: Species, train_rows: int, workers: Workers) -> None:
+    """In its methods, `rows=None` is a whole fold, of `train_rows`."""
+
+    def __init__(self, species: Species, train_rows: int, runner: Runner) -> None:
         self.species = species
         self.train_rows = train_rows
-        self.workers = workers
+        self._runner = runner
         self._by_candidate: dict[Candidate, float] = {}  # measured over guessed
         self._by_model: dict[str, float] = {}
 
     def seconds(self, candidate: Candidate, rows: int | None) -> float:
-        """One fit on this many rows; None is a whole fold."""
-        relatives = (self._by_candidate.get(c) for c in (candidate, *candidate.parents[:1]) if _alike(c, candidate))
-        correction = next(filter(None, relatives), self._by_model.get(candidate.genome.shape[0], 1.0))
+        """Predict one fit's time, from its own fits, or else its parent's, or else those of the same model."""
+        correction = self._by_candidate.get(candidate)
+        if correction is None and candidate.parents and _model(candidate.parents[0]) == _model(candidate):
+            correction = self._by_candidate.get(candidate.parents[0])
+        correction = correction or self._by_model.get(_model(candidate), 1.0)
         return correction * self.species.seconds(candidate.genome, rows or self.train_rows)
 
     def n_bytes(self, candidate: Candidate, rows: int | None) -> float:
         return self.species.n_bytes(candidate.genome, rows or self.train_rows)
 
-    def fits(self, candidate: Candidate, rows: int | None) -> bool:
-        return self.n_bytes(candidate, rows) <= self.workers.memory_limit
+    def fits_in_memory(self, candidate: Candidate, rows: int | None) -> bool:
+        return self.n_bytes(candidate, rows) <= self._runner.pool.memory_limit
 
     def learn(self, candidate: Candidate, rows: int | None, outcome: Outcome) -> None:
         if outcome.status not in ("ok", "timed_out"):
@@ -32,9 +38,9 @@ class Costs:
         correction = max(seconds, 1e-6) / self.species.seconds(candidate.genome, rows or self.train_rows)
         earlier = self._by_candidate.get(candidate, correction) if len(candidate.folds) > 1 else correction
         self._by_candidate[candidate] = (earlier + correction) / 2
-        model = candidate.genome.shape[0]
+        model = _model(candidate)
         self._by_model[model] = self._by_model.get(model, correction) ** 0.7 * correction**0.3
 
 
-def _alike(first: Candidate, second: Candidate) -> bool:
-    return first.genome.shape[0] == second.genome.shape[0]
+def _model(candidate: Candidate) -> str:
+    return candidate.genome.shape[0]

@@ -1,66 +1,93 @@
 """Decide what a search takes over from an earlier one: everything, its best genomes, or nothing."""
 
-from collections.abc import Iterable
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Collection, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Generic
 
-from autopipe.engine.budget import UNTIMED_CORE_SECONDS
+from autopipe.engine.candidate import Candidate
 from autopipe.engine.checkpoint import Checkpoint
-from autopipe.engine.settings import Settings
-from autopipe.engine.snapshot import Snapshot, carried, revived
+from autopipe.engine.genome import G, Species
+from autopipe.engine.snapshot import Snapshot, best_genomes, restored_candidates
 from autopipe.messages import warn
-from autopipe.run.beginning import Beginning
-from autopipe.run.optimizer import Optimizer
+from autopipe.records import State
 
 
-def with_earlier_seed(settings: Settings, earlier: Snapshot | None) -> Settings:
-    """Take over the earlier search's seed, unless the user gave one."""
-    if earlier is None or settings.is_seeded:
-        return settings
-    return replace(settings, seed=earlier.run["seed"])
+@dataclass(frozen=True)
+class Header:
+    """What a search is of. Another can resume it only if all but the last two are the same."""
+
+    noun: str  # "pipeline" or "mask"
+    seed: int
+    core_seconds: float
+    fingerprint: str  # of all that a score depends on, besides the genome
+    columns: Collection[Hashable]  # that a mask's bits stand for
+    holdout: str | None  # the fingerprint of its rows
+    operators: list[str] = field(default_factory=list)
+
+    def identity(self) -> State:
+        return {
+            "optimizer": self.noun,
+            "seed": self.seed,
+            "core_seconds": self.core_seconds,
+            "fingerprint": self.fingerprint,
+            "columns": [repr(name) for name in self.columns],
+        }
+
+    def stored(self, carried: list[object]) -> State:
+        return self.identity() | {"holdout": self.holdout, "operators": self.operators, "carried": carried}
 
 
-def core_seconds(settings: Settings, earlier: Snapshot | None) -> float:
-    """The folds follow from this, so another budget must not change it."""
-    if earlier is not None:
-        return earlier.run["core_seconds"]
-    return settings.seconds * settings.workers if settings.seconds else UNTIMED_CORE_SECONDS
+@dataclass(frozen=True)
+class StartingPoint(Generic[G]):
+    """What a search starts from."""
+
+    header: State  # for its snapshots
+    carried: list[G]  # genomes from a search of another problem
+    state: State | None = None  # with `candidates`, if it carries on where the earlier one was
+    candidates: list[Candidate[G]] = field(default_factory=list)
+    counts_afresh: bool = False  # a fitted estimator runs `generations` more, as in TPOT
 
 
-def begin(
-    optimizer: Optimizer, seconds: float, earlier: Snapshot | None, checkpoint: Checkpoint | None, *, is_refit: bool
-) -> Beginning:
-    identity = {
-        "optimizer": optimizer.noun,
-        "seed": optimizer.settings.seed,
-        "core_seconds": seconds,
-        "fingerprint": optimizer.fingerprint(),
-        "columns": [repr(name) for name in optimizer.columns()],
-    }
-    header = identity | {
-        "holdout": optimizer.problem.holdout_fingerprint(),
-        "operators": optimizer.operator_names,
-    }
-    if earlier is not None and earlier.run["optimizer"] != optimizer.noun:
-        raise ValueError(f"The checkpoint is of a search for a {earlier.run['optimizer']}. Use another folder.")
-    matches: Iterable[Snapshot] = [earlier] if earlier and identity.items() <= earlier.run.items() else []
-    if checkpoint and checkpoint.saved:
-        matches = map(checkpoint.switch_to, checkpoint.runs_like(identity, optimizer.operator_names))
-    for same in matches:
-        if optimizer.can_resume(same.state) and (candidates := revived(same, optimizer.species)) is not None:
-            has_new_ground = is_refit or same.run["operators"] != header["operators"]
-            state = same.state | {"barren": []} if has_new_ground else same.state
-            genomes = filter(None, (optimizer.species.deserialize(plain, None) for plain in same.run["carried"]))
-            return Beginning(header | {"carried": same.run["carried"]}, list(genomes), candidates, state, is_refit)
-    if checkpoint:
-        checkpoint.start_new_run()
-    genomes_before = [] if earlier is None else _taken_over(earlier, header, optimizer)
-    return Beginning(header | {"carried": list(map(optimizer.species.serialize, genomes_before))}, genomes_before)
+class History:
+    """The earlier searches in a checkpoint folder, or else in the estimator's last `fit`."""
 
+    def __init__(self, checkpoint: Checkpoint | None, last_fit: Snapshot | None) -> None:
+        self.earlier = (checkpoint.saved if checkpoint else None) or last_fit
+        self._checkpoint = checkpoint
+        self._is_refit = last_fit is not None
 
-def _taken_over(earlier: Snapshot, header: dict[str, Any], optimizer: Optimizer) -> list[Any]:
-    if header["holdout"] not in (None, earlier.run["holdout"]):
-        warn("The earlier search may have seen the rows that are now held out, so this one starts afresh.")
-        return []
-    places = {name: i for i, name in enumerate(header["columns"])}
-    return carried(earlier, optimizer.species, [places.get(name) for name in earlier.run["columns"]])
+    def starting_point(
+        self, header: Header, species: Species, can_resume: Callable[[State], bool] = lambda state: True
+    ) -> StartingPoint:
+        """Resume a search of the same problem if there is one, or else carry over the latest one's best genomes."""
+        if self.earlier is not None and (noun := self.earlier.run["optimizer"]) != header.noun:
+            raise ValueError(f"The checkpoint is of a search for a {noun}. Use another folder.")
+        for same in self._searches_like(header):
+            # One in which nothing worked starts again, since the cause may have been mended.
+            if not (same.state["open"] or same.state["standings"]["contenders"]) or not can_resume(same.state):
+                continue
+            if (candidates := restored_candidates(same, species)) is None:
+                continue
+            has_new_ground = self._is_refit or same.run["operators"] != header.operators
+            state = same.state | {"rejections": []} if has_new_ground else same.state
+            genomes = filter(None, (species.deserialize(genome, None) for genome in same.run["carried"]))
+            return StartingPoint(header.stored(same.run["carried"]), list(genomes), state, candidates, self._is_refit)
+        if self._checkpoint:
+            self._checkpoint.start_new_run()
+        carried = self._best_genomes(header, species)
+        return StartingPoint(header.stored(list(map(species.serialize, carried))), carried)
+
+    def _searches_like(self, header: Header) -> Iterable[Snapshot]:
+        checkpoint, identity = self._checkpoint, header.identity()
+        if checkpoint and checkpoint.saved:
+            return map(checkpoint.switch_to, checkpoint.runs_like(identity, header.operators))
+        return [self.earlier] if self.earlier and identity.items() <= self.earlier.run.items() else []
+
+    def _best_genomes(self, header: Header, species: Species) -> list:
+        if self.earlier is None:
+            return []
+        if header.holdout not in (None, self.earlier.run["holdout"]):
+            warn("The earlier search may have seen the rows that are now held out, so this one starts afresh.")
+            return []
+        positions = {repr(name): position for position, name in enumerate(header.columns)}
+        return best_genomes(self.earlier, species, [positions.get(name) for name in self.earlier.run["columns"]])

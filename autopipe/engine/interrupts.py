@@ -4,7 +4,6 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 
 class InterruptedTwice(KeyboardInterrupt):
@@ -13,10 +12,10 @@ class InterruptedTwice(KeyboardInterrupt):
 
 @contextmanager
 def deferred_interrupt() -> Iterator[list[int]]:
-    """The list fills when one has come, and it is raised on leaving. A second one is raised at once."""
+    """Note a Ctrl-C in the list that this gives, and raise it on leaving. A second one is raised at once."""
     received: list[int] = []
 
-    def note(number: int, frame: Any) -> None:
+    def note(number: int, frame: object) -> None:
         received.append(number)
         if received.count(signal.SIGINT) > 1:
             raise InterruptedTwice

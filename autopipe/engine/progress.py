@@ -8,29 +8,35 @@ or notebook, and quiet elsewhere.
 import sys
 import time
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self, TextIO
 
+from autopipe.engine.budget import Budget
 from autopipe.messages import counted
+from autopipe.parameters import SearchParameters
 from autopipe.records import FAILURES, LEFT_OUT, Record, Summary
+
+if TYPE_CHECKING:  # it is imported only if a bar is shown
+    from tqdm import tqdm
 
 _REFRESH_SECONDS = 0.2
 
 
 class Progress:
-    def __init__(
-        self, verbosity: int | None, budget: Any, generations: int | None, summary: Summary, noun: str, log: Any = None
-    ) -> None:
-        watched = verbosity is None and ("ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty()))
-        self.verbosity = 1 if watched else verbosity or 0
-        self.has_bar = watched or self.verbosity >= 2
+    """Prints lines and a bar about a search for a `noun`: a pipeline or a mask."""
+
+    def __init__(self, params: SearchParameters, budget: Budget, summary: Summary, noun: str) -> None:
+        is_interactive = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+        is_watched = params.verbosity is None and is_interactive
+        self.verbosity = 1 if is_watched else params.verbosity or 0
+        self.has_bar = is_watched or self.verbosity >= 2
         self.budget = budget
-        self.generations = generations
+        self.generations = params.generations
         self.summary = summary
         self.noun = noun
-        self.log = log  # a stream; None is standard output, with the bar on standard error
-        self._bar: Any = None
+        self.log = params._log  # None is standard output, with the bar on standard error
+        self._bar: tqdm | None = None
         self._best: float | None = None
-        self._pipelines = 0
+        self._tried = 0
         self._generations_done = 0
         self._drawn_at = 0.0
 
@@ -64,12 +70,13 @@ class Progress:
             self._say(2, "Operators left out: " + "; ".join(f"{name} ({why})" for name, why in left_out.items()))
 
     def resume(self, best: float | None, tried: int) -> None:
-        self._best, self._pipelines = best, tried
+        self._best = best
+        self._tried = tried
         if tried:
             self._say(1, f"Carrying on after {tried} {self.noun}s.")
 
     def on_record(self, record: Record) -> None:
-        self._pipelines += 1
+        self._tried += 1
         if record.status == "ok" and (self._best is None or record.score > self._best):
             self._best = record.score
         if record.status in FAILURES:
@@ -94,7 +101,7 @@ class Progress:
             left = f"about {self.budget.elapsed * (1 / share - 1):.0f} s left" if share else "starting"
         self._bar = self._bar or _new_bar(self.log)
         self._bar.n = min(share, 1)
-        self._bar.set_description_str(f"{left}, {self._pipelines} tried, best {self._score(self._best)}")
+        self._bar.set_description_str(f"{left}, {self._tried} tried, best {self._score(self._best)}")
 
     def conclude(self, summary: Summary, records: list[Record]) -> None:
         self._say(1, f"Tried {len(records)} {self.noun}s, and stopped because {summary.stop_reason}.")
@@ -103,20 +110,23 @@ class Progress:
         if len(summary.members) == 1:
             self._say(1, f"Best {self.noun}: {summary.members[0].pipeline}")
         elif summary.members:
-            self._say(1, "Best pipeline: a vote of " + " + ".join(f"{m.weight:g} {m.name}" for m in summary.members))
+            self._say(
+                1, "Best pipeline: an ensemble of " + " + ".join(f"{m.weight:g} {m.name}" for m in summary.members)
+            )
         self._say(1, f"Search score: {self._score(summary.score)}")
         if summary.holdout:
             self._say(1, f"Holdout score: {summary.holdout}")
 
     def _score(self, score: float | None) -> str:
-        return "none yet" if score is None else f"{score:.4g} (optimistic; constant {self.summary.baseline_score:.4g})"
+        return "none yet" if score is None else f"{score:.4g} (optimistic; baseline {self.summary.baseline_score:.4g})"
 
     def _say(self, level: int, text: str) -> None:
         if self.verbosity >= level:
-            (print if self._bar is None else self._bar.write)(text, file=self.log)
+            write = print if self._bar is None else self._bar.write
+            write(text, file=self.log)
 
 
-def _new_bar(stream: Any) -> Any:
+def _new_bar(stream: TextIO | None) -> "tqdm":
     from tqdm import tqdm
 
     class Bar(tqdm):

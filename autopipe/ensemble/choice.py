@@ -1,80 +1,122 @@
-"""Choose between the best single pipeline and the vote, and tune its threshold, by the user's metric."""
+"""Choose between the best single pipeline and the ensemble, and tune its threshold, by the user's metric."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 import numpy as np
 
-from autopipe.engine.archive import Archive
+from autopipe.data.problem import Problem
+from autopipe.engine.archive import Affordable, Archive
 from autopipe.engine.candidate import Candidate
-from autopipe.ensemble.selection import Choice, choose_vote, decided
-
-Scorer = Callable[[list[np.ndarray], Iterable[int]], float]  # of some splits' outputs, pooled; NaN if it cannot tell
+from autopipe.ensemble.selection import select_ensemble
 
 _THRESHOLDS = 21
+_UNTUNED_METRICS = ("accuracy", "precision", "recall")  # the first suits a threshold of a half; the others, an extreme
 
 
-def choose_winner(
-    archive: Archive,
-    affordable: Callable[[list[Candidate]], bool],
-    scorer: Scorer,
-    *,
-    tune_threshold: bool,
-    bound_certainty: bool,
-    by_log_loss: bool,
-) -> tuple[Choice, float] | None:
-    """The choice and its mean score over the folds. None if nothing can be refitted."""
-    archive.update_vote(affordable)
+@dataclass(frozen=True)
+class Choice:
+    """A model that is yet to be refitted: a weighted ensemble, or a single pipeline with a weight of one."""
+
+    weights: dict[Candidate, float]
+    score: float = np.nan  # the mean over the folds
+    threshold: float | None = None  # on the last of two classes
+
+    @property
+    def is_single(self) -> bool:
+        return list(self.weights.values()) == [1]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it predicts just what one pipeline does."""
+        return self.is_single and self.threshold is None
+
+    def predict(self, of_members: Sequence[np.ndarray], problem: Problem) -> np.ndarray:
+        """Give its predictions, from those of each member."""
+        predictions = of_members[0] if self.is_single else problem.task.blend(of_members, list(self.weights.values()))
+        return predictions if self.threshold is None else _decided(predictions, self.threshold)
+
+    def fold_predictions(self, problem: Problem) -> list[np.ndarray]:
+        by_fold = zip(*(member.predictions for member in self.weights), strict=True)
+        return [self.predict(of_members, problem) for of_members in by_fold]
+
+
+def choose_model(
+    archive: Archive, problem: Problem, can_blend: Callable[[Candidate], bool], affordable: Affordable, *, tune: bool
+) -> Choice | None:
+    """Choose among the models that there is time to refit. Without `tune`, predictions stay as pipelines give them."""
+    archive.update_ensemble(affordable)
     best = max((c for c in archive.contenders if affordable([c])), key=lambda c: c.rank, default=None)
     if best is None:
         return None
-    choices = [_never_certain(best, archive) if bound_certainty else Choice({best: 1})]
-    if (vote := archive.vote) and not vote.is_single:
-        choices.append(vote)
-    if tune_threshold:
-        tunable = [choice for choice in choices if all(map(archive.can_vote, choice.weights))]
-        choices += filter(None, (_with_threshold(choice, scorer) for choice in tunable))
-    scores = [best.score if choice.is_plain else _mean_score(choice, archive, scorer) for choice in choices]
+    choices = [Choice({best: 1})]
+    if tune and problem.task.has_classes and can_blend(best):
+        choices = [_never_certain(best, archive)]
+    if archive.ensemble and not Choice(archive.ensemble).is_single:
+        choices.append(Choice(archive.ensemble))
+    if tune and _has_threshold_to_tune(problem):
+        tunable = [choice for choice in choices if all(map(can_blend, choice.weights))]
+        choices += filter(None, (_with_threshold(choice, problem) for choice in tunable))
+
+    scores = [best.score if choice.is_plain else _mean_score(choice, problem) for choice in choices]
     if np.isnan(scores[0]):  # the scorer needs a real model
         scores[0] = best.score
-    doubts = [_imagined_mistake(choice, archive) if by_log_loss else 0 for choice in choices]
-    winner = np.nanargmax(np.subtract(scores, doubts))
-    return choices[winner], scores[winner]
+    by_log_loss = problem.metric.name == "neg_log_loss"
+    penalties = [_smoothing(choice, archive, problem) if by_log_loss else 0 for choice in choices]
+    winner = np.nanargmax(np.subtract(scores, penalties))
+    return replace(choices[winner], score=scores[winner])
 
 
-def _mean_score(choice: Choice, archive: Archive, scorer: Scorer) -> float:
-    folds = choice.fold_outputs(archive.truth.classify)
-    return fmean(scorer([outputs], [split]) for split, outputs in enumerate(folds))
+def _mean_score(choice: Choice, problem: Problem) -> float:
+    return fmean(problem.score_folds([fold], [split]) for split, fold in enumerate(choice.fold_predictions(problem)))
 
 
 def _never_certain(best: Candidate, archive: Archive) -> Choice:
-    """If the folds hold no mistake, nothing has checked its certainty, so it gets the bound that an ensemble has."""
-    values, rows = archive.values(best), archive.all_rows
-    if not archive.can_vote(best) or (values.argmax(axis=0) != rows.targets).any():
+    """Bound a classifier's certainty as an ensemble's is, if the folds hold no mistake that could have checked it."""
+    values, rows = archive.values(best), archive.validation.rows()
+    if (values.argmax(axis=0) != rows.y_true).any():
         return Choice({best: 1})
-    alone = choose_vote({best: values}, rows, 1, lambda members: True)
-    return alone if alone and not alone.is_single else Choice({best: 0.999})
+    alone = Choice(select_ensemble({best: values}, rows, 1, lambda members: True))
+    return Choice({best: 0.999}) if alone.is_single else alone
 
 
-def _imagined_mistake(choice: Choice, archive: Archive) -> float:
-    """Or on folds without a mistake, the surest of all would win, and its first mistake would cost without limit."""
-    probabilities = archive.truth.joined(choice.fold_outputs(classify=True))
-    among_those = archive.all_rows.imagined_mistake(np.log(np.maximum(probabilities, np.finfo(float).eps)).T)
-    return among_those / archive.truth.thinning  # the score is of every row
+def _smoothing(choice: Choice, archive: Archive, problem: Problem) -> float:
+    """Give what label smoothing adds to the log loss. Without it, the surest would win on folds with no mistake."""
+    validation = archive.validation
+    probabilities = np.maximum(validation.joined(choice.fold_predictions(problem)), np.finfo(float).eps)
+    return validation.rows().smoothing(np.log(probabilities).T) / validation.thinning  # the score is of every row
 
 
-def _with_threshold(choice: Choice, scorer: Scorer) -> Choice | None:
-    """None if the metric would rather have one class for every row, as recall would."""
-    folds = choice.fold_outputs(classify=True)
-    probabilities = np.concatenate(folds)[:, 1]
-    # Evenly through the expected members of the rarer class, which is where the decisions change.
-    rarer = np.sort(probabilities) if probabilities.mean() < 0.5 else np.sort(1 - probabilities)
-    steps = np.interp(np.linspace(0.01, 0.95, _THRESHOLDS), np.cumsum(rarer) / (rarer.sum() or 1), rarer)
-    thresholds = [float(f"{step:.3g}") for step in steps]
-    thresholds = thresholds if probabilities.mean() < 0.5 else [round(1 - threshold, 9) for threshold in thresholds]
-    scores = [scorer([decided(fold, t) for fold in folds], range(len(folds))) for t in (*thresholds, 0.0, 2.0)]
-    if not max(scores[:-2]) > max(scores[-2:]):
+def _has_threshold_to_tune(problem: Problem) -> bool:
+    has_label_metric = "label_metric" in problem.profile.meta_features
+    return has_label_metric and problem.task.n_outputs == 1 and problem.metric.name not in _UNTUNED_METRICS
+
+
+def _with_threshold(choice: Choice, problem: Problem) -> Choice | None:
+    """Tune the threshold. The result is None if the metric would rather have one class for every row."""
+    folds = choice.fold_predictions(problem)
+
+    def score(threshold: float) -> float:
+        return problem.score_folds([_decided(fold, threshold) for fold in folds], range(len(folds)))
+
+    thresholds = _thresholds_to_try(np.concatenate(folds)[:, 1])
+    scores = list(map(score, thresholds))
+    if not max(scores) > max(score(0.0), score(2.0)):
         return None
-    smoothed = np.convolve(np.pad(scores[:-2], 1, "edge"), [0.25, 0.5, 0.25], "valid")
+    smoothed = np.convolve(np.pad(scores, 1, "edge"), [0.25, 0.5, 0.25], "valid")
     return replace(choice, threshold=thresholds[smoothed.argmax()])
+
+
+def _thresholds_to_try(probabilities: np.ndarray) -> list[float]:
+    """Step evenly through the expected members of the rarer class, which is where the decisions change."""
+    is_rarer = probabilities.mean() < 0.5
+    rarer = np.sort(probabilities if is_rarer else 1 - probabilities)
+    steps = np.interp(np.linspace(0.01, 0.95, _THRESHOLDS), np.cumsum(rarer) / (rarer.sum() or 1), rarer)
+    rounded = [float(f"{step:.3g}") for step in steps]
+    return rounded if is_rarer else [round(1 - step, 9) for step in rounded]
+
+
+def _decided(probabilities: np.ndarray, threshold: float) -> np.ndarray:
+    is_last = probabilities[:, 1] >= threshold
+    return np.column_stack([~is_last, is_last]).astype(float)

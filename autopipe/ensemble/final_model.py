@@ -1,59 +1,97 @@
-"""The model that a run ends with, put together from its fitted members."""
+"""The model that a search ends with, put together from its refitted members."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from math import inf
+from typing import Self
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
 from autopipe.data.problem import Problem
 from autopipe.engine.candidate import Candidate
+from autopipe.engine.genome import BaseBuilder
 from autopipe.ensemble.assembly import assemble
-from autopipe.ensemble.selection import Choice
-from autopipe.records import HOLDOUT, FitPlan, Member, Outcome, Summary
-from autopipe.run.optimizer import Optimizer
+from autopipe.ensemble.choice import Choice
+from autopipe.records import HOLDOUT, Diagnostics, FitPlan, Member, Outcome, Summary
+from autopipe.steps import Thresholded, Vote
 from autopipe.steps.base import fit_rows
 
 
 @dataclass(frozen=True)
-class Winner:
+class Refit:
+    """A candidate that was fitted on every row."""
+
+    candidate: Candidate
+    plan: FitPlan
+    pipeline: Pipeline
+    checked_loss: float = inf  # on some of its own training rows
+
+
+@dataclass(frozen=True)
+class FinalModel:
     pipeline: Pipeline  # fitted
     summary: Summary
-    members: tuple[Candidate, ...] = ()  # none if it is a constant
-    predictions: dict[int, np.ndarray] = field(
-        default_factory=dict
-    )  # on the holdout if there is one, or else each fold
+    members: tuple[Candidate, ...] = ()  # none if it is the baseline
+    diagnostics: Diagnostics | None = None
+
+    def with_fold_diagnostics(self, choice: Choice, problem: Problem) -> Self:
+        rows, first = np.unique(np.concatenate([test for _, test in problem.folds]), return_index=True)
+        predictions = np.concatenate(choice.fold_predictions(problem))[first]
+        return replace(self, diagnostics=problem.task.diagnostics(problem.y_true[rows], predictions, on_holdout=False))
+
+    def with_holdout(self, choice: Choice, outcomes: list[Outcome], problem: Problem, seconds: float) -> Self:
+        """Add the holdout's score and diagnostics, from each member's outcome there, within `seconds`."""
+        predictions = choice.predict([o.predictions for o in outcomes if o.predictions is not None], problem)
+        score = outcomes[0].score if choice.is_plain else problem.score_folds([predictions], [HOLDOUT])
+        y_true = problem.y_true[problem.split(HOLDOUT)[1]]
+        return replace(
+            self,
+            summary=replace(self.summary, holdout=problem.estimate(score, predictions, seconds)),
+            diagnostics=problem.task.diagnostics(y_true, predictions, on_holdout=True),
+        )
 
 
-def assembled_winner(
-    optimizer: Optimizer, choice: Choice, plans: Sequence[FitPlan], pipelines: Sequence[Pipeline], score: float
-) -> Winner:
-    """The plans and the fitted pipelines are in the order of the choice's members."""
-    problem, members, families = optimizer.problem, [], Counter[str]()
-    for (candidate, weight), plan in zip(choice.weights.items(), plans, strict=True):
-        families[family := candidate.genome.family] += 1
+def final_model(
+    choice: Choice, refits: Mapping[Candidate, Refit], problem: Problem, builder: BaseBuilder
+) -> FinalModel:
+    """Put a choice together from its members' refits."""
+    members, pipelines = [], []
+    families: Counter[str] = Counter()
+    for candidate, weight in choice.weights.items():
+        family = candidate.genome.family
+        families[family] += 1
         name = family if families[family] == 1 else f"{family}_{families[family]}"
-        members.append(Member(name, candidate.label, weight, plan))
-    named = [(member.name, optimizer.for_users(fitted)) for member, fitted in zip(members, pipelines, strict=True)]
-    columns = {column for candidate in choice.weights for column in optimizer.builder.columns(candidate.genome)}
-    weights = None if choice.is_single else list(choice.weights.values())
-    pipeline = assemble(problem.reader, problem.clock, problem.guarded, columns, named, weights, choice.threshold)
-    summary = replace(problem.summary(), score=score, members=tuple(members), threshold=choice.threshold)
-    return Winner(pipeline, summary, tuple(choice.weights))
+        members.append(Member(name, candidate.label, weight, refits[candidate].plan))
+        pipelines.append(builder.behind_reader(refits[candidate].pipeline))
+
+    steps, guarded = list(pipelines[0].steps), partial(problem.guarded)
+    is_lone_classifier = len(members) == 1 and problem.task.has_classes and choice.threshold is None
+    if is_lone_classifier and not choice.is_single:
+        guarded = partial(problem.guarded, sharpness=members[0].weight)  # so that the model stays the last step
+    elif not choice.is_single:
+        named = [(member.name, guarded(pipeline.steps)) for member, pipeline in zip(members, pipelines, strict=True)]
+        steps = [("vote", Vote.around(named, list(choice.weights.values())))]
+    if choice.threshold is not None:
+        name, last = steps[-1]
+        steps[-1] = name, Thresholded.around(last, choice.threshold)
+
+    columns = {column for candidate in choice.weights for column in builder.columns(candidate.genome)}
+    pipeline = assemble(problem.reader, problem.clock, guarded, columns, steps)
+    summary = replace(problem.summary(), score=choice.score, members=tuple(members), threshold=choice.threshold)
+    return FinalModel(pipeline, summary, tuple(choice.weights))
 
 
-def baseline_model(problem: Problem) -> Winner:
-    constant = fit_rows(Pipeline([("model", problem.task.baseline_model())]), problem.X, problem.y, problem.weights)
-    summary = replace(problem.summary(), score=problem.baseline_score)
-    return Winner(assemble(problem.reader, problem.clock, problem.guarded, (), [("", constant)]), summary)
+def baseline_model(problem: Problem) -> FinalModel:
+    """Fit the model that ignores X."""
+    model = fit_rows(problem.task.baseline_model(), problem.X, problem.y, problem.weights)
+    pipeline = assemble(problem.reader, problem.clock, problem.guarded, (), [("model", model)])
+    return FinalModel(pipeline, replace(problem.summary(), score=problem.baseline_score))
 
 
-def with_estimate(winner: Winner, choice: Choice, outcomes: list[Outcome], problem: Problem, seconds: float) -> Winner:
-    """From each member's outcome on the holdout, within `seconds`."""
-    answers: list[Any] = [outcome.predictions for outcome in outcomes]
-    outputs = choice.predictions(answers, problem.classes is not None)
-    score = outcomes[0].score if choice.is_plain else problem.score_folds([outputs], [HOLDOUT])
-    summary = replace(winner.summary, holdout=problem.estimate(score, outputs, seconds))
-    return replace(winner, summary=summary, predictions={HOLDOUT: outputs})
+def unfitted_pipeline(candidate: Candidate, plan: FitPlan, problem: Problem, builder: BaseBuilder) -> Pipeline:
+    """Build one candidate as a pipeline that takes the user's table."""
+    steps = builder.behind_reader(builder.build(candidate.genome, plan)).steps
+    return assemble(problem.reader, problem.clock, problem.guarded, builder.columns(candidate.genome), steps)

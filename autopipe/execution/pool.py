@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Generic, Protocol, Self, TypeVar
 
-from autopipe.records import Status, Workers
+from autopipe.records import Status
 
 KILL_GRACE_SECONDS = 0.25  # between the soft limit and the kill
 WATCH_SECONDS = 0.05
@@ -33,11 +33,23 @@ class Finished(Generic[T_co]):
     error: str | None = None
 
 
-class Pool(Workers, Protocol):
-    """Runs calls of `function(shared, *arguments)`, where `shared` was given when the pool was opened.
+class Pool(Protocol):
+    """Runs calls of `function(shared, *arguments)`, where `shared` was given when the pool was opened."""
 
-    From `Workers` it has `size`, `cores_per_machine`, `memory_limit` (bytes for one call) and `restart_seconds`.
-    """
+    @property
+    def size(self) -> int:
+        """How many calls it can run at once. On a cluster that changes as workers come and go."""
+
+    @property
+    def cores_per_machine(self) -> int: ...
+
+    @property
+    def memory_limit(self) -> float:
+        """Bytes, for one call."""
+
+    @property
+    def restart_seconds(self) -> float:
+        """From a time limit until the killed worker's successor is ready."""
 
     @property
     def start_seconds(self) -> float:

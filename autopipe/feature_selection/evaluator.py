@@ -2,18 +2,19 @@
 
 import time
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import _safe_indexing
 
 from autopipe.data.problem import Problem
+from autopipe.data.task import probabilities_from
 from autopipe.execution.cache import Prepared
-from autopipe.execution.evaluator import Evaluator, StageRows, guarded, probabilities_from
+from autopipe.execution.evaluator import Evaluator, StageRows, outcome_of
 from autopipe.feature_selection.gram import GramFold, LeastSquares
-from autopipe.feature_selection.screening import screen
-from autopipe.records import Outcome, Screening, Stage
+from autopipe.feature_selection.screening import Screening, screen
+from autopipe.records import Outcome, Stage, State
 from autopipe.steps import ColumnMask, TableEncoder
 from autopipe.steps.base import main_target_columns, take
 from autopipe.steps.sampling import sample_rows
@@ -24,7 +25,7 @@ _SCREENED_CELLS = 10_000_000
 
 
 class MaskEvaluator(Evaluator):
-    """Columns are positions in the problem's X. With no `encoder`, the model gets X as it is."""
+    """Scores masks, as positions in the problem's X. With no `encoder`, the model gets X as it is."""
 
     def __init__(self, problem: Problem, encoder: TableEncoder | None, least_squares: LeastSquares | None) -> None:
         super().__init__(problem)
@@ -33,18 +34,18 @@ class MaskEvaluator(Evaluator):
         self._sources: dict[Stage, np.ndarray] = {}
         self._ranges: dict[Stage, tuple[float, float]] = {}
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> State:
         return {name: value for name, value in vars(self).items() if name != "_plain_numbers"}
 
-    def evaluate_mask(self, model: Any, columns: np.ndarray, stage: Stage) -> Outcome:
-        return guarded(lambda: self._from_gram(columns, stage) or self._from_fit(clone(model), columns, stage))
+    def evaluate_mask(self, model: BaseEstimator, columns: np.ndarray, stage: Stage) -> Outcome:
+        return outcome_of(lambda: self._from_gram(columns, stage) or self._from_fit(clone(model), columns, stage))
 
     def screen(self, encoder: TableEncoder, rows: np.ndarray) -> Screening:
-        problem, classify = self.problem, self.problem.classes is not None
+        problem, classify = self.problem, self.problem.task.has_classes
         rows = rows if problem.weights is None else rows[problem.weights[rows] > 0]
         size = int(np.clip(_SCREENED_CELLS // problem.profile.width, 500, 10_000))
-        rows = rows[sample_rows(problem.targets[rows], size, ordered=self.ordered, classify=classify)]
-        y, sources = problem.targets[rows], np.arange(width := problem.X.shape[1])
+        rows = rows[sample_rows(problem.y_true[rows], size, ordered=self.ordered, classify=classify)]
+        y, sources = problem.y_true[rows], np.arange(width := problem.X.shape[1])
         if sparse.issparse(problem.X):
             X = problem.X[rows]
         elif self._plain_numbers is not None:
@@ -63,7 +64,7 @@ class MaskEvaluator(Evaluator):
         return values if is_plain and not np.isnan(values := X.to_numpy()).any() else None
 
     def _encoded(self, stage: Stage, rows: StageRows) -> Prepared:
-        """The whole fold."""
+        """Give the whole fold, encoded."""
         if self._plain_numbers is not None and self.problem.metric.named:
             return Prepared(self._plain_numbers[rows.train], self._plain_numbers[rows.test])
         fold = self.prepare([] if self.encoder is None else [("encoder", clone(self.encoder))], stage, rows)
@@ -75,18 +76,18 @@ class MaskEvaluator(Evaluator):
         return np.flatnonzero(np.isin(self._sources[stage], columns)) if stage in self._sources else columns
 
     def _masked(self, columns: np.ndarray, stage: Stage, rows: StageRows) -> Prepared:
-        """Its seconds are the mask's share of the encoding, which a refit will have to do."""
+        """Give some columns of the fold. Its seconds are the mask's share of the encoding, which a refit repeats."""
         if (numbers := self._plain_numbers) is not None and self.problem.metric.named:
             return Prepared(numbers[np.ix_(rows.train, columns)], numbers[np.ix_(rows.test, columns)])
         fold, width = self._encoded(stage, rows), self.problem.X.shape[1]
-        kept, is_table = self._encoded_columns(columns, stage), hasattr(fold.train, "iloc")
-        mask = ColumnMask(fold.train.columns[kept] if is_table else kept)
-        mask.n_features_in_ = fold.train.shape[1]
-        train, test = (part.iloc[:, kept] if is_table else part[:, kept] for part in (fold.train, fold.test))
+        kept = self._encoded_columns(columns, stage)
+        names = kept if isinstance(fold.train, np.ndarray) or sparse.issparse(fold.train) else fold.train.columns[kept]
+        mask = ColumnMask(names).fit(fold.train[:1])
+        train, test = (_safe_indexing(part, kept, axis=1) for part in (fold.train, fold.test))
         share = max(len(kept) / fold.train.shape[1], len(columns) / width)
         return Prepared(train, test, (*fold.steps, ("mask", mask)), share * fold.seconds)
 
-    def _from_fit(self, model: Any, columns: np.ndarray, stage: Stage) -> Outcome:
+    def _from_fit(self, model: BaseEstimator, columns: np.ndarray, stage: Stage) -> Outcome:
         rows = self.rows(stage)
         return self.fit_and_score(model, self._masked(columns, stage, rows), stage, rows)
 
@@ -99,12 +100,13 @@ class MaskEvaluator(Evaluator):
         else:
             fold, kept = self._gram(columns, stage, self.least_squares), None
         started = time.perf_counter()
-        if fold is None or (outputs := fold.predict(kept)) is None:
+        if fold is None or (predictions := fold.predict(kept)) is None:
             return None
-        classify = self.problem.classes is not None
-        outputs = probabilities_from(outputs) if classify else np.clip(outputs, *self._valid_range(stage))
-        score, share = self.score(outputs, stage), 1 if kept is None else len(kept) / len(fold.test)
-        return Outcome("ok", time.perf_counter() - started + _REAL_FIT * share * fold.seconds, score, outputs)
+        classify = self.problem.task.has_classes
+        predictions = probabilities_from(predictions) if classify else np.clip(predictions, *self._valid_range(stage))
+        score = self.score(predictions, stage)
+        share = 1 if kept is None else len(kept) / len(fold.test)
+        return Outcome("ok", time.perf_counter() - started + _REAL_FIT * share * fold.seconds, score, predictions)
 
     def _valid_range(self, stage: Stage) -> tuple[float, float]:
         if stage not in self._ranges:
@@ -119,22 +121,23 @@ class MaskEvaluator(Evaluator):
         return n_bytes <= self.cache.max_bytes
 
     def _gram(self, columns: np.ndarray | None, stage: Stage, model: LeastSquares) -> GramFold | None:
-        """Of some columns, or of all, and then it is cached. None if the training rows lack a class."""
-        started, rows, classes = time.perf_counter(), self.rows(stage), self.problem.classes
+        """Make a fold of some columns, or of all, which is cached. None if the training rows lack a class."""
+        started = time.perf_counter()
+        rows = self.rows(stage)
+        classes = self.problem.task.classes
         Y = rows.y[:, None]
         if classes is not None:
-            is_of_class = self.problem.targets[rows.train, None] == np.arange(len(classes))
+            is_of_class = self.problem.y_true[rows.train, None] == np.arange(len(classes))
             if not is_of_class.any(axis=0).all():
                 return None
             Y = np.where(is_of_class[:, 1:] if len(classes) == 2 else is_of_class, 1.0, -1.0)
         fold = self._encoded(stage, rows) if columns is None else self._masked(columns, stage, rows)
-        gram = GramFold(model, fold.train, fold.test, Y, rows.weights)
-        gram.seconds = time.perf_counter() - started
+        gram = GramFold(model, fold.train, fold.test, Y, rows.weights, started)
         if columns is None:
             self.cache.put(("gram", stage), gram)
         return gram
 
 
 def _table_columns(encoder: TableEncoder) -> np.ndarray:
-    """For each feature of a fitted encoder, the position of the column that it came from."""
+    """Find, for each feature of a fitted encoder, the position of the column that it came from."""
     return np.array([positions[0] for positions in source_positions(encoder)], dtype=int)

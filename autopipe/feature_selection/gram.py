@@ -1,11 +1,13 @@
 """Least squares and ridge on any subset of a fold's columns, from its Gram matrix."""
 
+import time
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.linalg.lapack import dposv
+from sklearn.base import BaseEstimator
 from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
@@ -21,8 +23,8 @@ class LeastSquares:
     standardize: bool
 
     @classmethod
-    def behind(cls, model: Any) -> Self | None:
-        """What the model solves, if it is one of these three, alone or behind a StandardScaler."""
+    def behind(cls, model: BaseEstimator) -> Self | None:
+        """Find what the model solves, if it is one of these three, alone or behind a StandardScaler."""
         *first, model = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
         if type(model) not in (LinearRegression, Ridge, RidgeClassifier) or model.positive:
             return None
@@ -35,13 +37,18 @@ class LeastSquares:
 
 
 class GramFold:
-    """`train` and `test` hold a row for each column, so that a mask's part is cheap to take."""
+    """One fold, ready to solve. `train` and `test` hold a row for each column, so a mask's part is cheap to take."""
 
     def __init__(
-        self, model: LeastSquares, train: np.ndarray, test: np.ndarray, Y: np.ndarray, weights: np.ndarray | None
+        self,
+        model: LeastSquares,
+        train: np.ndarray,
+        test: np.ndarray,
+        Y: np.ndarray,
+        weights: np.ndarray | None,
+        started: float,
     ) -> None:
         self.alpha = model.alpha
-        self.seconds = 0.0  # to make it
         self.n_rows = len(train)
         weights = np.ones(len(train)) if weights is None else weights
         shares, roots = weights / weights.sum(), np.sqrt(weights)
@@ -60,13 +67,14 @@ class GramFold:
         if self.is_gram:
             self.train = self.train @ self.train.T
         self.n_bytes = self.train.nbytes + self.test.nbytes + self.targets.nbytes
+        self.seconds = time.perf_counter() - started  # to make it
 
     @staticmethod
     def size(train_rows: int, test_rows: int, width: int) -> int:
         return 8 * (width * (test_rows + (width if _keeps_whole_gram(train_rows, width) else train_rows)) + train_rows)
 
     def predict(self, columns: np.ndarray | None) -> np.ndarray | None:
-        """For the validation rows. None if the system is too near singular to be solved this way."""
+        """Predict the validation rows. None if the system is too near singular to be solved this way."""
         columns = np.arange(len(self.test)) if columns is None else columns
         part = self.train[columns]
         is_wide = len(columns) > self.n_rows

@@ -19,7 +19,7 @@ def is_stable(seed: int, by_splits: list[int]) -> bool:
 
 
 def least_size(ties: Ties, seeds: list[Candidate], unstable: set[Candidate]) -> int:
-    """Between the smallest that holds its own and the next below it, unless that one's columns were a sure choice."""
+    """Give a size between the smallest seed that holds its own and the next below it, if that one is unstable."""
     complete = [seed for seed in seeds if seed.status == "ok"]
     if not complete:
         return 0

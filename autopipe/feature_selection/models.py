@@ -1,11 +1,8 @@
 """The one model that the selector serves, and how the table is encoded for it."""
 
-from typing import Any
-
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
-from sklearn.utils.validation import has_fit_parameter
 
 from autopipe.data.metric import WithoutProbabilities
 from autopipe.data.problem import Problem
@@ -13,17 +10,20 @@ from autopipe.feature_selection.gram import LeastSquares
 from autopipe.messages import did_you_mean
 from autopipe.pipelines.builder import with_fitting_labels
 from autopipe.pipelines.encoders import table_encoder, with_numbers_as_they_are
-from autopipe.records import Profile
+from autopipe.records import Profile, TaskName
 from autopipe.space.component import seeded
 from autopipe.steps import ScaledTarget, TableEncoder
+from autopipe.steps.base import takes_weights
 
 NAMED_MODELS = ("linear", "random_forest")
 _MIN_BOOSTER_ROWS = 100
 _BALANCED_METRICS = ("f1", "f1_macro", "balanced_accuracy", "recall_macro")
 
 
-def task_and_scoring(estimator: Any, task: Any, scoring: Any) -> dict[str, Any]:
-    """What the estimator implies, where they are not given."""
+def task_and_scoring(
+    estimator: BaseEstimator | str | None, task: TaskName | None, scoring: object
+) -> dict[str, object]:
+    """Check the estimator, and give the parameters that it implies, where they are not given."""
     if isinstance(estimator, str) and estimator not in NAMED_MODELS:
         raise ValueError(
             f"estimator={estimator!r} is not one of {NAMED_MODELS}.{did_you_mean(estimator, NAMED_MODELS)}"
@@ -43,8 +43,10 @@ def task_and_scoring(estimator: Any, task: Any, scoring: Any) -> dict[str, Any]:
     return {"task": own_task, "scoring": scoring}
 
 
-def model_and_encoder(estimator: Any, problem: Problem, seed: int) -> tuple[Any, TableEncoder | None]:
-    """The user's own estimator gets numbers as they are."""
+def model_and_encoder(
+    estimator: BaseEstimator | str | None, problem: Problem, seed: int
+) -> tuple[BaseEstimator, TableEncoder | None]:
+    """Make the model and the table's encoder. The user's own estimator gets numbers as they are."""
     profile = problem.profile
     is_sparse = "sparse" in profile.meta_features
     if estimator is None and (is_sparse or profile.rows < _MIN_BOOSTER_ROWS):
@@ -52,13 +54,13 @@ def model_and_encoder(estimator: Any, problem: Problem, seed: int) -> tuple[Any,
     is_ours = estimator is None or isinstance(estimator, str)
     model = _named_model(estimator, profile) if is_ours else clone(estimator)
     last = model[-1] if isinstance(model, Pipeline) else model
-    if "weights" in profile.meta_features and not has_fit_parameter(last, "sample_weight"):
+    if "weights" in profile.meta_features and not takes_weights(model):
         raise ValueError(f"sample_weight was given, but {type(last).__name__} cannot take it.")
     if "probability_metric" in profile.meta_features and not hasattr(model, "predict_proba"):
         raise ValueError(f"scoring={problem.metric.name!r} needs predict_proba, which the estimator lacks.")
     if is_ours and problem.weights is None and problem.metric.name in _BALANCED_METRICS:
         model.set_params(class_weight="balanced")
-    if is_ours and estimator != "linear" and problem.classes is None:
+    if is_ours and estimator != "linear" and not problem.task.has_classes:
         model = ScaledTarget(model)  # trees lose the digits of a target that is far from zero
     model = with_fitting_labels(seeded(model, seed), profile)
     if is_sparse:
@@ -68,13 +70,13 @@ def model_and_encoder(estimator: Any, problem: Problem, seed: int) -> tuple[Any,
     return model, table_encoder(profile, numbers=numbers, keep_missing=get_tags(model).input_tags.allow_nan, **encoding)
 
 
-def fast_path(model: Any, problem: Problem) -> LeastSquares | None:
-    """It has no model to show a scorer, and its probabilities are only good for ranking."""
+def fast_path(model: BaseEstimator, problem: Problem) -> LeastSquares | None:
+    """Find least squares that can stand in for the model. They show a scorer no model, and no true probabilities."""
     suits_scorer = problem.metric.named or (problem.scores_predictions and not problem.metric_reads_probabilities)
     return LeastSquares.behind(model) if suits_scorer and "sparse" not in problem.profile.meta_features else None
 
 
-def _named_model(name: str | None, profile: Profile) -> Any:
+def _named_model(name: str | None, profile: Profile) -> BaseEstimator:
     classify = profile.task == "classification"
     if name == "linear":
         from sklearn.linear_model import LogisticRegression, Ridge

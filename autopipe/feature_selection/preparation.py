@@ -1,129 +1,191 @@
 """The selector's work before its first generation: try the model, rank the columns, and find how few can serve."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from math import inf
 from random import Random
-from typing import TYPE_CHECKING
 
 import numpy as np
 from sklearn.base import clone
 
-from autopipe.engine.candidate import Candidate
-from autopipe.engine.racing import PRETEST
-from autopipe.engine.ties import dealt
-from autopipe.execution import Finished, Pool
+from autopipe.data.problem import Problem
+from autopipe.engine.archive import Archive
+from autopipe.engine.candidate import PRETEST, Candidate
+from autopipe.engine.runner import Job, Runner, outcome_from
+from autopipe.engine.ties import Ties, blocks_of
+from autopipe.engine.tuning import Tuning
+from autopipe.ensemble.fitting import validation_of
+from autopipe.execution import Finished
+from autopipe.execution.evaluator import WorkerCall, worker_call
+from autopipe.feature_selection.builder import MaskBuilder
 from autopipe.feature_selection.evaluator import MaskEvaluator
 from autopipe.feature_selection.minimum_size import is_stable, least_size
-from autopipe.records import FitPlan, Screening, Stage
-from autopipe.run.optimizer import Work, stopped
-
-if TYPE_CHECKING:
-    from autopipe.feature_selection.search import MaskOptimizer
-
+from autopipe.feature_selection.screening import Screening
+from autopipe.feature_selection.species import MaskSpecies, Subset
+from autopipe.messages import warn
+from autopipe.records import FitPlan, Outcome, Stage
 
 _SHARE = 0.15  # of the budget, for each step
-
 _AMPLE_ROWS, _AMPLE_ROWS_PER_COLUMN = 2000, 20  # with both, luck plays little part
 
 
-@dataclass
-class Preparation:
-    optimizer: "MaskOptimizer"
-    pool: Pool
-    limit: float  # for one candidate
-    tick: Callable[[], None]
-    is_cut_short: bool = False  # by the budget
+@dataclass(frozen=True)
+class Findings:
+    """What the preparation found, as plain data, so that a resumed search need not find it again."""
 
-    def working_evaluator(self) -> int:
-        """A pipeline gets the user's own columns if it can fit them. Some models need more rows, or fewer columns."""
-        optimizer, species, causes = self.optimizer, self.optimizer.species, []
-        if optimizer.evaluators[0].least_squares:
-            return 0
-        every = species.subset(species.bounds.everything)
-        few = species.subset(species.bounds.random(species.bounds.low, Random(0)))
-        as_given = [(1, every, Stage(0))] if len(optimizer.evaluators) > 1 else []
-        for evaluator, subset, stage in [*as_given, (0, every, PRETEST), (0, every, Stage(0)), (0, few, Stage(0))]:
-            [finished] = self._run([optimizer.evaluation_on(evaluator, subset, stage)])
-            outcome = finished and (finished.value or stopped(finished))
-            if outcome is None or outcome.status in ("ok", "timed_out"):
-                return evaluator
+    evaluator: int  # the position of the one that works
+    order: list[int] | None = None  # of the genes, the most promising first
+    least_size: int = 0
+    is_whole: bool = True  # the budget did not cut it short
+
+
+class Preparation:
+    """`limit` is the time for one mask, over all its folds."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        limit: float,
+        species: MaskSpecies,
+        evaluators: list[MaskEvaluator],
+        builders: list[MaskBuilder],
+    ) -> None:
+        self._runner = runner
+        self._limit = limit
+        self._species = species
+        self._encoded = evaluators[0]
+        self._builders = builders
+        self._problem = evaluators[0].problem
+        self._is_cut_short = False
+
+    def run(self, *, guided: bool) -> tuple[Findings, Screening | None]:
+        builder = self._working_builder()
+        if not guided:
+            return Findings(builder.evaluator), None
+        screening = next(iter(self._screenings([self._problem.search_rows])), None)
+        size = self._least_size(screening, builder) if screening else 0
+        if self._is_cut_short:
+            warn("Ranking the columns was cut short, so the search is less guided. Try a larger time limit.")
+        order = screening.order if screening else None
+        return Findings(builder.evaluator, order, size, is_whole=not self._is_cut_short), screening
+
+    def _working_builder(self) -> MaskBuilder:
+        """Give a pipeline the user's own columns if it can fit them. Some models need more rows, or fewer columns."""
+        encoded, *as_given = self._builders
+        if self._encoded.least_squares:
+            return encoded
+        bounds = self._species.bounds
+        every = self._species.subset(bounds.everything)
+        few = self._species.subset(bounds.random(bounds.low, Random(0)))
+        attempts = [(builder, every, Stage(0)) for builder in as_given]
+        attempts += [(encoded, every, PRETEST), (encoded, every, Stage(0)), (encoded, few, Stage(0))]
+        causes = []
+        for builder, subset, stage in attempts:
+            [finished] = self._run([builder.evaluation(subset, stage, FitPlan(), None)])
+            if finished is None or (outcome := outcome_from(finished)).status in ("ok", "timed_out"):
+                return builder
             if subset is every and stage != PRETEST:
                 causes.append(str(outcome.error))
         cause = " With the table encoded: ".join(dict.fromkeys(causes))
         raise ValueError(f"The estimator cannot fit this data: {cause}")
 
-    def screenings(self, rows: list[np.ndarray]) -> list[Screening]:
-        """By gene, one for each set of rows. None at all if there was too little time."""
-        optimizer = self.optimizer
-        encoder = optimizer.evaluators[0].encoder
-        encoder = encoder and clone(encoder).set_params(numbers="raw", keep_missing=False)
-        ended = self._run([optimizer.work(MaskEvaluator.screen, encoder, some, on=0) for some in rows])
-        found = [finished.value for finished in ended if finished and finished.status == "ok"]
-        gene_at = np.argsort(optimizer.builders[0].places)
-        by_gene = [
-            Screening(gene_at[s.order].tolist(), [gene_at[part].tolist() for part in s.shortlists]) for s in found
-        ]
-        return by_gene if len(found) == len(rows) else []
+    def _screenings(self, row_sets: list[np.ndarray]) -> list[Screening]:
+        """Rank the genes on each set of rows. There are no results at all if there was too little time."""
+        encoder = self._encoded.encoder
+        if encoder is not None:
+            encoder = clone(encoder).set_params(numbers="raw", keep_missing=False)
+        ended = self._run([worker_call(0, MaskEvaluator.screen, encoder, rows) for rows in row_sets])
+        found = [finished.value for finished in ended if finished and finished.value]
+        gene_at = np.argsort(self._builders[0].places)
+        return [screening.renumbered(gene_at) for screening in found] if len(found) == len(row_sets) else []
 
-    def least_size(self, screening: Screening) -> int:
-        """0 if nothing speaks against the smallest masks."""
-        optimizer, species, profile = self.optimizer, self.optimizer.species, self.optimizer.problem.profile
-        if profile.rows > max(_AMPLE_ROWS, _AMPLE_ROWS_PER_COLUMN * species.bounds.width):
+    def _least_size(self, screening: Screening, builder: MaskBuilder) -> int:
+        """Score the seeds with columns chosen on training rows alone. Give 0 if the smallest may serve."""
+        species = self._species
+        if self._problem.profile.rows > max(_AMPLE_ROWS, _AMPLE_ROWS_PER_COLUMN * species.bounds.width):
             return 0
         blocks = self._blocks()
-        if not (by_block := self.screenings(list(blocks.values()))):
+        if not (by_block := self._screenings(list(blocks.values()))):
             return 0
         rungs = species.rungs(screening)
         chosen = {rung: [species.on_rung(rung, other) for other in by_block] for rung in rungs}
         unstable = [rung for rung in rungs if not is_stable(species.on_rung(rung, screening), chosen[rung])]
         if all(rung.shortlist is None for rung in unstable) and any(screening.shortlists):
             return 0
-        splits = sorted((split, i) for i, block in enumerate(blocks) for split in block)
-        units = [(species.subset(chosen[rung][i]), Stage(split)) for rung in rungs for split, i in splits]
-        ended = iter(
-            self._run([optimizer.evaluation(subset, stage, FitPlan(), None) for subset, stage in units], len(splits))
-        )
-        ties = optimizer.ties_on([split for split, _ in splits])
+
+        block_of = {split: number for number, block in enumerate(blocks) for split in block}
+        splits = sorted(block_of)
+        calls = [
+            builder.evaluation(species.subset(chosen[rung][block_of[split]]), Stage(split), FitPlan(), None)
+            for rung in rungs
+            for split in splits
+        ]
+        ended = iter(self._run(calls, run_length=len(splits)))
+        ties = ties_on(self._problem, splits, self._runner.tuning)
         seeds = {rung: Candidate(species.subset(chosen[rung][0]), 0) for rung in rungs}
         for seed in seeds.values():
             for position, finished in zip(range(len(splits)), ended, strict=False):
                 if finished and finished.value:
                     seed.add(Stage(position), finished.value)
             if len(seed.folds) == len(splits) and np.isfinite(score := ties.score(seed)):
-                seed.finish("ok", score=score)
+                seed.finish("ok", elapsed=0, score=score)
         return least_size(ties, list(seeds.values()), {seeds[rung] for rung in unstable})
 
     def _blocks(self) -> dict[range, np.ndarray]:
-        """A few sets of splits, each with the rows that all of them train on."""
-        folds = self.optimizer.problem.folds
-        blocks = dealt(len(folds))
+        """Make a few sets of splits, each with the rows that all of them train on."""
+        folds = self._problem.folds
+        blocks = blocks_of(len(folds))
         rows = {block: reduce(np.intersect1d, (folds[split][0] for split in block)) for block in blocks}
         if all(len(shared) > 0.7 * len(folds[block.start][0]) for block, shared in rows.items()):
             return rows
         return {range(block.start, block.start + 1): folds[block.start][0] for block in blocks}
 
-    def _run(self, works: list[Work], run_length: int = 1) -> list[Finished | None]:
-        """None for those that were not started. Each `run_length` in a row share one limit, and end at a failure."""
-        pool, budget, waiting = self.pool, self.optimizer.budget, deque(enumerate(works))
-        ended: list[Finished | None] = [None] * len(works)
-        allowances, ends_at = [self.limit] * len(works), None
-        while pool.running or (waiting and budget.left_with_overtime > 1):
-            while waiting and pool.idle:
-                # Counted from when a worker is ready.
-                ends_at = ends_at or budget.elapsed + min(_SHARE * budget.seconds + 0.3, budget.left_with_overtime / 3)
-                position, (function, arguments) = waiting.popleft()
-                if (seconds := min(ends_at - budget.elapsed, allowances[position // run_length])) > 0:
-                    pool.submit(position, function, arguments, seconds)
+    def _run(self, calls: list[WorkerCall], run_length: int = 1) -> list[Finished | None]:
+        """Run calls within a share of the budget. Those that were not started give None.
+
+        Each `run_length` in a row share one candidate's limit, and end at the first failure.
+        """
+        runner, budget = self._runner, self._runner.budget
+        waiting = deque(enumerate(calls))
+        ended: list[Finished | None] = [None] * len(calls)
+        allowances = [self._limit] * len(calls)
+        ends_at = None
+
+        def next_job() -> Job | None:
+            nonlocal ends_at
+            # It is counted from when a worker is ready.
+            ends_at = ends_at or budget.elapsed + min(_SHARE * budget.seconds + 0.3, budget.left_with_overtime / 3)
+            while waiting:
+                position, call = waiting.popleft()
+                seconds = min(ends_at - budget.elapsed, allowances[position // run_length])
+                if seconds > 0:
+                    return Job("screening", call, seconds, partial(receive, position))
+            return None
+
+        def receive(position: int, finished: Finished) -> None:
+            ended[position] = finished
+            status = finished.value.status if isinstance(finished.value, Outcome) else finished.status
+            allowances[position // run_length] -= finished.seconds if status == "ok" else inf
+
+        def is_done() -> bool:
+            return not runner.running("screening") and (not waiting or budget.left_with_overtime <= 1)
+
+        def hurry_if_late() -> None:
             if budget.left_with_overtime < 1:
-                pool.hurry(pool.running, 0)
-            for finished in pool.wait() if pool.running or waiting else ():
-                ended[finished.ticket] = finished
-                worked = getattr(finished.value, "status", finished.status) == "ok"
-                allowances[finished.ticket // run_length] -= finished.seconds if worked else inf
-            self.tick()
+                runner.hurry("screening", 0)
+
+        runner.run(next_job, is_done, hurry_if_late)
         is_late = bool(waiting) or budget.elapsed > (ends_at or inf)
-        self.is_cut_short |= is_late and not all(finished and finished.status == "ok" for finished in ended)
+        self._is_cut_short |= is_late and not all(finished and finished.status == "ok" for finished in ended)
         return ended
+
+
+def ties_on(problem: Problem, splits: Sequence[int], tuning: Tuning) -> Ties[Subset]:
+    """Make an empty archive of masks that are scored on these splits, and its test for ties."""
+
+    def score_pooled(predictions: list[np.ndarray], positions: Iterable[int]) -> float:
+        return problem.score_folds(predictions, [splits[i] for i in positions])
+
+    return Ties(Archive(validation_of(problem, splits), tuning), score_pooled if problem.pooled else None)

@@ -6,10 +6,11 @@ all the parts that did no harm.
 
 from collections.abc import Mapping, Sequence
 from math import ceil
-from typing import Any
 
 from autopipe.engine.candidate import Candidate
 from autopipe.engine.ties import Ties
+from autopipe.feature_selection.species import Subset
+from autopipe.records import State
 from autopipe.space import masks
 from autopipe.space.masks import Bounds
 
@@ -18,7 +19,9 @@ _PARTS = 8  # in a round
 
 
 class Pruning:
-    def __init__(self, ties: Ties, bounds: Bounds, order: Sequence[int], known: Mapping[int, Candidate]) -> None:
+    def __init__(
+        self, ties: Ties, bounds: Bounds, order: Sequence[int], known: Mapping[int, Candidate[Subset]]
+    ) -> None:
         self.ties = ties
         self.bounds = bounds
         self.order = order
@@ -27,25 +30,28 @@ class Pruning:
 
     def reset(self) -> None:
         self.queue: list[int] = []
-        self.base: Candidate | None = None
+        self.base: Candidate[Subset] | None = None
         self._parts: list[int] = []  # being tried
         self._needed = 0  # the columns of parts that did harm
         self._part_size = 0
 
     def refill(self) -> bool:
-        """Whether there is more to try. Earlier masks must have ended before the queue is refilled."""
+        """Queue the next round, and tell whether there is more to try. Earlier masks must have ended."""
         while not self.queue:
             if not (batch := self._joint_removals() or self._single_removals()):
                 return False
             self.queue = [mask for mask in batch if mask not in self.known]
         return True
 
-    def state(self) -> dict[str, Any]:
+    def pop(self) -> int:
+        return self.queue.pop(0)
+
+    def state(self) -> State:
         as_text = {"queue": self.queue, "parts": self._parts, "needed": [self._needed]}
         state = {name: [format(mask, "x") for mask in values] for name, values in as_text.items()}
         return {**state, "base": self.base and self.base.number, "part_size": self._part_size}
 
-    def restore(self, state: dict[str, Any], candidates: Sequence[Candidate]) -> None:
+    def restore(self, state: State, candidates: Sequence[Candidate[Subset]]) -> None:
         self.queue = [int(text, 16) for text in state["queue"]]
         self._parts = [int(text, 16) for text in state["parts"]]
         self._needed = int(state["needed"][0], 16)

@@ -4,22 +4,35 @@ They see the validation rows too, so each stops where noise could do as well. Pa
 it would pick the columns that flatter the folds.
 """
 
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from autopipe.records import Screening
+from autopipe.steps.base import Matrix
 
 _MAX_STEPS = 200
 _PATIENCE = 3
 _MAX_BOOSTED_COLUMNS = 2000
 
 
-def screen(X: Any, Y: np.ndarray, sources: np.ndarray, n_sources: int, *, linear: bool) -> Screening:
-    """`sources` has the table's column for each of X's."""
+@dataclass(frozen=True)
+class Screening:
+    """Columns by position, the most promising first."""
+
+    order: list[int]  # all of them
+    shortlists: list[list[int]]  # by each method, those that stand out from noise
+
+    def renumbered(self, numbers: np.ndarray) -> Self:
+        return type(self)(numbers[self.order].tolist(), [numbers[some].tolist() for some in self.shortlists])
+
+
+def screen(X: Matrix, Y: np.ndarray, sources: np.ndarray, n_sources: int, *, linear: bool) -> Screening:
+    """Rank the table's columns. `sources` has the table's column for each of X's."""
     Y = (Y - Y.mean(axis=0)) / (Y.std() or 1)
-    if sparse.issparse(X):
+    if not isinstance(X, np.ndarray):
         spread = np.sqrt(np.maximum(np.ravel(X.power(2).mean(axis=0)) - np.ravel(X.mean(axis=0)) ** 2, 0))
         X = X.multiply(1 / np.where(spread > 0, spread, 1)).tocsr()
     else:
@@ -37,7 +50,7 @@ def screen(X: Any, Y: np.ndarray, sources: np.ndarray, n_sources: int, *, linear
     return Screening(order, shortlists)
 
 
-def _distinct(columns: Any) -> list[int]:
+def _distinct(columns: Iterable[int]) -> list[int]:
     return list(dict.fromkeys(map(int, columns)))
 
 
@@ -48,7 +61,8 @@ def _forward_selection(X: np.ndarray, Y: np.ndarray) -> np.ndarray:
     basis, chosen = np.zeros((steps, rows)), list[int]()
     unexplained, moments = np.einsum("ij,ij->j", X, X), X.T @ Y
     error = start = float((Y**2).sum())
-    price, best, best_size = 2 * np.log(width) + 2, 0.0, 0
+    price = 2 * np.log(width) + 2  # of a column
+    best, best_size = 0.0, 0
     while len(chosen) < min(steps, best_size + _PATIENCE) and error > 1e-12 * start:
         gains = np.where(unexplained > 1e-8 * rows, (moments**2).sum(axis=1) / np.maximum(unexplained, 1e-300), 0)
         if not gains[column := int(gains.argmax())]:
@@ -65,8 +79,8 @@ def _forward_selection(X: np.ndarray, Y: np.ndarray) -> np.ndarray:
     return np.array(chosen[:best_size], dtype=int)
 
 
-def _above_shadows(X: Any, Y: np.ndarray) -> np.ndarray:
-    """The columns that a small booster gains more from than from any shuffled copy, best first."""
+def _above_shadows(X: Matrix, Y: np.ndarray) -> np.ndarray:
+    """Find the columns that a small booster gains more from than from any shuffled copy, best first."""
     from autopipe.steps.combining import join_columns
     from autopipe.steps.importance import booster_gains
 

@@ -1,98 +1,145 @@
 """A scikit-learn selector that evolves a column mask around one model."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn import get_config
 from sklearn.base import is_classifier, is_regressor
 from sklearn.feature_selection import SelectorMixin
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from autopipe.base import BaseSearch
-from autopipe.records import TaskName
+from autopipe.base import BaseSearch, collector_paused
+from autopipe.feature_selection.parameters import SelectorParameters
+from autopipe.parameters import SearchParameters, with_parameters_of
+from autopipe.records import FitPlan
+
+if TYPE_CHECKING:  # `fit` imports these; see base.py
+    from autopipe.data.define import Training
+    from autopipe.engine.context import FitContext
+    from autopipe.steps.frames import Table
 
 
+@with_parameters_of(SelectorParameters, SearchParameters, BaseSearch)
 @dataclass(kw_only=True, eq=False, repr=False)
-class GeneticSelector(SelectorMixin, BaseSearch):
-    """Find the fewest columns that serve `estimator`. By default it stops when it has converged.
+class GeneticSelector(SelectorMixin, SelectorParameters, BaseSearch):
+    """Find the fewest columns that serve one model, with a genetic algorithm.
 
-    docs/selector.md lists the parameters and the fitted attributes.
+    It takes a raw table, where a category or a date is one column. By default it stops
+    when it has converged. It also predicts, with the model refitted on those columns.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    support_ : ndarray of bool
+        Which of X's columns were chosen.
+    selected_columns_ : list
+        Their names.
+    n_features_ : int
+        How many they are.
+    best_score_ : float
+        Their score on the folds, which is optimistic. `holdout` gives an honest one.
+    estimator_ : estimator
+        The model, refitted on what `transform` gives. If the table needed encoding, it
+        is a pipeline that does that first.
+    history_ : DataFrame
+        A row for each generation: `min`, `mean`, `max` and `std` of the scores,
+        `best_mask`, its `n_features`, and its `gain` over the last.
+    scores_by_size_ : DataFrame
+        The best score and mask at each size.
+    column_frequency_ : Series
+        For each column, the share of all generations' masks that held it.
+    {attributes}
+
+    See Also
+    --------
+    AutoPipe : Evolves the whole pipeline.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import Ridge
+    >>> from autopipe import GeneticSelector
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> selector = GeneticSelector(Ridge(alpha=0.1), max_features=2, random_state=0).fit(X, y)
+    >>> selector.selected_columns_
+    ['bmi', 's5']
     """
 
-    estimator: Any = field(default=None, kw_only=False)
-    task: TaskName | None = None
-    pooled: bool = False
-    guided: bool = True
-    min_features: int = 1
-    max_features: int | None = None
-    always_keep: Any = None
-    initial_size: tuple[int, int] | None = None
-    selection: str = "tournament"
-    tournament_size: int = 3
-    crossover: str = "uniform"
-    crossover_rate: float = 0.5
-    mutation_rate: float = 0.9
-    bit_flip_rate: float | None = None
-    elitism: int = 1
-    tol: float | None = None
+    def transform(self, X: "Table") -> "Table":
+        """Keep the chosen columns, with their values as they are.
 
-    def transform(self, X: Any) -> Any:
-        """The chosen columns, with their values as they are. They are matched by name, and no others are needed."""
+        Parameters
+        ----------
+        X : table
+            Columns are matched by name, and only the chosen ones are needed.
+
+        Returns
+        -------
+        ndarray, sparse matrix or DataFrame
+            A DataFrame if `set_output` asks for one.
+        """
+        from autopipe.private_apis import transform_output
+
         check_is_fitted(self)
         if sparse.issparse(X) or self._reader is None:
             return self._mask.transform(X)
         table = self._reader.table(X)
-        wanted = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
-        return table.to_numpy() if wanted == "default" else table
+        return table.to_numpy() if transform_output(self) == "default" else table
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Any:
+    def fit_transform(
+        self, X: "Table", y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> "Table":
+        """Search, and keep the chosen columns of X. See `fit` and `transform`."""
         return self.fit(X, y, sample_weight, groups).transform(X)
+
+    def _search(self, training: "Training", params: "GeneticSelector", context: "FitContext") -> None:
+        with collector_paused():
+            from autopipe.feature_selection.search import MaskSearch
+
+        result, selection = MaskSearch(training, params, context).run()
+        self._store(result, "mask")
+        self.support_ = selection.support
+        self.selected_columns_ = selection.columns
+        self.n_features_ = len(selection.columns)
+        self.best_score_ = self.optimistic_score_
+        self.estimator_ = selection.estimator
+        self.history_ = selection.history
+        self.scores_by_size_ = selection.scores_by_size
+        self.column_frequency_ = selection.frequency
+        self._reader = selection.reader
+        self._mask = selection.mask
+
+    def _rebuild(self, serialized: object, plan: FitPlan) -> tuple[Pipeline, Collection[Hashable]]:
+        from autopipe.feature_selection.builder import rebuild_mask
+
+        return rebuild_mask(self._recipes.shared, str(serialized), plan)
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
         return self.support_
 
-    def _keep(self, result: Any) -> None:
-        from autopipe.feature_selection.results import mask_findings
-
-        super()._keep(result)
-        found = mask_findings(result)
-        self.support_ = found.support
-        self.selected_columns_ = found.columns
-        self.n_features_ = len(found.columns)
-        self.best_score_ = self.optimistic_score_
-        self.estimator_ = found.estimator
-        self.history_ = found.history
-        self.scores_by_size_ = found.scores_by_size
-        self.column_frequency_ = found.frequency
-        self._reader, self._mask = found.reader, found.mask
-
-    def _optimizer(self) -> Any:
-        from autopipe.feature_selection.search import MaskOptimizer
-
-        return MaskOptimizer
-
-    def _given_task(self) -> TaskName | None:
-        return self.task
-
     def _will_have(self, method: str) -> bool:
         is_named = self.estimator is None or isinstance(self.estimator, str)
         return super()._will_have(method) if is_named else hasattr(self.estimator, method)
 
+    def _tagged_task(self) -> str | None:
+        # Scorers ask, so that it can be cross-validated as a model too.
+        model = getattr(self, "fitted_pipeline_", self.estimator)
+        if not hasattr(model, "__sklearn_tags__") or isinstance(model, type):
+            return self.task
+        if is_classifier(model):
+            return "classification"
+        return "regression" if is_regressor(model) else self.task
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        # Scorers ask, so that it can be cross-validated as a model too.
-        model = getattr(self, "fitted_pipeline_", self.estimator)
-        if (
-            hasattr(model, "__sklearn_tags__")
-            and not isinstance(model, type)
-            and (is_classifier(model) or is_regressor(model))
-        ):
-            self._tag_task(tags, "classification" if is_classifier(model) else "regression")
-        else:
-            self._tag_task(tags, self.task)
         return tags

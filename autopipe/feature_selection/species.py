@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from random import Random
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from autopipe.feature_selection.screening import Screening
 from autopipe.pipelines.costs import matrix_bytes
-from autopipe.records import Screening
 from autopipe.space import masks
 from autopipe.space.masks import Bounds
 
@@ -18,6 +18,8 @@ _RUNGS = 3
 
 @dataclass(frozen=True, slots=True)
 class Subset:
+    """A mask as a genome."""
+
     key: int  # the mask
     names: Sequence[Hashable] = field(compare=False, repr=False)  # of all columns
     family = "mask"
@@ -45,6 +47,8 @@ class Rung(NamedTuple):
 
 @dataclass(frozen=True)
 class MaskSpecies:
+    """Gives the search all that it does with masks, for one table."""
+
     names: Sequence[Hashable]
     bounds: Bounds
     first_bounds: Bounds  # for the first generation
@@ -56,7 +60,7 @@ class MaskSpecies:
         return Subset(mask, self.names)
 
     def rungs(self, screening: Screening) -> list[Rung]:
-        """Each shortlist and its first part, their union, and a ladder of sizes from there to all; smallest first."""
+        """List each shortlist and its first part, their union, and a ladder of sizes from there up to all."""
         bounds, rungs = self.first_bounds, []
         for number, shortlist in enumerate(screening.shortlists):
             size = (masks.mask_of(shortlist) | bounds.required).bit_count()
@@ -92,7 +96,7 @@ class MaskSpecies:
         return self.subset(masks.cross(first.key, second.key, self.bounds, self.crossover, rng))
 
     def seconds(self, subset: Subset, rows: int) -> float:
-        """Only the proportions matter, since measured fits correct it."""
+        """Guess a fit's time. Only the proportions matter, since measured fits correct it."""
         return 1e-9 * rows * (subset.size + 30)
 
     def n_bytes(self, subset: Subset, rows: int) -> float:
@@ -104,6 +108,6 @@ class MaskSpecies:
     def serialize(self, subset: Subset) -> str:
         return format(subset.key, "x")
 
-    def deserialize(self, plain: Any, moved: list[int | None] | None) -> Subset:
-        """`moved` has each saved column's position now, if the table changed."""
-        return self.subset(self.bounds.repair(masks.move(int(plain, 16), moved), Random(0)))
+    def deserialize(self, text: str, moved: list[int | None] | None) -> Subset:
+        """Read a mask. `moved` has each saved column's position now, if the table changed."""
+        return self.subset(self.bounds.repair(masks.move(int(text, 16), moved), Random(0)))

@@ -11,8 +11,10 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
 from autopipe.inspection.parts import reader_of
+from autopipe.steps.base import Matrix
 from autopipe.steps.cells import distinct_cells
 from autopipe.steps.frames import Table, as_frame, column_index, has_names, without_arrow_type
+from autopipe.steps.sampling import random_rows
 
 _ROWS = 200
 _MAX_COLUMNS = 60
@@ -93,3 +95,11 @@ def _shuffled(table: Sample, column: Hashable, order: np.ndarray) -> Sample:
         return copy
     before, after = table[:, :column], table[:, column:][:, 1:]
     return sparse.hstack([before, table[order][:, [column]], after], format="csr")
+
+
+def sample_of(X: Table) -> Table:
+    """Keep a few rows of a training table, in its own form, to measure importances on."""
+    is_polars = hasattr(X, "gather_every")  # it is slow to convert whole
+    table: Matrix = sparse.csr_matrix(X) if sparse.issparse(X) else X if is_polars else as_frame(X)
+    rows = random_rows(table.shape[0], _ROWS)
+    return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]

@@ -20,6 +20,7 @@ from autopipe.steps.table_encoder import Part, TableEncoder
 
 class StoredTableEncoder(TableEncoder):
     """Turns into a `TableEncoder` as it is unpickled."""
+
     def __setstate__(self, state: dict[str, object]) -> None:
         encoder = TableEncoder()
         upgraded = vars(encoder) | {name: state[name] for name in encoder.get_params() if name in state}
@@ -33,6 +34,7 @@ class StoredTableEncoder(TableEncoder):
 
 class StoredTextEncoder(TextEncoder):
     """Turns into a `TextEncoder` as it is unpickled."""
+
     def __setstate__(self, state: dict[str, object]) -> None:
         _become(self, FittedTextEncoder if "effects_" in state else TextEncoder, state)
 

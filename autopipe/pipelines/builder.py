@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from autopipe.engine.genome import BaseBuilder
 from autopipe.pipelines.encoders import table_encoder, with_numbers_as_they_are
 from autopipe.pipelines.needs import Needs
 from autopipe.pipelines.tree import INPUT, UNION, Tree
@@ -17,7 +18,7 @@ from autopipe.space.component import seeded
 from autopipe.steps import Calibrated, CodedLabels, ColumnMask, CombineDFs, RowSample, Stacked, TableEncoder
 
 
-class Builder:
+class Builder(BaseBuilder[Tree]):
     """Builds unfitted, seeded pipelines from trees. They take the table as the problem's reader gives it.
 
     All share the run's seed, so that two which start alike can share their preprocessing.

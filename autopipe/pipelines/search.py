@@ -1,136 +1,123 @@
-"""The parts of a search for a pipeline."""
+"""Search for a pipeline: connect the problem, the space and the evolution to the engine."""
 
-from collections.abc import Collection, Hashable, Mapping
-from typing import Any
+from collections.abc import Collection, Hashable
+from functools import cache, partial
 
 from sklearn.pipeline import Pipeline
 
-from autopipe.data.define import Training
+from autopipe.data.define import Training, define_problem
+from autopipe.data.problem import Problem
 from autopipe.engine.archive import Archive
-from autopipe.engine.budget import Budget
 from autopipe.engine.candidate import Candidate
-from autopipe.engine.checks import Checks
+from autopipe.engine.context import FitContext
+from autopipe.engine.history import Header, StartingPoint
+from autopipe.engine.progress import Progress
 from autopipe.engine.racing import Race
-from autopipe.engine.search import Observer, Search
-from autopipe.engine.settings import MAX_POPULATION, Settings
-from autopipe.ensemble.choice import choose_winner
-from autopipe.ensemble.selection import Choice
-from autopipe.execution import Pool
+from autopipe.engine.runner import Runner
+from autopipe.engine.schedule import Schedule
+from autopipe.engine.search import Search
+from autopipe.ensemble.choice import choose_model
+from autopipe.ensemble.fitting import Fitting, SearchParts, SearchResult, validation_of, workload_of
+from autopipe.ensemble.selection import EnsembleSelector
 from autopipe.execution.evaluator import Evaluator
 from autopipe.pipelines.builder import Builder
-from autopipe.pipelines.evolution import Breeding, Evolution
-from autopipe.pipelines.serialization import without_fingerprints
+from autopipe.pipelines.evolution import Evolution
+from autopipe.pipelines.parameters import PipelineParameters
+from autopipe.pipelines.serialization import PlainTree, without_fingerprints
 from autopipe.pipelines.species import TreeSpecies
-from autopipe.records import FitPlan, Profile, Stage
-from autopipe.run.beginning import Beginning
-from autopipe.run.optimizer import Affordable, Optimizer, Work
+from autopipe.pipelines.tree import Tree
+from autopipe.records import FitPlan, State
 from autopipe.space import parse_space
-from autopipe.space.template import MOST_OPERATORS
 
-_DEFAULT_VOTE_SIZE = 5
-_SPACE = ("config_dict", "template", "include", "exclude", "initial_pipelines", "max_operators", "literal")
-_UNTUNED_METRICS = ("accuracy", "precision", "recall")  # the first suits a threshold of a half; the others, an extreme
+_DEFAULT_ENSEMBLE_SIZE = 5
+_SPACE_CONTROLS = ("include", "exclude", "initial_pipelines", "max_operators")
 
 
-class PipelineOptimizer(Optimizer):
-    noun = "pipeline"
-    default_minutes = 1
+class PipelineSearch:
+    """The problem and the space of one search, which are checked before any worker starts."""
 
-    def __init__(self, params: dict[str, Any], settings: Settings, budget: Budget) -> None:
-        super().__init__(params, settings, budget)
-        checks = Checks(params)
-        self.breeding = breeding = Breeding(
-            generations=settings.generations,
-            population_size=checks.whole("population_size", 1, MAX_POPULATION),
-            offspring_size=checks.whole("offspring_size", 1, MAX_POPULATION),
-            mutation_rate=checks.real("mutation_rate", 0, 1, optional=False),
-            crossover_rate=checks.real("crossover_rate", 0, 1, optional=False),
-            early_stop=checks.whole("early_stop", 1),
+    def __init__(self, training: Training, params: PipelineParameters, context: FitContext) -> None:
+        self._params = params
+        self._context = context
+        self.problem = problem = define_problem(
+            training, params, seed=context.seed, core_seconds=context.core_seconds, preprocessor=params.preprocessor
         )
-        if breeding.mutation_rate + breeding.crossover_rate > 1 + 1e-9:
-            rates = f"mutation_rate={breeding.mutation_rate} and crossover_rate={breeding.crossover_rate}"
-            raise ValueError(f"{rates} must sum to at most 1.")
-        self.vote_size = checks.whole("ensemble_size", 1) or (_DEFAULT_VOTE_SIZE if params["template"] is None else 1)
-        checks.whole("max_operators", 1, MOST_OPERATORS)
+        self._recipe = _recipe(problem, params, context.seed)
+        self.species, self.builder = _species_and_builder(self._recipe)
+        self.space = self.species.grammar.space
+        self._initial_pipelines = self.species.initial_pipelines()
 
-    def define(self, training: Training, core_seconds: float) -> None:
-        params = self.params
-        problem = self._define_problem(training, core_seconds, preprocessor=params["preprocessor"])
-        self._recipe = {name: params[name] for name in _SPACE}
-        self._recipe |= {"profile": problem.profile, "seed": self.settings.seed, "preprocessor": problem.preprocessor}
-        self._recipe["encoding"] = problem.encoding
-        self.species, self.builder = _parts(**self._recipe)
-        space = self.species.grammar.space
-        self.evaluators, self.modules, self.left_out = [Evaluator(problem)], space.modules, space.left_out
-        self.operator_names = [operator.name for operator in space.operators]
-        self._own_starts = self.species.initial_pipelines()
+    def run(self) -> SearchResult[Tree]:
+        context, problem = self._context, self.problem
+        start = context.history.starting_point(self._header(), self.species)
+        open_pool = partial(context.open_pool, [Evaluator(problem)], self.space.modules)
+        with open_pool() as pool, Progress(self._params, context.budget, problem.summary(), "pipeline") as progress:
+            progress.announce(problem.kinds, self.space.left_out)
+            runner = Runner(pool, context.budget, context.tuning, progress.tick)
+            parts = self._parts(start, runner, progress)
+            return Fitting(parts, runner, context.saver, progress, partial(open_pool, local=True)).run()
 
-    def recipe(self) -> dict[str, Any]:
-        return self._recipe
+    def _header(self) -> Header:
+        problem = self.problem
+        return Header(
+            noun="pipeline",
+            seed=self._context.seed,
+            core_seconds=self._context.core_seconds,
+            fingerprint=problem.fingerprint(),
+            columns=problem.profile.columns,
+            holdout=problem.holdout_fingerprint(),
+            operators=[operator.name for operator in self.space.operators],
+        )
 
-    @classmethod
-    def rebuild(cls, recipe: dict[str, Any], plain: Any, plan: FitPlan) -> tuple[Pipeline, Collection[Hashable]]:
-        species, builder = _parts(**recipe)
-        tree = species.deserialize(plain, None)
-        # A preset changes only between releases, and then its operators keep their meaning.
-        comparable = without_fingerprints if isinstance(recipe["config_dict"], str | None) else list
-        if tree is None or comparable(species.serialize(tree)) != comparable(plain):
-            raise ValueError("That row cannot be built again, because its operators have changed since the fit.")
-        return builder.build(tree, plan), builder.columns(tree)
+    def _parts(self, start: StartingPoint[Tree], runner: Runner, progress: Progress) -> SearchParts[Tree]:
+        params, problem, builder = self._params, self.problem, self.builder
 
-    def fingerprint(self) -> str:
-        return self.problem.fingerprint()
+        @cache
+        def can_blend(candidate: Candidate[Tree]) -> bool:
+            return not problem.task.has_classes or hasattr(builder.build(candidate.genome, FitPlan()), "predict_proba")
 
-    def columns(self) -> tuple[Hashable, ...]:
-        return self.problem.profile.columns
-
-    def new_search(self, pool: Pool, observer: Observer, beginning: Beginning) -> Search:
-        archive = Archive(self._truth(range(len(self.problem.folds))), self.vote_size, self._can_vote)
-        schedule = self._schedule(pool)
+        validation = validation_of(problem)
+        ensemble_size = params.ensemble_size or (_DEFAULT_ENSEMBLE_SIZE if params.template is None else 1)
+        selector = EnsembleSelector(validation, ensemble_size, can_blend) if ensemble_size > 1 else None
+        archive: Archive[Tree] = Archive(validation, runner.tuning, selector)
+        schedule = Schedule(runner, self.species, workload_of(problem), params.max_eval_time_mins)
         evolution = Evolution(
             self.species,
             archive,
-            self.breeding,
-            pinned=[*self._own_starts, *beginning.carried],
-            starts=schedule.by_gain_per_second(self.species.portfolio()),
-            seed=self.settings.seed,
-            by_time=self.budget.is_timed,
+            params,
+            pinned=[*self._initial_pipelines, *start.carried],
+            portfolio=schedule.by_gain_per_second(self.species.portfolio()),
+            seed=self._context.seed,
+            by_time=runner.budget.is_timed,
         )
-        return Search(evolution, Race(archive, schedule), schedule, observer)
-
-    def evaluation(self, genome: Any, stage: Stage, plan: FitPlan, seconds: float | None) -> Work:
-        return self.work(Evaluator.evaluate, self.builder.build(genome, plan), stage, seconds, plan.threads)
-
-    def choose(self, search: Search, affordable: Affordable) -> tuple[Choice, float] | None:
-        problem = self.problem
-        is_binary = problem.classes is not None and len(problem.classes) == 2
-        tune = (
-            self.params["tune_predictions"]
-            and is_binary
-            and "label_metric" in problem.profile.meta_features
-            and problem.metric.name not in _UNTUNED_METRICS
-        )
-        return choose_winner(
-            search.archive,
-            affordable,
-            problem.score_folds,
-            tune_threshold=tune,
-            bound_certainty=self.params["tune_predictions"] and problem.classes is not None,
-            by_log_loss=problem.metric.name == "neg_log_loss",
-        )
-
-    def _can_vote(self, candidate: Candidate) -> bool:
-        return self.problem.classes is None or hasattr(self.builder.build(candidate.genome, FitPlan()), "predict_proba")
+        search = Search(evolution, Race(archive, schedule), start, progress, params._callback_list())
+        choose = partial(choose_model, archive, problem, can_blend, tune=params._tunes_predictions)
+        return SearchParts(problem, search, builder, choose, self._recipe)
 
 
-def _parts(
-    config_dict: Any,
-    template: Any,
-    profile: Profile,
-    seed: int,
-    preprocessor: Any,
-    encoding: Mapping[str, object] | None = None,
-    **controls: Any,
-) -> tuple[TreeSpecies, Builder]:
-    space = parse_space(config_dict, template, profile, **controls)
-    return TreeSpecies(space, profile), Builder(profile, seed, preprocessor, encoding)
+def rebuild_pipeline(recipe: State, serialized: PlainTree, plan: FitPlan) -> tuple[Pipeline, Collection[Hashable]]:
+    """Build a stored tree again, as it follows the reader, and find the columns that it uses."""
+    species, builder = _species_and_builder(recipe)
+    tree = species.deserialize(serialized, None)
+    # A preset changes only between releases, and then its operators keep their meaning.
+    comparable = without_fingerprints if isinstance(recipe["config_dict"], str | None) else list
+    if tree is None or comparable(species.serialize(tree)) != comparable(serialized):
+        raise ValueError("That row cannot be built again, because its operators have changed since the fit.")
+    return builder.build(tree, plan), builder.columns(tree)
+
+
+def _recipe(problem: Problem, params: PipelineParameters, seed: int) -> State:
+    return {name: getattr(params, name) for name in ("config_dict", "template", *_SPACE_CONTROLS)} | {
+        "literal": params._literal,
+        "profile": problem.profile,
+        "seed": seed,
+        "preprocessor": problem.preprocessor,
+        "encoding": problem.encoding,
+    }
+
+
+def _species_and_builder(recipe: State) -> tuple[TreeSpecies, Builder]:
+    profile = recipe["profile"]
+    controls = {name: recipe[name] for name in (*_SPACE_CONTROLS, "literal")}
+    space = parse_space(recipe["config_dict"], recipe["template"], profile, **controls)
+    return TreeSpecies(space, profile), Builder(profile, recipe["seed"], recipe["preprocessor"], recipe.get("encoding"))

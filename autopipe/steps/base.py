@@ -1,14 +1,14 @@
 """What the steps share: passing on weights and groups, and wrapping a model."""
 
 from inspect import Parameter, signature
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn import config_context, ensemble
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.feature_selection import RFE, RFECV, SelectFromModel
 from sklearn.metrics import accuracy_score, r2_score
@@ -178,6 +178,13 @@ class Wrapper(Model):
     """Predicts with `estimator_`, the fitted copy of its `estimator`."""
 
     estimator: BaseEstimator
+
+    @classmethod
+    def around(cls, inner: BaseEstimator, *args: object, **params: object) -> Self:
+        """Wrap a model, which may be fitted already."""
+        wrapper = cls(clone(inner), *args, **params)
+        wrapper.estimator_ = inner
+        return wrapper
 
     @property
     def classes_(self) -> np.ndarray:

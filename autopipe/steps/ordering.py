@@ -15,7 +15,7 @@ def read_times(clock: BaseEstimator, X: Matrix) -> np.ndarray:
     times = clone(clock).fit_transform(X).iloc[:, 0]
     if n_missing := times.isna().sum():
         advice = "Fill them, or drop those rows."
-        raise ValueError(f"The time column {times.name!r} has {n_missing} gaps (NaN or inf). {advice}")
+        raise ValueError(f"The time column {times.name!r} has {n_missing} missing values (NaN or inf). {advice}")
     return times.to_numpy()
 
 

@@ -1,7 +1,8 @@
 """Steps that take the user's table as it comes. They never see the target."""
 
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from copy import copy
 from types import MappingProxyType
 from typing import Self
 
@@ -32,6 +33,22 @@ class Reader(TransformerMixin, BaseEstimator):
         self.names_ = as_frame(X).columns
         self.named_ = has_names(X)
         return self
+
+    def fit_like(self, other: "Reader") -> Self:
+        """Expect the table that another reader was fitted on."""
+        self.names_ = other.names_
+        self.named_ = other.named_
+        return self
+
+    def expecting(self, columns: Sequence[Hashable]) -> Self:
+        """Give a copy for a table that has just these columns."""
+        reader = copy(self)
+        reader.names_ = column_index(columns)
+        return reader
+
+    def only(self, columns: Collection[Hashable]) -> Self:
+        """Give a copy that reads no other columns than these."""
+        raise NotImplementedError
 
     @property
     def n_features_in_(self) -> int:
@@ -87,6 +104,9 @@ class ReadAsGiven(Reader):
     def needed_columns(self) -> list[Hashable]:
         return list(self.columns)
 
+    def only(self, columns: Collection[Hashable]) -> Self:
+        return copy(self).set_params(columns=tuple(name for name in self.columns if name in columns))
+
     def transform(self, X: Table) -> pd.DataFrame | np.ndarray:
         return self.table(X) if self.named_ else self.table(X).to_numpy()
 
@@ -136,6 +156,15 @@ class ReadTable(Reader):
 
     def needed_columns(self) -> list[Hashable]:
         return [*self.numbers, *self.categories, *(self.dates or ()), *self.texts]
+
+    def only(self, columns: Collection[Hashable]) -> Self:
+        reader = copy(self)
+        for kind in ("numbers", "categories", "texts"):
+            setattr(reader, kind, tuple(name for name in getattr(self, kind) if name in columns))
+        reader.dates = {name: form for name, form in (self.dates or {}).items() if name in columns} or None
+        reader.spellings = {name: how for name, how in (self.spellings or {}).items() if name in columns} or None
+        reader.levels_ = {name: levels for name, levels in self.levels_.items() if name in columns}
+        return reader
 
     def spelling(self, name: Hashable) -> Spelling:
         return (self.spellings or {}).get(name, {})

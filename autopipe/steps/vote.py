@@ -36,6 +36,13 @@ class Vote(Model):
         self.members = members
         self.weights = weights
 
+    @classmethod
+    def around(cls, members: list[tuple[str, BaseEstimator]], weights: list[float]) -> Self:
+        """Join members that are fitted already."""
+        vote = cls([(name, clone(member)) for name, member in members], weights)
+        vote.members_ = [member for _, member in members]
+        return vote
+
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None) -> Self:
         self.members_ = [fit_rows(clone(member), X, y, sample_weight, groups) for _, member in self.members]
         return self

@@ -1,1 +1,0 @@
-"""Connect the parts for one call of `fit`."""

@@ -1,0 +1,161 @@
+"""What a user gets when time runs out. Real models are fitted, on a made-up clock and pool."""
+
+from dataclasses import replace
+from math import inf
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_friedman1
+
+from autopipe import AutoPipe, base
+from autopipe.engine.budget import Budget
+from autopipe.engine.context import FitContext
+from autopipe.execution import Finished
+from autopipe.records import Outcome
+
+X, Y = make_friedman1(300, random_state=0)
+# The linear model starts first, and the tree is the better of the two.
+CONFIG = {
+    "sklearn.linear_model.Ridge": {"alpha": {"log": [1e3, 1e4]}, "@cost": (1e-3, 1, 1, 0)},
+    "sklearn.tree.DecisionTreeRegressor": {"min_samples_leaf": {"log": [1, 60], "start": 60}, "@cost": (1, 1, 1, 0)},
+}
+
+
+class FakePool:
+    """One worker, whose calls take `duration(kind, model's name)` on its own clock, or end at their limit."""
+
+    size = cores_per_machine = ready = 1
+    start_seconds = restart_seconds = 0.0
+    memory_limit = inf
+
+    def __init__(self, duration):
+        self.duration, self.now, self.log, self.ended = duration, 0.0, [], []
+
+    def opened(self, shared):
+        self.shared = shared
+        return self
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        pass
+
+    @property
+    def idle(self):
+        return not self.ended
+
+    @property
+    def running(self):
+        return [finished.ticket for finished in self.ended]
+
+    def submit(self, job, function, arguments, seconds):
+        name = type(arguments[0][-1]).__name__
+        self.log.append((self.now, job.kind, name))
+        if (duration := self.duration(job.kind, name)) > seconds:
+            self.ended.append(Finished(job, "timed_out", seconds, error="Killed at the time limit."))
+            return
+        value = function(self.shared, *arguments)
+        is_outcome = isinstance(value, Outcome)
+        timed = replace(value if is_outcome else value[0], seconds=duration, preparing=0)
+        self.ended.append(Finished(job, "ok", duration, timed if is_outcome else (timed, value[1])))
+
+    def wait(self):
+        ended, self.ended = self.ended, []
+        self.now += sum(finished.seconds for finished in ended) or 0.05
+        return ended
+
+    def hurry(self, tickets, seconds):
+        pass
+
+    def expect_workers(self, seconds):
+        pass
+
+
+@pytest.fixture
+def fit(monkeypatch):
+    def fit(duration, **params):
+        pool = FakePool(duration)
+        monkeypatch.setattr(base, "Budget", lambda seconds, started: Budget(seconds, 0.0, lambda: pool.now))
+        monkeypatch.setattr(FitContext, "open_pool", lambda self, evaluators, modules: pool.opened(evaluators))
+        params = {"config_dict": CONFIG, "max_operators": 1, "ensemble_size": 1, "cv": 2, "random_state": 0} | params
+        model = AutoPipe(**params).fit(X, Y)
+        assert pool.now <= 63
+        return model, pool
+
+    return fit
+
+
+def last_step(model):
+    return type(model.fitted_pipeline_[-1]).__name__
+
+
+def test_the_best_is_refitted_as_the_budget_ends(fit):
+    model, pool = fit(lambda kind, name: 1.0)
+    assert pool.log[-1][1:] == ("refit", "DecisionTreeRegressor")
+    assert 55 < pool.now <= 60
+    assert model.optimistic_score_ == model.leaderboard_["optimistic_score"].max()
+
+
+def test_a_refit_that_is_late_gives_way_to_the_next_best(fit):
+    with pytest.warns(UserWarning, match="could not be refitted, so the next best takes over"):
+        model, _ = fit(lambda kind, name: inf if (kind, name) == ("refit", "DecisionTreeRegressor") else 0.3)
+    assert last_step(model) == "Ridge"
+    assert model.leaderboard_["error"].str.startswith("In the refit").any()
+
+
+def test_the_fallback_serves_if_no_pipeline_finishes_its_folds(fit):
+    durations = iter([1.5, 0.5])  # one fold, and the fallback
+    with pytest.warns(UserWarning, match="the model is the first that worked, Ridge"):
+        model, pool = fit(lambda kind, name: next(durations, inf))
+    assert [kind for _, kind, _ in pool.log[:3]] == ["evaluation", "refit", "evaluation"]
+    assert np.corrcoef(model.predict(X), Y)[0, 1] > 0.8
+
+
+def test_the_fallback_serves_if_every_later_refit_hangs(fit):
+    refits = iter([0.5])
+    with pytest.warns(UserWarning, match="could not be refitted|the first that worked") as caught:
+        model, _ = fit(lambda kind, name: next(refits, inf) if kind == "refit" else 1.0)
+    assert "the first that worked" in str(caught[-1].message)
+    assert last_step(model) == "Ridge"
+
+
+def test_the_baseline_serves_if_nothing_finishes(fit):
+    with pytest.warns(UserWarning, match="IGNORES X"):
+        model, _ = fit(lambda kind, name: inf)
+    assert model.predict(X[:2]) == pytest.approx([Y.mean()] * 2)
+
+
+def slow_then_quick():
+    """The first two pipelines seem so slow that much time is kept for the refit. All else is quick."""
+    durations = iter([5.0, 0.1, 5.0, 8.0, 8.0])
+    return lambda kind, name: next(durations, 0.1 if kind == "refit" else 0.3)
+
+
+def test_the_search_goes_on_after_an_early_refit_and_finds_better(fit):
+    scores = []
+    model, pool = fit(slow_then_quick(), callbacks=lambda record: scores.append(record.score))
+    _, early_refit, *later_refits = [i for i, (_, kind, _) in enumerate(pool.log) if kind == "refit"]
+    assert pool.log[early_refit][0] < 50
+    assert pool.log[early_refit + 1][1] == "evaluation"
+    assert later_refits
+    assert 56 < pool.now <= 60
+    assert model.optimistic_score_ == max(scores) > scores[1]
+
+
+def test_the_early_refit_stays_if_a_later_one_fails(fit):
+    quick, refits = slow_then_quick(), iter([True, True])
+
+    def duration(kind, name):
+        return inf if kind == "refit" and not next(refits, False) else quick(kind, name)
+
+    with pytest.warns(UserWarning, match="could not be refitted"):
+        model, _ = fit(duration)
+    assert last_step(model) == "DecisionTreeRegressor"
+    assert not model._summary.settled_for_less
+
+
+def test_a_callback_ends_the_search_for_good(fit):
+    model, pool = fit(lambda kind, name: 1.0, callbacks=lambda record: "Tree" in record.pipeline)
+    assert model.stop_reason_ == "a callback asked for it"
+    assert pool.now < 10
