@@ -40,6 +40,7 @@ FACTS = {
     "odd_labels": "scikit-learn would not take the labels as classes",
     "label_metric": "the metric scores labels, not probabilities",
     "probability_metric": "the metric needs probabilities",
+    "own_objective": "the metric asks regressors for another loss than squared error",
 }
 
 
@@ -54,6 +55,21 @@ class Profile:
     columns: tuple[Hashable, ...]  # those in use; empty for a sparse matrix, and behind a preprocessor
     meta_features: frozenset[str]  # some of FACTS
     given_columns: tuple[Hashable, ...] = ()  # all of the user's, in their order
+
+
+@dataclass(frozen=True)
+class Objective:
+    """How regressors are trained for a loss. Where it lists options, the search starts from the first.
+
+    The defaults change nothing, and so leave squared error.
+    """
+
+    lightgbm: tuple[str, ...] = ()  # its objectives
+    lightgbm_params: tuple[tuple[str, float], ...] = ()
+    quantiles: tuple[float | None, ...] = ()  # for a model that can predict one; None is the mean
+    shift_to: float | None = None  # the quantile to which a model of the mean is shifted
+    scales: tuple[str, ...] = ()  # of the target
+    relative: tuple[bool, ...] = ()  # whether rows are weighed by one over their target
 
 
 class Stage(NamedTuple):

@@ -71,6 +71,7 @@ CLASSIFIER["@starts"] = [
     {"SVC": {}, "@gain": 0.5, **_NOT_WIDE},
 ]
 
+_OWN_OBJECTIVE = {"@only_if": ["own_objective"]}
 _LOG_TARGET = {"ScaledTarget__scale": "log"}
 REGRESSOR: Config = REGRESSORS | FOR_REGRESSION
 REGRESSOR["@starts"] = [
@@ -87,4 +88,9 @@ REGRESSOR["@starts"] = [
         **_NOT_WIDE,
     },
     {"LGBMRegressor": {"objective": "tweedie"}, "@gain": 4, "@only_if": ["positive_target"]},
+    # Each is the same as one above, unless the metric's objective offers that option.
+    {"LGBMRegressor": {"objective": "l2"}, "@gain": 8, **_OWN_OBJECTIVE},
+    {"LGBMRegressor": _LOG_TARGET, "@gain": 6, **_OWN_OBJECTIVE},
+    {"LGBMRegressor": {"ScaledTarget__relative": True}, "@gain": 4, **_OWN_OBJECTIVE},
+    {"NetworkRegressor": {"quantile": None}, "@gain": 2, **_OWN_OBJECTIVE, **_NOT_WIDE},
 ]

@@ -15,10 +15,11 @@ _CALIBRATED: Config = {"@wrappers": {"autopipe.steps.Calibrated": {}}}
 _SCALED_TARGET = {
     "@wrappers": {"autopipe.steps.ScaledTarget": {"scale": ["linear", "sqrt", "log"]}},
     "@only_if": {"ScaledTarget__scale": "positive_target"},
+    "@objective": "mean",
 }
 
 # Trees and PLS lose the digits of a target that is far from zero, or tiny.
-_STANDARDIZED: Config = {"@wrappers": {"autopipe.steps.ScaledTarget": {}}}
+_STANDARDIZED: Config = {"@wrappers": {"autopipe.steps.ScaledTarget": {}}, "@objective": "mean"}
 
 _BOOSTER = {
     "learning_rate": {"log": [0.01, 0.3], "start": 0.08},
@@ -141,13 +142,14 @@ REGRESSORS: Config = {
     },
     "lightgbm.LGBMRegressor": _BOOSTER
     | {"objective": {"choice": ["l2", "tweedie"], "start": "l2"}, "@only_if": {"objective": "positive_target"}}
-    | {"@wrappers": {"autopipe.steps.EarlyStopped": {}, "autopipe.steps.ScaledTarget": {}}},
+    | {"@wrappers": {"autopipe.steps.EarlyStopped": {}, "autopipe.steps.ScaledTarget": {}}}
+    | {"@objective": "lightgbm"},
     "sklearn.ensemble.RandomForestRegressor": _FOREST | _STANDARDIZED | {"@cost": (0.3, 1.15, 0.8, 0)},
     "sklearn.ensemble.ExtraTreesRegressor": _FOREST | _STANDARDIZED | {"@cost": (0.15, 1.05, 0.7, 0)},
-    "autopipe.steps.NetworkRegressor": _NETWORK | _SCALED_TARGET,
+    "autopipe.steps.NetworkRegressor": _NETWORK | _SCALED_TARGET | {"@objective": "quantile"},
     "autopipe.steps.KernelRegressor": _KERNEL_RIDGE | _SCALED_TARGET,
     "sklearn.svm.SVR": _SUPPORT_VECTORS | _SCALED_TARGET | {"epsilon": {"log": [0.005, 0.5], "start": 0.1}},
-    "sklearn.neighbors.KNeighborsRegressor": _NEIGHBOURS,
+    "sklearn.neighbors.KNeighborsRegressor": _NEIGHBOURS | {"@objective": "mean"},
     "sklearn.cross_decomposition.PLSRegression": _PLS | _STANDARDIZED,
 }
 

@@ -6,11 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from autopipe.data.metric import task_of
+from autopipe.data.metric_losses import probed_loss
 from autopipe.data.problem import Problem
 from autopipe.data.replay import Replay
 from autopipe.data.task import Regression
 from autopipe.messages import describe_error, quietly
 from autopipe.steps.base import take
+from autopipe.steps.sampling import random_rows
+
+_PROBED_ROWS = 300
 
 
 def with_positive_bounds(problem: Problem) -> Problem:
@@ -24,6 +28,19 @@ def with_positive_bounds(problem: Problem) -> Problem:
         return problem
     assert isinstance(task, Regression)
     return replace(problem, task=replace(task, bounds="positive"))
+
+
+def with_probed_loss(problem: Problem) -> Problem:
+    """Give a regression the loss that the user's own scorer agrees with, and the baseline of that loss."""
+    task = problem.task
+    if not isinstance(task, Regression) or problem.metric.named or not problem.scores_predictions:
+        return problem
+    rows = problem.search_rows[random_rows(len(problem.search_rows), _PROBED_ROWS)]
+    unweighted = replace(problem, weights=None)
+    loss = probed_loss(lambda predictions: unweighted.try_score(predictions[:, None], rows), problem.y[rows])
+    if loss == task.loss:
+        return problem
+    return with_baseline_score(replace(problem, task=replace(task, loss=loss)), may_drop_folds=True)
 
 
 def with_baseline_score(problem: Problem, may_drop_folds: bool) -> Problem:

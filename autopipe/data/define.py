@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 
-from autopipe.data.baseline import with_baseline_score, with_positive_bounds
+from autopipe.data.baseline import with_baseline_score, with_positive_bounds, with_probed_loss
 from autopipe.data.folds import read_folds
 from autopipe.data.hints import check_hints
 from autopipe.data.leaks import warn_of_leaks
 from autopipe.data.limits import check_size
+from autopipe.data.losses import SquaredError
 from autopipe.data.metric import choose_metric, task_of
 from autopipe.data.problem import Problem
 from autopipe.data.signals import Signals
@@ -93,7 +94,7 @@ def define_problem(
     task: Task
     if target.classes is None:
         has_time = splitter.times is not None or "date" in reading.kinds.values()
-        task = Regression(bounds=check_bounds(params.target_bounds, y), trend=has_time)
+        task = Regression(metric.loss or SquaredError(), check_bounds(params.target_bounds, y), has_time)
     else:
         task = Classification(target.classes)
 
@@ -139,7 +140,8 @@ def define_problem(
         n_folds = int(params.cv) if isinstance(params.cv, Integral) else None
         folds = splitter.folds(n_folds, search_rows, effort=fit_seconds / core_seconds, repeat=repeat_folds)
     may_drop_folds = params.cv is None or bool(holdout)
-    return with_positive_bounds(with_baseline_score(replace(problem, folds=folds), may_drop_folds))
+    problem = with_baseline_score(replace(problem, folds=folds), may_drop_folds)
+    return with_positive_bounds(with_probed_loss(problem))
 
 
 def check_target(training: Training, params: SearchParameters) -> None:

@@ -12,6 +12,8 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import make_scorer
 
 from autopipe.data.formulas import ON_PROBABILITIES, Formula, formula_for
+from autopipe.data.losses import Loss
+from autopipe.data.metric_losses import listed_loss
 from autopipe.messages import did_you_mean
 from autopipe.private_apis import scorer_parts
 from autopipe.records import TaskName
@@ -61,6 +63,7 @@ class Metric:
     named: bool  # one of scikit-learn's, which reads nothing but one set of predictions
     formula: Formula | None = None
     pos_label: Hashable = None
+    loss: Loss | None = None  # of a regression, if the metric is one of scikit-learn's
 
     @property
     def has_formula_on_probabilities(self) -> bool:
@@ -76,7 +79,9 @@ class Metric:
         """The most that it can give."""
         if not self.named or self.name in _UNBOUNDED_METRICS:
             return np.inf
-        return 0.0 if self.name.startswith("neg_") else 1.0
+        parts = scorer_parts(self.scorer)
+        is_negated = self.name.startswith("neg_") or (parts is not None and parts[1] < 0)
+        return 0.0 if is_negated else 1.0
 
     @cached_property
     def takes_weights(self) -> bool:
@@ -100,12 +105,15 @@ class WithoutProbabilities:
 
 
 def task_of(scoring: object) -> TaskName | None:
-    """Give the task that a named metric is for."""
-    if not isinstance(scoring, str) or scoring not in metrics.get_scorer_names():
-        return None
-    parts = scorer_parts(metrics.get_scorer(scoring))
-    is_regression = parts is not None and parts[0].__module__ == metrics.r2_score.__module__
-    return "regression" if is_regression else "classification"
+    """Give the task that one of scikit-learn's metrics is for."""
+    if isinstance(scoring, str) and scoring in metrics.get_scorer_names():
+        return "regression" if _loss_of(metrics.get_scorer(scoring)) else "classification"
+    return "regression" if _loss_of(scoring) else None
+
+
+def _loss_of(scorer: object) -> Loss | None:
+    parts = scorer_parts(scorer)
+    return None if parts is None else listed_loss(*parts)
 
 
 def choose_metric(scoring: object, classes: np.ndarray | None, pos_label: Hashable = None) -> Metric:
@@ -115,7 +123,8 @@ def choose_metric(scoring: object, classes: np.ndarray | None, pos_label: Hashab
             raise ValueError(f"scoring={scoring.__name__} is a metric, not a scorer. Wrap it in make_scorer().")
         if pos_label is not None:
             raise ValueError("pos_label applies to a named scoring. Give it to your scorer instead, in make_scorer().")
-        return Metric(getattr(scoring, "__name__", repr(scoring)), scoring, named=False)
+        loss = _loss_of(scoring)
+        return Metric(getattr(scoring, "__name__", repr(scoring)), scoring, named=loss is not None, loss=loss)
     if isinstance(scoring, WithoutProbabilities):
         scoring = scoring.name(classes)
     if scoring is None:
@@ -131,7 +140,7 @@ def choose_metric(scoring: object, classes: np.ndarray | None, pos_label: Hashab
         positive = classes.tolist()[position] if len(classes) == 2 else None
         scorer = _WITH_POSITIVE_CLASS[scoring](**({} if positive is None else {"pos_label": positive}))
     formula = formula_for(scoring, 0 if classes is None else len(classes), position)
-    return Metric(scoring, scorer, True, formula, positive)
+    return Metric(scoring, scorer, True, formula, positive, _loss_of(scorer))
 
 
 def _positive_position(pos_label: Hashable, classes: np.ndarray | None) -> int:

@@ -18,7 +18,7 @@ from autopipe.data.replay import Replay
 from autopipe.data.task import Classification, Steps, Task
 from autopipe.fingerprints import fingerprint
 from autopipe.messages import quietly
-from autopipe.records import HOLDOUT, Estimate, Profile, State, Summary
+from autopipe.records import HOLDOUT, Estimate, Objective, Profile, State, Summary
 from autopipe.steps import Preprocessed, ReadTable
 from autopipe.steps.base import take
 from autopipe.steps.cells import Spelling
@@ -94,6 +94,10 @@ class Problem:
         """`y`, without the rows that weigh nothing."""
         return counted_targets(self.y, self.weights)
 
+    @property
+    def objective(self) -> Objective:
+        return self.task.loss.objective(self.y_true)
+
     @cached_property
     def checked_rows(self) -> tuple[np.ndarray, np.ndarray]:
         """Some validation rows to check a refit on: their places among all folds' in turn, and their positions."""
@@ -119,6 +123,7 @@ class Problem:
             "odd_labels": isinstance(task, Classification) and task.has_odd_labels,
             "label_metric": task.has_classes and not self.metric_reads_probabilities,
             "probability_metric": self.metric_reads_probabilities and not self.metric.takes_margins,
+            "own_objective": self.objective != Objective(),
         }
         return Profile(
             task=task.name,
@@ -197,7 +202,7 @@ class Problem:
     def score_folds(self, predictions: list[np.ndarray], splits: Iterable[int]) -> float:
         """Score some splits' predictions together. The result is NaN if the metric cannot."""
         rows = np.concatenate([self.split(number)[1] for number in splits])
-        return self._try_score(np.concatenate(predictions), rows)
+        return self.try_score(np.concatenate(predictions), rows)
 
     def estimate(self, score: float, predictions: np.ndarray, seconds: float) -> Estimate:
         """Put an interval and the baseline beside a score on the holdout, within `seconds`."""
@@ -205,15 +210,16 @@ class Problem:
         if not self.scores_predictions:
             return Estimate(score, (np.nan, np.nan), np.nan, len(test))
         units = independent_units(test, self.groups, self.is_ordered)
-        ends = interval(score, lambda some: self._try_score(predictions[some], test[some]), units, self.metric, seconds)
-        return Estimate(score, ends, self._try_score(self.baseline_predictions(train, test), test), len(test))
+        ends = interval(score, lambda some: self.try_score(predictions[some], test[some]), units, self.metric, seconds)
+        return Estimate(score, ends, self.try_score(self.baseline_predictions(train, test), test), len(test))
 
     @property
     def _model_input(self) -> pd.DataFrame | sparse.csr_matrix:
         """A table like those that pipelines get."""
         return self.X if self.preview is None else self.preview
 
-    def _try_score(self, predictions: np.ndarray, rows: np.ndarray) -> float:
+    def try_score(self, predictions: np.ndarray, rows: np.ndarray) -> float:
+        """Score the stored predictions for some rows. The result is NaN if the metric cannot."""
         try:
             with quietly():
                 return self.score_rows(predictions, rows)

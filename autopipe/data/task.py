@@ -17,7 +17,7 @@ from sklearn.utils.multiclass import type_of_target
 from autopipe.data.losses import LogLoss, Loss, SquaredError
 from autopipe.messages import quietly
 from autopipe.records import Diagnostics, TaskName
-from autopipe.steps import CodedLabels, GuardedPipeline
+from autopipe.steps import CodedLabels, GuardedPipeline, Vote
 from autopipe.steps.base import Matrix
 from autopipe.steps.guards import Bounds, guarded, target_range
 from autopipe.steps.sampling import random_rows
@@ -57,7 +57,7 @@ class Task(ABC):
         """Give a fitted model's predictions as a matrix."""
 
     @abstractmethod
-    def baseline_model(self) -> BaseEstimator:
+    def baseline_model(self, y: np.ndarray, weights: np.ndarray | None) -> BaseEstimator:
         """Make the model that ignores X."""
 
     @abstractmethod
@@ -68,10 +68,14 @@ class Task(ABC):
     def diagnostics(self, y_true: np.ndarray, predictions: np.ndarray, *, on_holdout: bool) -> Diagnostics:
         """Sum up a model's errors for its report."""
 
-    def blend(self, predictions: Sequence[np.ndarray], weights: Sequence[float]) -> np.ndarray:
+    def blend(self, predictions: Sequence[np.ndarray], weights: Sequence[float], offset: float) -> np.ndarray:
         """Give what an ensemble predicts, from what each of its members does."""
         sums = np.tensordot(weights, self.loss.link(np.array(predictions)), axes=1)
-        return self.loss.inverse_link(sums)
+        return self.loss.inverse_link(sums + offset)
+
+    def ensemble(self, members: Steps, weights: list[float], offset: float) -> Vote:
+        """Make the estimator that blends fitted members in that way."""
+        return Vote.around(members, weights).set_params(offset=offset, scale=self.loss.vote_scale)
 
     def bounded(self, predictions: np.ndarray, y_train: np.ndarray) -> np.ndarray:
         """Bring predictions into the valid range, as `pipeline` would after training on `y_train`."""
@@ -144,7 +148,7 @@ class Classification(Task):
         """Give labels as probabilities of 0 and 1."""
         return (np.reshape(labels, (-1, 1)) == self.classes).astype(float)
 
-    def baseline_model(self) -> BaseEstimator:
+    def baseline_model(self, y: np.ndarray, weights: np.ndarray | None) -> BaseEstimator:
         return CodedLabels(DummyClassifier()) if self.has_odd_labels else DummyClassifier()
 
     def baseline_prediction(self, y_true: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
@@ -179,11 +183,13 @@ class Regression(Task):
     def predict(self, model: BaseEstimator, X: Matrix) -> np.ndarray:
         return np.asarray(model.predict(X), dtype=float).reshape(X.shape[0], 1)
 
-    def baseline_model(self) -> BaseEstimator:
-        return DummyRegressor()
+    def baseline_model(self, y: np.ndarray, weights: np.ndarray | None) -> BaseEstimator:
+        if self.loss == SquaredError():
+            return DummyRegressor()
+        return DummyRegressor(strategy="constant", constant=self.loss.best_constant(y, weights))
 
     def baseline_prediction(self, y_true: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        return np.array([np.average(y_true, weights=weights)])
+        return np.array([self.loss.best_constant(y_true, weights)])
 
     def diagnostics(self, y_true: np.ndarray, predictions: np.ndarray, *, on_holdout: bool) -> Diagnostics:
         pairs = np.column_stack([predictions[:, 0], y_true - predictions[:, 0]])

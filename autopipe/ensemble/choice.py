@@ -22,10 +22,11 @@ class Choice:
     weights: dict[Candidate, float]
     score: float = np.nan  # the mean over the folds
     threshold: float | None = None  # on the last of two classes
+    offset: float = 0.0  # added to a regression's predictions
 
     @property
     def is_single(self) -> bool:
-        return list(self.weights.values()) == [1]
+        return list(self.weights.values()) == [1] and not self.offset
 
     @property
     def is_plain(self) -> bool:
@@ -34,7 +35,10 @@ class Choice:
 
     def predict(self, of_members: Sequence[np.ndarray], problem: Problem) -> np.ndarray:
         """Give its predictions, from those of each member."""
-        predictions = of_members[0] if self.is_single else problem.task.blend(of_members, list(self.weights.values()))
+        predictions = of_members[0]
+        if not self.is_single:
+            blend = problem.task.blend(of_members, list(self.weights.values()), self.offset)
+            predictions = problem.task.bounded(blend, problem.counted_y)
         return predictions if self.threshold is None else _decided(predictions, self.threshold)
 
     def fold_predictions(self, problem: Problem) -> list[np.ndarray]:
@@ -55,6 +59,8 @@ def choose_model(
         choices = [_never_certain(best, archive)]
     if archive.ensemble and not Choice(archive.ensemble).is_single:
         choices.append(Choice(archive.ensemble))
+    if tune:
+        choices = [_with_offset(choice, archive) for choice in choices]
     if tune and _has_threshold_to_tune(problem):
         tunable = [choice for choice in choices if all(map(can_blend, choice.weights))]
         choices += filter(None, (_with_threshold(choice, problem) for choice in tunable))
@@ -70,6 +76,13 @@ def choose_model(
 
 def _mean_score(choice: Choice, problem: Problem) -> float:
     return fmean(problem.score_folds([fold], [split]) for split, fold in enumerate(choice.fold_predictions(problem)))
+
+
+def _with_offset(choice: Choice, archive: Archive) -> Choice:
+    rows = archive.validation.rows()
+    values = np.sum([weight * archive.values(member) for member, weight in choice.weights.items()], axis=0)
+    offset = rows.loss.offset(values, rows.y_true, rows.weights)
+    return replace(choice, offset=float(f"{offset:.4g}"))
 
 
 def _never_certain(best: Candidate, archive: Archive) -> Choice:

@@ -16,7 +16,7 @@ from autopipe.engine.genome import BaseBuilder
 from autopipe.ensemble.assembly import assemble
 from autopipe.ensemble.choice import Choice
 from autopipe.records import HOLDOUT, Diagnostics, FitPlan, Member, Outcome, Summary
-from autopipe.steps import Thresholded, Vote
+from autopipe.steps import Thresholded
 from autopipe.steps.base import fit_rows
 
 
@@ -73,7 +73,7 @@ def final_model(
         guarded = partial(problem.guarded, sharpness=members[0].weight)  # so that the model stays the last step
     elif not choice.is_single:
         named = [(member.name, guarded(pipeline.steps)) for member, pipeline in zip(members, pipelines, strict=True)]
-        steps = [("vote", Vote.around(named, list(choice.weights.values())))]
+        steps = [("vote", problem.task.ensemble(named, list(choice.weights.values()), choice.offset))]
     if choice.threshold is not None:
         name, last = steps[-1]
         steps[-1] = name, Thresholded.around(last, choice.threshold)
@@ -86,7 +86,8 @@ def final_model(
 
 def baseline_model(problem: Problem) -> FinalModel:
     """Fit the model that ignores X."""
-    model = fit_rows(problem.task.baseline_model(), problem.X, problem.y, problem.weights)
+    model = problem.task.baseline_model(problem.y, problem.weights)
+    fit_rows(model, problem.X, problem.y, problem.weights)
     pipeline = assemble(problem.reader, problem.clock, problem.guarded, (), [("model", model)])
     return FinalModel(pipeline, replace(problem.summary(), score=problem.baseline_score))
 

@@ -12,7 +12,7 @@ from autopipe.pipelines.builder import with_fitting_labels
 from autopipe.pipelines.encoders import table_encoder, with_numbers_as_they_are
 from autopipe.records import Profile, TaskName
 from autopipe.space.component import seeded
-from autopipe.steps import ScaledTarget, TableEncoder
+from autopipe.steps import QuantileShift, ScaledTarget, TableEncoder
 from autopipe.steps.base import takes_weights
 
 NAMED_MODELS = ("linear", "random_forest")
@@ -60,8 +60,8 @@ def model_and_encoder(
         raise ValueError(f"scoring={problem.metric.name!r} needs predict_proba, which the estimator lacks.")
     if is_ours and problem.weights is None and problem.metric.name in _BALANCED_METRICS:
         model.set_params(class_weight="balanced")
-    if is_ours and estimator != "linear" and not problem.task.has_classes:
-        model = ScaledTarget(model)  # trees lose the digits of a target that is far from zero
+    if is_ours and not problem.task.has_classes:
+        model = _trained_for(problem, model, estimator)
     model = with_fitting_labels(seeded(model, seed), profile)
     if is_sparse:
         return model, None
@@ -74,6 +74,19 @@ def fast_path(model: BaseEstimator, problem: Problem) -> LeastSquares | None:
     """Find least squares that can stand in for the model. They show a scorer no model, and no true probabilities."""
     suits_scorer = problem.metric.named or (problem.scores_predictions and not problem.metric_reads_probabilities)
     return LeastSquares.behind(model) if suits_scorer and "sparse" not in problem.profile.meta_features else None
+
+
+def _trained_for(problem: Problem, model: BaseEstimator, name: str | None) -> BaseEstimator:
+    """Make one of our own regressors train for the metric's loss, in the first of the ways that it lists."""
+    objective = problem.objective
+    if name is None and objective.lightgbm:
+        model.set_params(objective=objective.lightgbm[0], **dict(objective.lightgbm_params))
+    elif objective.shift_to is not None:
+        model = QuantileShift(model, objective.shift_to, problem.is_ordered)
+    scale, relative = next(iter(objective.scales), "linear"), next(iter(objective.relative), False)
+    if name == "linear" and scale == "linear" and not relative:
+        return model
+    return ScaledTarget(model, scale, relative)  # trees would also lose the digits of a target that is far from zero
 
 
 def _named_model(name: str | None, profile: Profile) -> BaseEstimator:

@@ -113,11 +113,14 @@ def _recipe(problem: Problem, params: PipelineParameters, seed: int) -> State:
         "seed": seed,
         "preprocessor": problem.preprocessor,
         "encoding": problem.encoding,
+        "objective": problem.objective,
     }
 
 
 def _species_and_builder(recipe: State) -> tuple[TreeSpecies, Builder]:
     profile = recipe["profile"]
     controls = {name: recipe[name] for name in (*_SPACE_CONTROLS, "literal")}
-    space = parse_space(recipe["config_dict"], recipe["template"], profile, **controls)
+    space = parse_space(
+        recipe["config_dict"], recipe["template"], profile, objective=recipe.get("objective"), **controls
+    )
     return TreeSpecies(space, profile), Builder(profile, recipe["seed"], recipe["preprocessor"], recipe.get("encoding"))

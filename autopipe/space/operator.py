@@ -20,7 +20,7 @@ Genes = tuple[Gene, ...]
 INPUT = "input_matrix"
 UNION = "CombineDFs"
 
-_METADATA_KEYS = ("@family", "@wrappers", "@cost", "@only_if", "@columns", "@weight")
+_METADATA_KEYS = ("@family", "@wrappers", "@cost", "@only_if", "@columns", "@weight", "@objective")
 
 
 _LINEAR_COST = (0.01, 1, 1, 0)

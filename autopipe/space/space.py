@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from math import inf
 
 from autopipe.messages import did_you_mean
-from autopipe.records import Profile
+from autopipe.records import Objective, Profile
+from autopipe.space.objective import OBJECTIVE_GENES, with_objective
 from autopipe.space.operator import Genes, Operator, check_meta_features, operator_name, parse_operator
 from autopipe.space.own import own_operators
 from autopipe.space.template import MOST_OPERATORS, parse_template
@@ -50,13 +51,16 @@ def parse_space(
     initial_pipelines: object = None,
     max_operators: int | None = None,
     literal: bool = False,
+    objective: Objective | None = None,
 ) -> Space:
     """Check the user's settings, and keep the operators that suit the data. With `literal`, nothing is scaled."""
     entries = _find_config(config, profile)
     parsed: dict[str, Operator] = {}
     for path, entry in entries.items():
         if path != "@starts":
-            _add(parse_operator(path, entry, profile.meta_features, f"config_dict[{path!r}]", literal=literal), parsed)
+            where = f"config_dict[{path!r}]"
+            entry = with_objective(entry, objective or Objective(), where)
+            _add(parse_operator(path, entry, profile.meta_features, where, literal=literal), parsed)
     left_out = {name: reason for name, operator in parsed.items() if (reason := _unsuitable(operator, profile))}
     if include is not None:
         left_out |= dict.fromkeys(parsed.keys() - _names(include, "include", parsed), "it is not in include")
@@ -166,8 +170,20 @@ def _parse_portfolio(
         narrowest, widest = entry.get("@columns", (0, inf))
         fits = fewest <= profile.rows <= most and narrowest <= profile.width <= widest
         if fits and profile.meta_features.issuperset(needed) and left_out.keys().isdisjoint(steps):
+            if "own_objective" in profile.meta_features:
+                steps = {name: _allowed_by_objective(operators[name], values) for name, values in steps.items()}
             chain = tuple((operators[name], _start_genes(operators[name], steps[name], where)) for name in steps)
             yield Start(chain, entry.get("@gain", 1.0))
+
+
+def _allowed_by_objective(operator: Operator, values: Mapping[str, object]) -> dict[str, object]:
+    """Drop a start's values for those parameters that the objective has set otherwise."""
+    ranges = operator.ranges
+    return {
+        name: value
+        for name, value in values.items()
+        if name not in OBJECTIVE_GENES or (name in ranges and ranges[name].gene(value) is not None)
+    }
 
 
 def _start_genes(operator: Operator, values: Mapping[str, object], where: str) -> Genes:

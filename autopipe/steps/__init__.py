@@ -19,6 +19,7 @@ from autopipe.steps.network import NetworkClassifier, NetworkRegressor
 from autopipe.steps.ordering import InTimeOrder
 from autopipe.steps.own import OwnPipeline, Preprocessed
 from autopipe.steps.per_target import PerTarget
+from autopipe.steps.quantiles import QuantileShift
 from autopipe.steps.reading import ColumnMask, ReadAsGiven, ReadSparse, ReadTable
 from autopipe.steps.sampling import RowSample
 from autopipe.steps.sources import feature_sources
@@ -54,6 +55,7 @@ __all__ = [
     "OwnPipeline",
     "PerTarget",
     "Preprocessed",
+    "QuantileShift",
     "ReadAsGiven",
     "ReadSparse",
     "ReadTable",

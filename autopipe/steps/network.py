@@ -41,7 +41,11 @@ class Network(BaseEstimator):
         Whether the rows are in time order, so that the latest are held out.
     random_state : int, default=None
         Seeds the first weights, the batches and the dropout.
+    quantile : float, default=None
+        The quantile that a regressor predicts, by the pinball loss. None is the mean, by squared error.
     """
+
+    quantile: float | None = None  # for one that was stored without it
 
     def __init__(
         self,
@@ -56,6 +60,7 @@ class Network(BaseEstimator):
         deadline: float | None = None,
         ordered: bool = False,
         random_state: int | None = None,
+        quantile: float | None = None,
     ) -> None:
         self.width = width
         self.depth = depth
@@ -68,6 +73,7 @@ class Network(BaseEstimator):
         self.deadline = deadline
         self.ordered = ordered
         self.random_state = random_state
+        self.quantile = quantile
 
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None) -> Self:
         X, y, sample_weight = checked_rows(self, X, y, sample_weight)
@@ -103,8 +109,18 @@ class Network(BaseEstimator):
 
     def _loss(self, parameters: np.ndarray, X: np.ndarray, Y: np.ndarray, weights: np.ndarray) -> float:
         outputs = self._forward(X, self._layers(parameters))[0]
-        losses = -Y * log_softmax(outputs, axis=1) if is_classifier(self) else (outputs - Y) ** 2
+        losses = (
+            -Y * log_softmax(outputs, axis=1)
+            if is_classifier(self)
+            else self._loss_gradient(outputs, Y) * (outputs - Y)
+        )
         return (weights * losses).sum()
+
+    def _loss_gradient(self, outputs: np.ndarray, Y: np.ndarray) -> np.ndarray:
+        """Give the gradient of each row's loss by its outputs, up to a constant factor."""
+        if is_classifier(self):
+            return softmax(outputs, axis=1) - Y
+        return outputs - Y if self.quantile is None else (outputs > Y) - np.float32(self.quantile)
 
     def _train(self, X: np.ndarray, Y: np.ndarray, weights: np.ndarray, train: np.ndarray) -> Iterator[np.ndarray]:
         """Yield the running average of the parameters after each round."""
@@ -124,8 +140,7 @@ class Network(BaseEstimator):
             rows, queue = queue[: self.batch_size], queue[self.batch_size :]
             masks = [kept[i : i + len(rows)] for i in rng.integers(1024, size=self.depth)] if self.dropout else None
             outputs, inputs, slopes = self._forward(X[rows], layers, masks)
-            predictions = softmax(outputs, axis=1) if is_classifier(self) else outputs
-            error = (predictions - Y[rows]) * weights[rows]
+            error = self._loss_gradient(outputs, Y[rows]) * weights[rows]
             for i in reversed(range(len(layers))):
                 np.matmul(inputs[i].T, error, out=gradients[i][0])
                 error.sum(axis=0, out=gradients[i][1])
@@ -179,7 +194,7 @@ class NetworkClassifier(ClassifierMixin, Network):
 
 
 class NetworkRegressor(RegressorMixin, Network):
-    """Predict a standardized target with a network that minimizes squared error. See `Network` for the parameters."""
+    """Predict a standardized target or a quantile of it. See `Network` for the parameters."""
 
     def predict(self, X: Matrix) -> np.ndarray:
         return self._outputs(X)[:, 0]

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from autopipe.steps.base import Matrix, RowValues, Wrapper, checked_rows, fit_rows
+from autopipe.steps.base import Matrix, RowValues, Wrapper, checked_rows, fit_rows, relative_weights
 
 
 class CodedLabels(Wrapper):
@@ -47,21 +47,30 @@ class ScaledTarget(RegressorMixin, Wrapper):
     ----------
     estimator : regressor
         The model to fit.
-    scale : {"linear", "sqrt", "log"}, default="linear"
-        The last two keep predictions near the training range, since undoing them magnifies a wild one.
+    scale : {"linear", "sqrt", "log", "log1p"}, default="linear"
+        All but the first keep predictions near the training range, since undoing them magnifies a wild one.
+    relative : bool, default=False
+        Whether to weigh each row by one over its target, as a percentage error does.
     """
 
-    def __init__(self, estimator: BaseEstimator, scale: str = "linear") -> None:
+    relative = False  # for one that was stored without it
+
+    def __init__(self, estimator: BaseEstimator, scale: str = "linear", relative: bool = False) -> None:
         self.estimator = estimator
         self.scale = scale
+        self.relative = relative
 
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None) -> Self:
         X, y, sample_weight = checked_rows(self, X, y, sample_weight)
         y = y.astype(float)
+        if self.relative:
+            sizes = np.maximum(np.abs(y), 1e-3 * np.abs(y).mean() or 1.0)  # or a zero would take all the weight
+            sample_weight = relative_weights((1 if sample_weight is None else sample_weight) / sizes)
         if self.scale != "linear":
-            if y.min() <= 0:
-                raise ValueError(f"scale={self.scale!r} needs a positive target, but y holds {y.min()}.")
-            y = np.log(y) if self.scale == "log" else np.sqrt(y)
+            lowest = -1 if self.scale == "log1p" else 0
+            if y.min() <= lowest:
+                raise ValueError(f"scale={self.scale!r} needs a target above {lowest}, but y holds {y.min()}.")
+            y = {"sqrt": np.sqrt, "log": np.log, "log1p": np.log1p}[self.scale](y)
         if self.scale == "linear" and _needs_positive_target(self.estimator):
             self.centre_, self.spread_ = 0.0, y.mean()
         else:
@@ -76,7 +85,9 @@ class ScaledTarget(RegressorMixin, Wrapper):
         if self.scale == "linear":
             return y
         y = np.clip(y, *self.range_)
-        return np.exp(y) if self.scale == "log" else np.maximum(y, 0) ** 2
+        if self.scale == "sqrt":
+            return np.maximum(y, 0) ** 2
+        return np.exp(y) if self.scale == "log" else np.expm1(y)
 
 
 def _needs_positive_target(estimator: BaseEstimator) -> bool:

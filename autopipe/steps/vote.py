@@ -30,11 +30,23 @@ class Vote(Model):
         The pipelines, each with its name.
     weights : list of float
         One weight for each member.
+    offset : float, default=0.0
+        A constant that a regression adds to the sum.
+    scale : {"linear", "log1p"}, default="linear"
+        The scale on which a regression's predictions are added.
     """
 
-    def __init__(self, members: list[tuple[str, BaseEstimator]], weights: list[float]) -> None:
+    # One that was stored without these has the defaults.
+    offset = 0.0
+    scale = "linear"
+
+    def __init__(
+        self, members: list[tuple[str, BaseEstimator]], weights: list[float], offset: float = 0.0, scale: str = "linear"
+    ) -> None:
         self.members = members
         self.weights = weights
+        self.offset = offset
+        self.scale = scale
 
     @classmethod
     def around(cls, members: list[tuple[str, BaseEstimator]], weights: list[float]) -> Self:
@@ -65,7 +77,11 @@ class Vote(Model):
         check_is_fitted(self)
         if is_classifier(self):
             return self.classes_[self.predict_proba(X).argmax(axis=1)]
-        return self._weighted_sum([np.ravel(member.predict(X)) for member in self.members_])
+        predictions = [np.ravel(member.predict(X)) for member in self.members_]
+        if self.scale == "log1p":
+            logs = [np.log1p(np.maximum(values, np.finfo(float).eps - 1)) for values in predictions]
+            return np.expm1(self._weighted_sum(logs) + self.offset)
+        return self._weighted_sum(predictions) + self.offset
 
     def _weighted_sum(self, predictions: list[np.ndarray]) -> np.ndarray:
         return np.sum([weight * values for weight, values in zip(self.weights, predictions, strict=True)], axis=0)
