@@ -332,7 +332,7 @@ class BaseSearch(SearchParameters, RenamedAttributes, BaseEstimator):
         """Delete what an earlier `fit` learned, since this one may not replace all of it."""
         private = ("_summary", "_snapshot", "_recipes", "_diagnostics", "_sample", "_training", "_fitted_front")
         for name in [name for name in vars(self) if name.endswith("_") or name in private]:
-            delattr(self, name)
+            del self.__dict__[name]
 
     def _predict(self, method: str, X: "Table") -> np.ndarray:
         check_is_fitted(self)

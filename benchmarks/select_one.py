@@ -33,11 +33,10 @@ def genetic_opt(model, **settings):
 
 def autopipe(model, **settings):
     # Imports are timed for neither.
-    import autopipe.run.afterwards
-    import autopipe.run.fitting
-
-    import autopipe.feature_selection.results
+    import autopipe.engine.checkpoint
+    import autopipe.export.code
     import autopipe.feature_selection.search
+    import autopipe.inspection.importance
     import autopipe.inspection.tables
 
     return autopipe.GeneticSelector(model, random_state=0, **settings), time.perf_counter

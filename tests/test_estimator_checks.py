@@ -18,7 +18,7 @@ EXEMPT = {
         ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"],
         SEARCHES
         | {"ArithmeticFeatures", "Calibrated", "EarlyStopped", "ImportanceWeights", "KernelMetric", "KernelRegressor"}
-        | {"NetworkClassifier", "NetworkRegressor", "Stacked", "TableEncoder"},
+        | {"NetworkClassifier", "NetworkRegressor", "QuantileShift", "Stacked", "TableEncoder"},
     ),
     "A y of one column is common with tables, and is taken without a warning.": (["check_supervised_y_2d"], SEARCHES),
     "The check reads classifier tags from before fit, when the task is not yet known.": (
@@ -70,6 +70,7 @@ ESTIMATORS = [
     steps.ReadSparse(),
     steps.ReadTable([0]),
     steps.RowSample(Ridge()),
+    steps.QuantileShift(Ridge()),
     steps.ScaledTarget(Ridge()),
     steps.Stacked(Ridge()),
     steps.TableEncoder(),
@@ -86,6 +87,7 @@ ESTIMATORS = [
 def test_every_step_is_checked():
     """The checks have no text, dates or categories to give."""
     unchecked = {"TextEncoder", "DateParts", "LevelCodes", "LevelIndicators", "TargetMeans", "feature_sources"}
+    unchecked.add("PerTarget")  # nor a y of as many columns as it has models
     assert set(steps.__all__) - unchecked <= {type(estimator).__name__ for estimator in ESTIMATORS}
 
 

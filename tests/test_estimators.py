@@ -203,7 +203,7 @@ def test_ctrl_c_keeps_the_best_so_far(script, cue, expected):
 def test_verbosity(capsys, verbosity, result, generations, front):
     AutoPipe(config_dict=RIDGE, verbosity=verbosity, **QUICK).fit(X, Y)
     out, bar = capsys.readouterr()
-    assert bool(out) == ("Best pipeline:" in out) == ("optimistic; constant" in out) == result
+    assert bool(out) == ("Best pipeline:" in out) == ("optimistic; baseline" in out) == result
     assert ("Generation 1: best" in out) == (" tried, best " in bar) == generations
     assert ("\n  1  " in out) == front
 

@@ -24,7 +24,7 @@ def read(column):
         ({"y": [None, None, *LABELS[2:]]}, "y has 2 missing"),
         ({"y": [np.inf, *X[1:, 0]]}, "y has 1 missing"),
         ({"y": ["a"] * ROWS}, "only one class, 'a'"),
-        ({"y": X[:, :2]}, "MultiOutput"),
+        ({"y": X[:, :2]}, "Only AutoPipe takes several"),
         ({"y": ["a", 1] * 30}, "mixes labels"),
         ({"y": X[:, 0], "task": "classification"}, "too many to be classes"),
         ({"task": "regression"}, "Regression needs numbers"),

@@ -1,5 +1,6 @@
 """What a user gets when time runs out. Real models are fitted, on a made-up clock and pool."""
 
+from collections import Counter
 from dataclasses import replace
 from math import inf
 
@@ -22,7 +23,10 @@ CONFIG = {
 
 
 class FakePool:
-    """One worker, whose calls take `duration(kind, model's name)` on its own clock, or end at their limit."""
+    """One worker, whose calls take `duration(kind, model's name)` on its own clock, or end at their limit.
+
+    A call fails if that is None.
+    """
 
     size = cores_per_machine = ready = 1
     start_seconds = restart_seconds = 0.0
@@ -52,7 +56,10 @@ class FakePool:
     def submit(self, job, function, arguments, seconds):
         name = type(arguments[0][-1]).__name__
         self.log.append((self.now, job.kind, name))
-        if (duration := self.duration(job.kind, name)) > seconds:
+        if (duration := self.duration(job.kind, name)) is None:
+            self.ended.append(Finished(job, "failed", 0.5, error="It was told to fail."))
+            return
+        if duration > seconds:
             self.ended.append(Finished(job, "timed_out", seconds, error="Killed at the time limit."))
             return
         value = function(self.shared, *arguments)
@@ -126,31 +133,39 @@ def test_the_baseline_serves_if_nothing_finishes(fit):
     assert model.predict(X[:2]) == pytest.approx([Y.mean()] * 2)
 
 
-def slow_then_quick():
-    """The first two pipelines seem so slow that much time is kept for the refit. All else is quick."""
-    durations = iter([5.0, 0.1, 5.0, 8.0, 8.0])
-    return lambda kind, name: next(durations, 0.1 if kind == "refit" else 0.3)
+def slow_tree(later_refit_seconds):
+    """The tree is slow to evaluate, so much time is kept for its refit, which is then quick.
+
+    Until that has happened, no linear model but the first works.
+    """
+    calls = Counter()
+
+    def duration(kind, name):
+        calls[kind, name] += 1
+        is_after_the_refit = calls["refit", "DecisionTreeRegressor"] > 0
+        if name == "DecisionTreeRegressor":
+            return 0.1 if kind == "refit" else 5.0
+        if not is_after_the_refit:
+            return 0.1 if calls[kind, name] <= 2 else None
+        return later_refit_seconds if kind == "refit" else 0.1
+
+    return duration
+
+
+WIDER = CONFIG | {"sklearn.linear_model.Ridge": {"alpha": {"log": [1, 1e3], "start": 1e3}, "@cost": (1e-3, 1, 1, 0)}}
 
 
 def test_the_search_goes_on_after_an_early_refit_and_finds_better(fit):
-    scores = []
-    model, pool = fit(slow_then_quick(), callbacks=lambda record: scores.append(record.score))
-    _, early_refit, *later_refits = [i for i, (_, kind, _) in enumerate(pool.log) if kind == "refit"]
-    assert pool.log[early_refit][0] < 50
-    assert pool.log[early_refit + 1][1] == "evaluation"
-    assert later_refits
-    assert 56 < pool.now <= 60
-    assert model.optimistic_score_ == max(scores) > scores[1]
+    model, pool = fit(slow_tree(0.1), config_dict=WIDER)
+    [_, (early, _), (late, last)] = [(now, name) for now, kind, name in pool.log if kind == "refit"]
+    assert early < 50 < 58 < late < 60
+    assert last == last_step(model) == "Ridge"
+    assert model.optimistic_score_ == model.leaderboard_["optimistic_score"].max()
 
 
-def test_the_early_refit_stays_if_a_later_one_fails(fit):
-    quick, refits = slow_then_quick(), iter([True, True])
-
-    def duration(kind, name):
-        return inf if kind == "refit" and not next(refits, False) else quick(kind, name)
-
+def test_the_early_refit_stays_if_a_later_one_is_late(fit):
     with pytest.warns(UserWarning, match="could not be refitted"):
-        model, _ = fit(duration)
+        model, _ = fit(slow_tree(inf), config_dict=WIDER)
     assert last_step(model) == "DecisionTreeRegressor"
     assert not model._summary.settled_for_less
 

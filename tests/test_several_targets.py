@@ -14,7 +14,7 @@ from autopipe import AutoPipe, AutoPipeClassifier, AutoPipeRegressor, GeneticSel
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(200, 3)), columns=["a", "b", "c"])
-NUMBERS = pd.DataFrame({"heat": 3 * X["a"] + RNG.normal(0, 0.1, 200), "cool": 100 - X["b"]})
+NUMBERS = pd.DataFrame({"heat": 3 * X["a"] + RNG.normal(0, 0.1, 200), "cool": 100 - X["b"] + RNG.normal(0, 0.05, 200)})
 LABELS = pd.DataFrame({"late": np.where(X["a"] > 0, "yes", "no"), "size": np.digitize(X["c"], [-0.5, 0.5])})
 QUICK = {
     "config_dict": {
@@ -26,6 +26,8 @@ QUICK = {
     "cv": 3,
     "random_state": 0,
 }
+
+pytestmark = pytest.mark.filterwarnings("ignore:The columns .* each predict y")
 
 
 def test_numbers_share_one_budget_with_real_workers():

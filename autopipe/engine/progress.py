@@ -51,10 +51,8 @@ class Progress:
     def announce(self, kinds: Mapping[Hashable, str], left_out: Mapping[str, str]) -> None:
         summary = self.summary
         metric = summary.metric if summary.pos_label is None else f"{summary.metric} of the class {summary.pos_label!r}"
-        self._say(
-            1,
-            f"Task: {summary.task}; rows: {summary.rows:,}; folds: {summary.folds}; metric: {metric}",
-        )
+        task = summary.task if summary.target is None else f"{summary.task} of {summary.target!r}"
+        self._say(1, f"Task: {task}; rows: {summary.rows:,}; folds: {summary.folds}; metric: {metric}")
         if summary.task_was_guessed:
             self._say(
                 1, "y holds whole numbers, which may be classes or counts. Set the task if that is the wrong one."
