@@ -7,7 +7,7 @@ from sklearn.datasets import make_classification
 
 
 def mixed(rows: int, seed: int = 7):
-    """What a usual table has: numbers, gaps, categories and a date."""
+    """What a usual table has: numbers, missing values, categories and a date."""
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(rng.normal(size=(rows, 12)).round(4)).add_prefix("x")
     signal = X["x0"] * X["x1"] + np.sin(2 * X["x2"]) + X["x3"] + X["x4"] / 2

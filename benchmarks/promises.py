@@ -39,7 +39,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=10)
     seconds = parser.parse_args().seconds
-    print("| Table | Task | Seconds | Export's largest difference | Optimistic score | Constant |\n" + "|-" * 6 + "|")
+    print("| Table | Task | Seconds | Export's largest difference | Optimistic score | Baseline |\n" + "|-" * 6 + "|")
     for task in read_tasks("tune"):
         measure(task.name, task.name, seconds)
     measure("churn, with weights and groups", "churn", seconds, weighted=True)

@@ -128,7 +128,7 @@ def run_case(seed: int, folder: Path, tally: Counter) -> list[str]:
     faults += ["a stray thread"] * (threading.active_count() > threads)
     if hasattr(model, "fitted_pipeline_"):
         tally["models"] += 1
-        tally["of which constant"] += not model._summary.members
+        tally["of which baselines"] += not model._summary.members
         model.export(folder / "exported.py")
         exported = runpy.run_path(folder / "exported.py")["fit"](*training)
         ours, theirs = (getattr(m, "predict_proba", m.predict)(training[0]) for m in (model, exported))

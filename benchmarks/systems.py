@@ -145,7 +145,7 @@ class System:
 
 SYSTEMS = {
     "autopipe": System("autopipe", autopipe, budgets=(6, 15, 60)),
-    "autopipe-single": System("autopipe, no vote", partial(autopipe, ensemble_size=1)),
+    "autopipe-single": System("autopipe, no ensemble", partial(autopipe, ensemble_size=1)),
     "autopipe-starts": System("autopipe, first generation only", partial(autopipe, generations=0)),
     # A first generation that never ends: the starting pipelines, then randomly grown trees.
     "autopipe-random": System("autopipe, random search", partial(autopipe, generations=0, population_size=10**6)),

@@ -56,7 +56,7 @@ def predicting(rows: int) -> str:
     all_rows, bare = in_turn([partial(method, many) for method in methods], 3)
     return (
         f"One row {1000 * one:.1f} ms (bare pipeline {1000 * bare_one:.1f}); 100,000 rows {all_rows:.2f} s (bare "
-        f"{bare:.2f}); a vote of {(model.leaderboard_['weight'] > 0).sum()}"
+        f"{bare:.2f}); an ensemble of {(model.leaderboard_['weight'] > 0).sum()}"
     )
 
 

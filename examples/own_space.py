@@ -22,7 +22,7 @@ model = AutoPipeClassifier(
     config_dict=config, template="Selector-Classifier", scoring="accuracy", max_time_mins=seconds / 60, random_state=0
 ).fit(X, y)
 print(model.leaderboard_["pipeline"][0])
-print(f"Search accuracy: {model.optimistic_score_:.3f} (optimistic; a constant predictor: {model.constant_score_:.3f})")
+print(f"Search accuracy: {model.optimistic_score_:.3f} (optimistic; baseline: {model.constant_score_:.3f})")
 
 edited = clone(model.fitted_pipeline_).set_params(select_kbest__k=3)
 print(f"With three columns: {cross_val_score(edited, X, y, cv=model.cv_).mean():.3f}")

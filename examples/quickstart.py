@@ -19,5 +19,5 @@ X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_sta
 model = AutoPipe(max_time_mins=seconds / 60, random_state=0).fit(X_train, y_train)
 
 print(model.export())
-constant = DummyClassifier().fit(X_train, y_train).score(X_test, y_test)
-print(f"Holdout accuracy: {model.score(X_test, y_test):.3f} (a constant predictor: {constant:.3f})")
+baseline = DummyClassifier().fit(X_train, y_train).score(X_test, y_test)
+print(f"Holdout accuracy: {model.score(X_test, y_test):.3f} (baseline: {baseline:.3f})")

@@ -1,4 +1,4 @@
-"""Fit a table with strings, gaps and dates as it is, keep each shop in one fold, and retrain from the export."""
+"""Fit a table with strings, missing values and dates as it is, keep each shop in one fold, and retrain the export."""
 
 import argparse
 import runpy

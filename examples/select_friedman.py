@@ -34,4 +34,4 @@ selector = GeneticSelector(
 
 print(selector.history_.drop(columns="best_mask").round(3).to_string(index=False))
 print("Chosen:", sorted(selector.selected_columns_))
-print(f"Score: {selector.best_score_:.3g} (optimistic; a constant predictor: {selector.constant_score_:.3g})")
+print(f"Score: {selector.best_score_:.3g} (optimistic; baseline: {selector.constant_score_:.3g})")

@@ -31,7 +31,7 @@ selector = GeneticSelector(
 
 print(selector.scores_by_size_.to_string(index=False))
 print("Chosen:", selector.selected_columns_)
-print(f"F1: {selector.best_score_:.3f} (optimistic; a constant predictor: {selector.constant_score_:.3f})")
+print(f"F1: {selector.best_score_:.3f} (optimistic; baseline: {selector.constant_score_:.3f})")
 
 # Unshuffled, the same data has its seven related columns first.
 ordered, _ = make_classification(1000, 15, n_informative=4, n_redundant=1, n_repeated=2, random_state=1, shuffle=False)

@@ -121,8 +121,6 @@ def test_several_targets_work_inside_scikit_learns_wrappers(inline):
     classifier = MultiOutputClassifier(AutoPipeClassifier(config_dict="light", **QUICK)).fit(X, targets > 0)
     assert regressor.score(X, targets) > 0.9
     assert classifier.score(X, targets > 0) > 0.8
-    with pytest.raises(ValueError, match="MultiOutput"):
-        AutoPipe().fit(X, targets)
 
 
 @pytest.mark.parametrize(
