@@ -25,6 +25,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from autopipe.engine.budget import Budget
+from autopipe.engine.interrupts import InterruptedTwice
 from autopipe.engine.tuning import Tuning
 from autopipe.migrations.pickles import RenamedAttributes
 from autopipe.parameters import Scoring, SearchParameters
@@ -129,7 +130,10 @@ class BaseSearch(SearchParameters, RenamedAttributes, BaseEstimator):
 
         params = self._resolved_parameters(X)
         params._check_parameters()
-        self._fit(Training(X, y, sample_weight, groups), params, Budget(params._seconds(), started))
+        try:
+            self._fit(Training(X, y, sample_weight, groups), params, Budget(params._seconds(), started))
+        except InterruptedTwice:
+            raise KeyboardInterrupt from None
         return self
 
     def predict(self, X: "Table") -> np.ndarray:

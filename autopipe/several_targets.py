@@ -1,6 +1,6 @@
 """Fit several targets within one budget: a thin layer over one search for each."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -10,6 +10,8 @@ from sklearn.utils import Tags
 
 from autopipe.base import BaseSearch
 from autopipe.engine.budget import Budget
+from autopipe.engine.interrupts import InterruptedTwice
+from autopipe.messages import warn
 from autopipe.records import INTERRUPTED
 
 if TYPE_CHECKING:  # `fit` imports these; see base.py
@@ -19,7 +21,9 @@ if TYPE_CHECKING:  # `fit` imports these; see base.py
     from autopipe.execution import WarmWorkers
     from autopipe.steps.frames import Table
 
-_LEAST_SECONDS = 0.5  # for each target
+_LEAST_SECONDS = 1.0  # of the budget, for each target
+_KEPT_SECONDS = 0.6  # for each later target, whatever an earlier one needs
+_SECONDS_AFTER_INTERRUPT = 2.0  # for each target that is left
 
 
 class SeveralTargets(BaseSearch):
@@ -54,14 +58,13 @@ class SeveralTargets(BaseSearch):
         if targets is None:
             return super()._fit(training, params, budget, warm)
         self._check_targets(targets, training, budget)
-        models = [self._model_for(name, number) for number, name in enumerate(targets, 1)]
+        shared = self.get_params(deep=False)
+        if isinstance(self.cv, Iterator):  # every target needs the splits
+            shared["cv"] = list(self.cv)
+        models = {name: self._model_for(name, number, shared) for number, name in enumerate(targets, 1)}
         with WarmWorkers() as warm:
-            for position, (model, column) in enumerate(zip(models, targets.values(), strict=True)):
-                n_left = len(targets) - position
-                model._fit(training._replace(y=column), model, budget.share(n_left, _LEAST_SECONDS), warm)
-                if model.stop_reason_ == INTERRUPTED:  # the others get just enough time for a model
-                    budget.end_within(2.0 * (n_left - 1))
-        return self._store_models(dict(zip(targets, models, strict=True)))
+            _fit_in_turn([(model, training._replace(y=targets[name])) for name, model in models.items()], budget, warm)
+        return self._store_models(models)
 
     def _check_targets(self, targets: "dict[Hashable, pd.Series]", training: "Training", budget: Budget) -> None:
         """Refuse now what would otherwise end the fit after some targets had been searched."""
@@ -76,13 +79,12 @@ class SeveralTargets(BaseSearch):
             except ValueError as error:
                 raise ValueError(f"The target {name!r}: {error}") from error
 
-    def _model_for(self, name: Hashable, number: int) -> Self:
-        """Make one target's estimator. It shares the parameters, and with `warm_start` carries on its last search."""
-        folder = self.periodic_checkpoint_folder
-        params = self.get_params(deep=False)
-        params["periodic_checkpoint_folder"] = None if folder is None else Path(folder, f"target_{number}")
+    def _model_for(self, name: Hashable, number: int, params: dict[str, object]) -> Self:
+        """Make one target's estimator. With `warm_start` it is a copy of the last one, and carries on its search."""
+        if self.periodic_checkpoint_folder is not None:
+            params = params | {"periodic_checkpoint_folder": Path(self.periodic_checkpoint_folder, f"target_{number}")}
         if self.warm_start and name in getattr(self, "target_names_", ()):
-            return self.estimators_[self.target_names_.index(name)].set_params(**params)
+            return self.estimators_[self.target_names_.index(name)]._with_values(**params)
         return type(self)(**params)
 
     def _store_models(self, models: dict[Hashable, Self]) -> None:
@@ -131,3 +133,23 @@ class SeveralTargets(BaseSearch):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+def _fit_in_turn(fits: list[tuple[BaseSearch, "Training"]], budget: Budget, warm: "WarmWorkers") -> None:
+    """Give each fit its share of the budget. After a Ctrl-C, the rest get just enough time for a model."""
+    was_interrupted = False
+    for position, (model, training) in enumerate(fits):
+        n_left = len(fits) - position
+        try:
+            model._fit(training, model, budget.share(n_left, _KEPT_SECONDS), warm)
+        except KeyboardInterrupt as interrupt:
+            if was_interrupted or position == 0 or isinstance(interrupt, InterruptedTwice):
+                raise
+            # It had no model yet, and the targets before it would be lost.
+            warn("Interrupted: giving the targets that are left a few seconds. Interrupt again to give up.")
+            was_interrupted = True
+            budget.end_within(_SECONDS_AFTER_INTERRUPT * n_left)
+            model._fit(training, model._with_values(warm_start=True), budget.share(n_left, _KEPT_SECONDS), warm)
+        if model.stop_reason_ == INTERRUPTED:
+            was_interrupted = True
+            budget.end_within(_SECONDS_AFTER_INTERRUPT * (n_left - 1))

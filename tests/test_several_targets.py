@@ -3,14 +3,19 @@
 import pickle
 import runpy
 import time
+from itertools import count
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold
 
 from autopipe import AutoPipe, AutoPipeClassifier, AutoPipeRegressor, GeneticSelector
+from autopipe.engine.progress import Progress
+from autopipe.ensemble.finishing import Finisher
+from autopipe.pipelines.search import PipelineSearch
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(200, 3)), columns=["a", "b", "c"])
@@ -80,6 +85,31 @@ def test_each_target_resumes_from_its_own_checkpoint(inline, tmp_path):
     np.testing.assert_array_equal(resumed.predict(X), first.predict(X))
 
 
+def test_splits_from_a_generator_serve_every_target(inline):
+    model = AutoPipe(**QUICK | {"cv": KFold(4).split(X)}).fit(X, NUMBERS)
+    assert [len(each.cv_) for each in model.estimators_] == [4, 4]
+
+
+@pytest.mark.parametrize("where", [PipelineSearch, Finisher], ids=["before a result", "in the refit"])
+def test_ctrl_c_keeps_the_finished_targets_and_hurries_the_rest(inline, monkeypatch, tmp_path, where):
+    name, calls = "run" if where is PipelineSearch else "finish", count(1)
+    method = getattr(where, name)
+
+    def interrupted_for_the_second_target(self):
+        if next(calls) == 2:
+            raise KeyboardInterrupt
+        return method(self)
+
+    monkeypatch.setattr(where, name, interrupted_for_the_second_target)
+    Y = NUMBERS.assign(third=X["c"] + NUMBERS["heat"])
+    timed = []
+    monkeypatch.setattr(Progress, "conclude", lambda self, *result: timed.append(self.budget.seconds < 5))
+    with pytest.warns(UserWarning, match="Interrupted"):
+        model = AutoPipe(periodic_checkpoint_folder=tmp_path, **QUICK).fit(X, Y)
+    assert model.score(X, Y) > 0.98
+    assert (timed[0], timed[2]) == (False, True)
+
+
 def test_a_later_fit_with_one_target_forgets_the_several(inline):
     model = AutoPipe(**QUICK).fit(X, NUMBERS).fit(X, NUMBERS["heat"])
     assert model.predict(X).shape == (200,)
@@ -95,7 +125,8 @@ def test_a_later_fit_with_one_target_forgets_the_several(inline):
         (AutoPipe(scoring="r2"), NUMBERS.assign(cool=LABELS["late"]), "The target 'cool'"),
         (AutoPipe(), NUMBERS.set_axis(["a", "a"], axis=1), "more than one column named 'a'"),
         (AutoPipe(), NUMBERS[::-1], "same index in another order"),
-        (AutoPipe(), RNG.normal(size=(200, 150)), "150 targets need a max_time_mins of at least 1.25"),
+        (AutoPipe(), RNG.normal(size=(200, 150)), "150 targets need a max_time_mins of at least 2.5"),
+        (AutoPipe(scoring="neg_mean_squared_log_error"), NUMBERS[["cool", "heat"]], "The target 'heat'"),
         (GeneticSelector(Ridge()), NUMBERS, "Only AutoPipe takes several targets"),
     ],
 )

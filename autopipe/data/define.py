@@ -19,6 +19,7 @@ from autopipe.data.limits import check_size
 from autopipe.data.losses import SquaredError
 from autopipe.data.metric import choose_metric, task_of
 from autopipe.data.problem import Problem
+from autopipe.data.replay import Replay
 from autopipe.data.signals import Signals
 from autopipe.data.splits import Splitter, without_copies
 from autopipe.data.table import read_clock, read_table, with_preprocessor, with_signals
@@ -149,9 +150,11 @@ def check_target(training: Training, params: SearchParameters) -> None:
     column = as_column(training.y, "y", training.X, _checked_table(training.X)[1].shape[0])
     with quietly():
         target = read_target(column, params.task, params.scoring, check_hints(params.spelling))
-    choose_metric(params.scoring, target.classes, params.pos_label)
+    metric = choose_metric(params.scoring, target.classes, params.pos_label)
     if target.classes is None:
         check_bounds(params.target_bounds, target.values)
+    if target.classes is None and metric.loss is not None:  # a logarithm or a deviance refuses some targets
+        metric(Replay(np.ones((len(column), 1)), None, None), None, target.values)
     if task_of(params.scoring) not in (None, "regression" if target.classes is None else "classification"):
         raise ValueError(f"scoring={params.scoring!r} is for {task_of(params.scoring)}, and this target is not.")
 

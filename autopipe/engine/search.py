@@ -21,7 +21,7 @@ from autopipe.engine.progress import Progress
 from autopipe.engine.racing import Race
 from autopipe.engine.snapshot import Snapshot, predictions_of, serialized
 from autopipe.parameters import Callback
-from autopipe.records import OUT_OF_TIME, Outcome, Stage, Status
+from autopipe.records import INTERRUPTED, OUT_OF_TIME, Outcome, Stage, Status
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class Search(Generic[G]):
 
     def halt(self, reason: str) -> None:
         """Ask for no more work, for good. What is open stays so until `close`, so that a snapshot can carry it on."""
-        if self.stop_reason in (None, OUT_OF_TIME):
+        if not self._is_halted or reason == INTERRUPTED:
             self.stop_reason = reason
         self._is_halted = True
 

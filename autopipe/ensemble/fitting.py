@@ -93,7 +93,7 @@ class Fitting(Generic[G]):
         try:
             return self._search_and_refit()
         except InterruptedTwice:
-            raise KeyboardInterrupt from None
+            raise
         except KeyboardInterrupt:
             search.halt(INTERRUPTED)
             self._close()
@@ -102,7 +102,10 @@ class Fitting(Generic[G]):
             warn("Interrupted: keeping the best model so far. Interrupt again to give up.")
             search.hurry(_SECONDS_AFTER_INTERRUPT)
             self._runner.hurry("refit", _SECONDS_AFTER_INTERRUPT / 4)
-            return finisher.finish()
+            try:
+                return finisher.finish()
+            except KeyboardInterrupt:
+                raise InterruptedTwice from None
         except WorkersLost as error:
             search.halt("the cluster was lost")
             self._close()
