@@ -10,6 +10,7 @@ from autopipe.data.problem import Problem
 from autopipe.engine.archive import Affordable, Archive
 from autopipe.engine.candidate import Candidate
 from autopipe.ensemble.selection import select_ensemble
+from autopipe.steps.guards import counted_targets
 
 _THRESHOLDS = 21
 _UNTUNED_METRICS = ("accuracy", "precision", "recall")  # the first suits a threshold of a half; the others, an extreme
@@ -33,17 +34,18 @@ class Choice:
         """Whether it predicts just what one pipeline does."""
         return self.is_single and self.threshold is None
 
-    def predict(self, of_members: Sequence[np.ndarray], problem: Problem) -> np.ndarray:
-        """Give its predictions, from those of each member."""
+    def predict(self, of_members: Sequence[np.ndarray], problem: Problem, split: int) -> np.ndarray:
+        """Give its predictions for a split's validation rows, from those of each member."""
         predictions = of_members[0]
         if not self.is_single:
             blend = problem.task.blend(of_members, list(self.weights.values()), self.offset)
-            predictions = problem.task.bounded(blend, problem.counted_y)
+            train, _ = problem.split(split)
+            predictions = problem.task.bounded(blend, counted_targets(*problem.y_true_and_weights(train)))
         return predictions if self.threshold is None else _decided(predictions, self.threshold)
 
     def fold_predictions(self, problem: Problem) -> list[np.ndarray]:
         by_fold = zip(*(member.predictions for member in self.weights), strict=True)
-        return [self.predict(of_members, problem) for of_members in by_fold]
+        return [self.predict(of_members, problem, split) for split, of_members in enumerate(by_fold)]
 
 
 def choose_model(

@@ -44,7 +44,7 @@ class FinalModel:
 
     def with_holdout(self, choice: Choice, outcomes: list[Outcome], problem: Problem, seconds: float) -> Self:
         """Add the holdout's score and diagnostics, from each member's outcome there, within `seconds`."""
-        predictions = choice.predict([o.predictions for o in outcomes if o.predictions is not None], problem)
+        predictions = choice.predict([o.predictions for o in outcomes if o.predictions is not None], problem, HOLDOUT)
         score = outcomes[0].score if choice.is_plain else problem.score_folds([predictions], [HOLDOUT])
         y_true = problem.y_true[problem.split(HOLDOUT)[1]]
         return replace(
