@@ -1,5 +1,7 @@
 """The metric chooses what models minimize, how they are raced and how they are blended."""
 
+import time
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -139,3 +141,15 @@ def test_counts_with_zeros_are_a_regression_under_a_deviance(inline):
 def test_the_selectors_own_models_follow_the_metric(inline, model):
     selector = GeneticSelector(model, scoring=scorer(metrics.mean_pinball_loss, alpha=0.9), random_state=0)
     assert np.mean(Y[1500:] <= selector.fit(X[:1500], Y[:1500]).predict(X[1500:])) == pytest.approx(0.9, abs=0.04)
+
+
+def test_a_scorer_too_slow_for_the_budget_is_not_probed():
+    calls = []
+
+    def slow(model, X, y):
+        calls.append(time.sleep(0.1))
+        return -metrics.mean_absolute_error(y, model.predict(X))
+
+    with pytest.warns(UserWarning, match="too slow to find its loss"):
+        problem_of(X[:300], Y[:300], scoring=slow, cv=2, max_time_mins=0.05)
+    assert len(calls) == 2

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from autopipe.data.metric import task_of
-from autopipe.data.metric_losses import probed_loss
+from autopipe.data.metric_losses import SCORER_CALLS, probed_loss
 from autopipe.data.problem import Problem
 from autopipe.data.replay import Replay
 from autopipe.data.task import Regression
-from autopipe.messages import describe_error, quietly
+from autopipe.messages import describe_error, quietly, warn
 from autopipe.steps.base import take
 from autopipe.steps.sampling import random_rows
 
@@ -20,20 +20,22 @@ _PROBED_ROWS = 300
 def with_positive_bounds(problem: Problem) -> Problem:
     """Keep predictions above zero if the metric cannot score a zero, as a deviance cannot."""
     task = problem.task
-    may_predict_zero = isinstance(task, Regression) and task.bounds == "auto" and problem.counted_y.min() == 0
-    if not may_predict_zero or not problem.scores_predictions or problem.metric.formula:
+    if not isinstance(task, Regression) or task.bounds != "auto" or problem.counted_y.min() != 0:
         return problem
     zeros = np.zeros((len(problem.folds[0][1]), 1))
-    if np.isfinite(problem.score_folds([zeros], [0])):
+    if not problem.scores_predictions or problem.metric.formula or np.isfinite(problem.score_folds([zeros], [0])):
         return problem
-    assert isinstance(task, Regression)
     return replace(problem, task=replace(task, bounds="positive"))
 
 
-def with_probed_loss(problem: Problem) -> Problem:
-    """Give a regression the loss that the user's own scorer agrees with, and the baseline of that loss."""
+def with_probed_loss(problem: Problem, budget_seconds: float | None) -> Problem:
+    """Give a regression the loss that the user's own scorer agrees with, unless that would use up the budget."""
     task = problem.task
     if not isinstance(task, Regression) or problem.metric.named or not problem.scores_predictions:
+        return problem
+    calls = SCORER_CALLS * min(1, _PROBED_ROWS / len(problem.folds[0][1])) + len(problem.folds)
+    if budget_seconds is not None and calls * problem.scoring_seconds > max(1, 0.2 * budget_seconds):
+        warn("The scorer is too slow to find its loss within this budget, so models minimize squared error.")
         return problem
     rows = problem.search_rows[random_rows(len(problem.search_rows), _PROBED_ROWS)]
     unweighted = replace(problem, weights=None)

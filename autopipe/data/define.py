@@ -142,7 +142,7 @@ def define_problem(
         folds = splitter.folds(n_folds, search_rows, effort=fit_seconds / core_seconds, repeat=repeat_folds)
     may_drop_folds = params.cv is None or bool(holdout)
     problem = with_baseline_score(replace(problem, folds=folds), may_drop_folds)
-    return with_positive_bounds(with_probed_loss(problem))
+    return with_positive_bounds(with_probed_loss(problem, params._seconds()))
 
 
 def check_target(training: Training, params: SearchParameters) -> None:

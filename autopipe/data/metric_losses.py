@@ -1,4 +1,7 @@
-"""Find the loss that a regression metric stands for: from a table of scikit-learn's, or by trying the user's own."""
+"""Find the loss that a regression metric stands for: from a table of scikit-learn's, or by trying the user's own.
+
+To add a metric, list it in `ERRORS` or `SCORES`. If it needs a new loss, write that in `losses.py`.
+"""
 
 from collections.abc import Callable
 
@@ -9,6 +12,7 @@ from autopipe.data.losses import Loss, PercentageError, PinballLoss, SquaredErro
 from autopipe.messages import quietly
 
 _PROBES = 24
+SCORER_CALLS = _PROBES + 3
 
 
 def _pinball(alpha: float = 0.5) -> Loss:
@@ -73,7 +77,7 @@ def probed_loss(score: Callable[[np.ndarray], float], y_true: np.ndarray) -> Los
     # A quantile's loss costs a share of 1 - q for each unit over, and of q for each unit under.
     perfect, step = score(y_true), y_true.std() / 100
     over, under = perfect - score(y_true + step), perfect - score(y_true - step)
-    candidates = [SquaredError(), PinballLoss(), PercentageError(), SquaredLogError(), *map(TweedieDeviance, (1, 2))]
+    candidates = list(dict.fromkeys(make_loss() for make_loss in ERRORS.values()))
     if over > 0 and under > 0:
         candidates.append(_pinball(round(under / (over + under), 3)))
     for loss in candidates:

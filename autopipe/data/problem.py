@@ -28,7 +28,7 @@ from autopipe.steps.sampling import random_rows
 
 _OWN_CODE = ("metric", "preprocessor")
 _CHECKED_ROWS = 300
-_STEPS_VERSION = 2  # raise it when a pipeline's score changes, so that stored searches score theirs again
+_STEPS_VERSION = 3  # raise it when a pipeline's score changes, so that stored searches score theirs again
 _FEATURES_BY_KIND = {"f": 1, "M": 5, "O": 32}  # of a number, a date and a text
 
 
@@ -139,7 +139,7 @@ class Problem:
         """Hash all that a score depends on, besides the pipeline."""
         metric = [self.metric.name, self.metric.pos_label] if self.metric.named else self.metric.scorer
         data = self.X, self.y_true, self.weights, self.groups
-        steps = self.preprocessor, self.encoding, self.task.bounds, self.task.trend
+        steps = self.preprocessor, self.encoding, self.task.bounds, self.task.trend, repr(self.task.loss)
         return fingerprint(_STEPS_VERSION, *data, self.folds, self.holdout, metric, self.pooled, *steps)
 
     def holdout_fingerprint(self) -> str | None:
