@@ -50,6 +50,7 @@ class SearchParts(Generic[G]):
     choose: Choose
     recipe: State  # what it takes to make the builder again: only plain data and estimators
     needs_fallback: bool = True  # not if all the work is short and our own
+    may_reopen: bool = True  # not if a later choice can be better without a higher score, as a smaller mask is
 
 
 class Fitting(Generic[G]):
@@ -124,7 +125,7 @@ class Fitting(Generic[G]):
         self._evaluate_candidates()
         model = self._finisher.finish()
         # A refit may take much less than was kept for it.
-        while self._finisher.model and search.reopen():
+        while self._parts.may_reopen and self._finisher.model and search.reopen():
             n_before = len(search.candidates)
             self._closing_snapshot = None
             self._evaluate_candidates()

@@ -82,7 +82,7 @@ class MaskSearch:
             progress.announce(problem.kinds, {})
             runner = Runner(pool, context.budget, context.tuning, progress.tick)
             parts, evolution = self._parts(start, runner, progress)
-            parts = replace(parts, needs_fallback=not is_inline)
+            parts = replace(parts, needs_fallback=not is_inline, may_reopen=False)
             result = Fitting(parts, runner, context.saver, progress, partial(open_pool, local=True)).run()
         return result, selection_of(result, evolution, self._columns, self._always_kept)
 
