@@ -345,10 +345,15 @@ class BaseSearch(SearchParameters, RenamedAttributes, BaseEstimator):
             return getattr(self.fitted_pipeline_, method)(X)
 
     def _code(self, row: int | str | None) -> str:
-        from autopipe.export.code import export_code
+        from autopipe.export.code import export_code, export_targets
 
+        models = self._models(row)
+        return export_targets(models) if len(models) > 1 else export_code(*models[0][1:])
+
+    def _models(self, row: int | str | None) -> list[tuple[Hashable, Pipeline, Summary]]:
+        """List each target's name, pipeline and summary, which is all that an export format needs."""
         check_is_fitted(self)
-        return export_code(*self._model_in_row(row))
+        return [(self._summary.target, *self._model_in_row(row))]
 
     def _model_in_row(self, row: int | str | None) -> tuple[Pipeline, Summary]:
         """Give the final model, or build a row of the leaderboard again, unfitted."""

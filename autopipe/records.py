@@ -186,7 +186,7 @@ class Recipes:
 
     shared: State  # the arguments of the builder
     reader: "BaseEstimator"
-    clock: "ReadTable | None"
+    clock: "ReadTable | None"  # the reader of the time column
     rows: dict[str, tuple[object, int | None, int | None]]  # by label: the serialized genome, its rounds, its sample
     simplest: str | None  # of those that tie with the best
 

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 
 from autopipe.base import BaseSearch
 from autopipe.engine.budget import Budget
 from autopipe.engine.interrupts import InterruptedTwice
 from autopipe.messages import warn
-from autopipe.records import INTERRUPTED
+from autopipe.records import INTERRUPTED, Summary
 
 if TYPE_CHECKING:  # `fit` imports these; see base.py
     import pandas as pd
@@ -119,15 +120,13 @@ class SeveralTargets(BaseSearch):
                 list(zip(self.target_names_, pipelines, strict=True))
             )
 
-    def _code(self, row: int | str | None) -> str:
+    def _models(self, row: int | str | None) -> list[tuple[Hashable, Pipeline, Summary]]:
         if not hasattr(self, "estimators_"):
-            return super()._code(row)
-        from autopipe.export.code import export_targets
-
+            return super()._models(row)
         if row not in (None, "simplest"):
             raise ValueError(f"With several targets, export a row from one of estimators_; got row={row!r}.")
         models = zip(self.target_names_, self.estimators_, strict=True)
-        return export_targets([(name, *model._model_in_row(row)) for name, model in models])
+        return [(name, *model._model_in_row(row)) for name, model in models]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,4 +1,15 @@
-"""The models that the presets draw on."""
+"""The models that the presets draw on. To add one, give it an entry here; `default.py` lists where the search starts.
+
+An entry maps each parameter to its values. Keys that start with @ are metadata:
+
+@family     Models of one family race each other.
+@cost       A first guess at a fit: (seconds for 1,000 rows by 20 columns, then the powers of rows, columns, classes).
+@weight     How often it is picked.
+@columns    The widths of table that it suits.
+@wrappers   Classes that take it as their `estimator`, innermost first.
+@objective  How a regressor follows the metric. Without it, the model minimizes its own loss under every metric.
+@only_if    {parameter: meta-feature}: without that meta-feature, the parameter stays at its start.
+"""
 
 from sklearn.linear_model import LogisticRegression
 

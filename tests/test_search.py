@@ -83,7 +83,7 @@ def test_evolution_climbs_and_fits_nothing_twice():
 def test_population_and_offspring_sizes_set_the_generations():
     search = Simulation(generations=2, population_size=5, offspring_size=3).run()
     assert [candidate.generation for candidate in search.candidates] == [0] * 5 + [1] * 3 + [2] * 3
-    assert [candidate.is_seed for candidate in search.candidates[:5]] == [True, False, False, False, False]
+    assert [candidate.is_preset for candidate in search.candidates[:5]] == [True, False, False, False, False]
 
 
 def test_racing_drops_losers_and_only_complete_pipelines_have_a_score():

@@ -22,7 +22,7 @@ from autopipe.data.problem import Problem
 from autopipe.data.replay import Replay
 from autopipe.data.signals import Signals
 from autopipe.data.splits import Splitter, without_copies
-from autopipe.data.table import read_clock, read_table, with_preprocessor, with_signals
+from autopipe.data.table import read_time_column, read_table, with_preprocessor, with_signals
 from autopipe.data.target import as_column, check_weights, read_target
 from autopipe.data.task import Classification, Regression, Task, check_bounds
 from autopipe.messages import quietly, warn
@@ -70,8 +70,8 @@ def define_problem(
 
     # The table.
     column_kinds, time_column = params.column_kinds, params.time_column
-    clock = None if time_column is None else read_clock(table, time_column, column_kinds, hints)
-    if clock is not None and clock.numbers and preprocessor is None and isinstance(column_kinds, Mapping | None):
+    time_reader = None if time_column is None else read_time_column(table, time_column, column_kinds, hints)
+    if time_reader is not None and time_reader.numbers and preprocessor is None and isinstance(column_kinds, Mapping | None):
         column_kinds = {time_column: "number", **(column_kinds or {})}  # even under a name such as "step_id"
     reading = read_table(X, table, column_kinds, hints, as_given=preprocessor is not None)
 
@@ -80,7 +80,7 @@ def define_problem(
     copies_reader = None if copies is None else clone(reading.reader)
     groups = groups_with_copies(copies, own_groups)
     groups = None if groups is None else pd.factorize(groups)[0]
-    times = None if clock is None else read_times(clock, X)
+    times = None if time_reader is None else read_times(time_reader, X)
     order = None if times is None else np.argsort(times, kind="stable")
     split_groups = None if own_groups is None else take(groups, order)
     stratify = target.classes is not None
@@ -123,7 +123,7 @@ def define_problem(
         copied_rows=0 if copies is None else len(y) - len(np.unique(copies)),
         copies_reader=copies_reader,
         encoding=reading.encoding,
-        clock=clock,
+        time_reader=time_reader,
         order=order,
         task_was_guessed=target.is_guess,
         converted=() if is_sparse else tuple(name for name, dtype in table.dtypes.items() if dtype.kind not in "biuf"),

@@ -83,7 +83,7 @@ class LogLoss(Loss):
         return errors
 
     def smoothing(self, values: np.ndarray, y_true: np.ndarray, weights: np.ndarray) -> float:
-        """Count a small part of one more row, of a random class."""
+        """Smooth the labels as if a tenth of one more row had a random class."""
         margins = values[y_true, np.arange(len(y_true))] - values.mean(axis=0)
         return _SMOOTHING_ROWS * float(weights @ margins) / len(y_true)
 
@@ -120,7 +120,13 @@ class PinballLoss(Loss):
         scales = ("linear", "sqrt", "log") if y_true.min() > 0 else ()  # a quantile is the same on any of them
         if self.quantile == 0.5:  # where the noise is even, the mean is the same and easier to learn
             return Objective(lightgbm=("l1", "l2"), quantiles=(0.5, None), scales=scales)
-        return Objective(("quantile",), (("alpha", self.quantile),), (self.quantile,), self.quantile, scales)
+        return Objective(
+            lightgbm=("quantile",),
+            lightgbm_params=(("alpha", self.quantile),),
+            quantiles=(self.quantile,),
+            shift_to=self.quantile,
+            scales=scales,
+        )
 
 
 @dataclass(frozen=True)
@@ -193,5 +199,5 @@ class TweedieDeviance(Loss):
 
     def objective(self, y_true: np.ndarray) -> Objective:
         if 1 < self.power < 2:
-            return Objective(("tweedie",), (("tweedie_variance_power", self.power),))
-        return Objective(("poisson",) if self.power == 1 else ("gamma",))
+            return Objective(lightgbm=("tweedie",), lightgbm_params=(("tweedie_variance_power", self.power),))
+        return Objective(lightgbm=("poisson",) if self.power == 1 else ("gamma",))

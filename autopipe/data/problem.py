@@ -53,7 +53,7 @@ class Problem:
     copied_rows: int = 0
     copies_reader: BaseEstimator | None = None
     encoding: dict[str, object] = field(default_factory=dict)  # parameters of TableEncoder that name columns
-    clock: ReadTable | None = None  # the reader of the time column
+    time_reader: ReadTable | None = None  # of the time column alone
     order: np.ndarray | None = None  # each row's position before they were sorted by time
     preprocessor: Preprocessed | None = None
     preview: pd.DataFrame | sparse.csr_matrix | None = None  # if X is as given: a sample as pipelines get it

@@ -18,7 +18,7 @@ class Candidate(Generic[G]):
     genome: G
     generation: int
     parents: tuple["Candidate[G]", ...] = ()
-    is_seed: bool = False  # it comes from the portfolio, the user or a screening, and not from variation
+    is_preset: bool = False  # it comes from the portfolio, the user or a screening, and not from variation
     mutation_count: int = 0
     crossover_count: int = 0
     number: int = 0  # in order of creation

@@ -14,7 +14,7 @@ from autopipe.records import State
 
 @dataclass(frozen=True)
 class Header:
-    """What a search is of. Another can resume it only if all but the last two are the same."""
+    """What a search is of. Another can resume it only if their `identity` is the same."""
 
     noun: str  # "pipeline" or "mask"
     seed: int
@@ -68,8 +68,9 @@ class History:
                 continue
             if (candidates := restored_candidates(same, species)) is None:
                 continue
-            has_new_ground = self._is_refit or same.run["operators"] != header.operators
-            state = same.state | {"rejections": []} if has_new_ground else same.state
+            # An exhausted search may find more with other operators, or when it is asked for more generations.
+            may_find_more = self._is_refit or same.run["operators"] != header.operators
+            state = same.state | {"rejections": []} if may_find_more else same.state
             genomes = filter(None, (species.deserialize(genome, None) for genome in same.run["carried"]))
             return StartingPoint(header.stored(same.run["carried"]), list(genomes), state, candidates, self._is_refit)
         if self._checkpoint:

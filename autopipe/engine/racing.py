@@ -25,7 +25,7 @@ class Race:
 
     def first_stage(self, candidate: Candidate) -> Stage:
         """Choose where it starts. A shape that has never run is tried on a few rows, unless a fold is hardly larger."""
-        is_untried = not candidate.is_seed and not self.archive.has_worked(candidate.genome.shape)
+        is_untried = not candidate.is_preset and not self.archive.has_worked(candidate.genome.shape)
         return PRETEST if is_untried and self.schedule.costs.train_rows > 1000 else Stage(0, self.sizes[0])
 
     def score(self, candidate: Candidate) -> float:
@@ -67,7 +67,7 @@ class Race:
 
     def _trails_family(self, candidate: Candidate) -> bool:
         is_on_sample = candidate.rows is not None
-        if candidate.is_seed and is_on_sample:
+        if candidate.is_preset and is_on_sample:
             return False  # small samples favour timid settings, and these were chosen for the whole table
         unseen = 1 if is_on_sample else 1 - len(candidate.folds) / self.n_splits
         return self._trails(candidate, self.archive.rival(candidate), errors=self.tuning.trailing_errors * unseen**0.5)
@@ -110,7 +110,7 @@ class Race:
         position = self.sizes.index(last.rows)
         if position == 0:
             # There is no curve yet. Boosters and networks are the ones that gain most from more rows.
-            gains_from_rows = candidate.is_seed and self.schedule.costs.species.stops_early(candidate.genome)
+            gains_from_rows = candidate.is_preset and self.schedule.costs.species.stops_early(candidate.genome)
             is_lenient = gains_from_rows or self.schedule.is_cheap(candidate, larger)
             return loss <= (1.5 if is_lenient else 1.08) * lowest.get(last, loss)
         earlier_loss = self.archive.first_split_loss(candidate, Stage(0, self.sizes[position - 1]))

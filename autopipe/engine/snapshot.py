@@ -13,7 +13,7 @@ from autopipe.records import Outcome, Stage, State
 PredictionKey = tuple[int, int, int]  # the candidate, the split, and the sample size or 0
 
 _CANDIDATE_FIELDS = (
-    *("generation", "is_seed", "mutation_count", "crossover_count", "label"),
+    *("generation", "is_preset", "mutation_count", "crossover_count", "label"),
     *("rows", "status", "error", "spent", "score", "loss", "elapsed"),
 )
 _OUTCOME_FIELDS = ("status", "seconds", "score", "preparing", "rounds", "cut_short", "error")

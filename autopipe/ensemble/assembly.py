@@ -16,7 +16,7 @@ from autopipe.steps.reading import Reader
 
 def assemble(
     reader: BaseEstimator,
-    clock: ReadTable | None,
+    time_reader: ReadTable | None,
     guarded: Callable[[Steps], Pipeline],
     columns: Collection[Hashable],
     steps: Steps,
@@ -25,7 +25,7 @@ def assemble(
     if columns and isinstance(reader, Reader):
         reader = reader.only(set(columns))
     pipeline = guarded([("read", reader), *steps])
-    return pipeline if clock is None else Pipeline([("in_time_order", InTimeOrder.around(pipeline, clock))])
+    return pipeline if time_reader is None else Pipeline([("in_time_order", InTimeOrder.around(pipeline, time_reader))])
 
 
 def with_threshold(pipeline: Pipeline, threshold: float | None) -> Pipeline:

@@ -88,11 +88,12 @@ def _with_offset(choice: Choice, archive: Archive) -> Choice:
 
 
 def _never_certain(best: Candidate, archive: Archive) -> Choice:
-    """Bound a classifier's certainty as an ensemble's is, if the folds hold no mistake that could have checked it."""
+    """Calibrate a classifier that made no mistake on the folds, or its first mistake could cost without limit."""
     values, rows = archive.values(best), archive.validation.rows()
     if (values.argmax(axis=0) != rows.y_true).any():
         return Choice({best: 1})
     alone = Choice(select_ensemble({best: values}, rows, 1, lambda members: True))
+    # A weight of exactly one would leave out the floor that an ensemble puts under its probabilities.
     return Choice({best: 0.999}) if alone.is_single else alone
 
 

@@ -1,7 +1,7 @@
 """The model that a search ends with, put together from its refitted members."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from autopipe.data.problem import Problem
+from autopipe.data.task import Steps
 from autopipe.engine.candidate import Candidate
 from autopipe.engine.genome import BaseBuilder
 from autopipe.ensemble.assembly import assemble
@@ -67,7 +68,8 @@ def final_model(
         members.append(Member(name, candidate.label, weight, refits[candidate].plan))
         pipelines.append(builder.behind_reader(refits[candidate].pipeline))
 
-    steps, guarded = list(pipelines[0].steps), partial(problem.guarded)
+    steps = list(pipelines[0].steps)
+    guarded: Callable[[Steps], Pipeline] = problem.guarded
     is_lone_classifier = len(members) == 1 and problem.task.has_classes and choice.threshold is None
     if is_lone_classifier and not choice.is_single:
         guarded = partial(problem.guarded, sharpness=members[0].weight)  # so that the model stays the last step
@@ -79,7 +81,7 @@ def final_model(
         steps[-1] = name, Thresholded.around(last, choice.threshold)
 
     columns = {column for candidate in choice.weights for column in builder.columns(candidate.genome)}
-    pipeline = assemble(problem.reader, problem.clock, guarded, columns, steps)
+    pipeline = assemble(problem.reader, problem.time_reader, guarded, columns, steps)
     summary = replace(problem.summary(), score=choice.score, members=tuple(members), threshold=choice.threshold)
     return FinalModel(pipeline, summary, tuple(choice.weights))
 
@@ -88,11 +90,11 @@ def baseline_model(problem: Problem) -> FinalModel:
     """Fit the model that ignores X."""
     model = problem.task.baseline_model(problem.y, problem.weights)
     fit_rows(model, problem.X, problem.y, problem.weights)
-    pipeline = assemble(problem.reader, problem.clock, problem.guarded, (), [("model", model)])
+    pipeline = assemble(problem.reader, problem.time_reader, problem.guarded, (), [("model", model)])
     return FinalModel(pipeline, replace(problem.summary(), score=problem.baseline_score))
 
 
 def unfitted_pipeline(candidate: Candidate, plan: FitPlan, problem: Problem, builder: BaseBuilder) -> Pipeline:
     """Build one candidate as a pipeline that takes the user's table."""
     steps = builder.behind_reader(builder.build(candidate.genome, plan)).steps
-    return assemble(problem.reader, problem.clock, problem.guarded, builder.columns(candidate.genome), steps)
+    return assemble(problem.reader, problem.time_reader, problem.guarded, builder.columns(candidate.genome), steps)

@@ -134,7 +134,7 @@ class MaskEvolution(Breeder[Subset]):
         self._cohorts.update({g: [candidates[number] for number in cohort] for g, cohort in state["cohorts"]})
         self._seeds = deque(self.species.deserialize(seed, None) for seed in state["seeds"])
         self._known.update({c.genome.key: c for c in candidates if c.status != "unfinished"})
-        self._seeds.extend(c.genome for c in candidates if c.is_seed and c.genome.key not in self._known)
+        self._seeds.extend(c.genome for c in candidates if c.is_preset and c.genome.key not in self._known)
         self._copies_in_a_row = state["copies_in_a_row"]
         self._score_to_beat = state["score_to_beat"]
         self._pruning.restore(state["pruning"], candidates)
@@ -171,7 +171,7 @@ class MaskEvolution(Breeder[Subset]):
 
     def _initial(self) -> Individual:
         if self._seeds:
-            return Candidate(self._seeds.popleft(), self.generation, is_seed=True)
+            return Candidate(self._seeds.popleft(), self.generation, is_preset=True)
         best = self._ties.archive.best
         if self._starts_at_random or best is None:
             return Candidate(self.species.grow(self._rng), self.generation)

@@ -36,7 +36,7 @@ class MaskRace(Race):
         return "dropped" if best and self._is_checked(candidate) and self._is_losing(candidate, best) else Stage(done)
 
     def _is_losing(self, candidate: Candidate, best: Candidate) -> bool:
-        if candidate.is_seed:
+        if candidate.is_preset:
             # Small seeds are cheap, and show how the score grows with the size.
             return candidate.genome.size > best.genome.size and self._trails(candidate, best, errors=_CLEAR)
         return self._trails(candidate, best, errors=_CLEAR) or self._trails_family(candidate)
@@ -44,7 +44,7 @@ class MaskRace(Race):
     def _leads_by_luck(self, candidate: Candidate, best: Candidate) -> bool:
         """Tell whether its new columns gain no more than the luckiest of so many useless ones would."""
         new_columns = (candidate.genome.key & ~best.genome.key).bit_count()
-        if candidate.is_seed or not new_columns or (gain := self.score(candidate) - best.score) <= 0:
+        if candidate.is_preset or not new_columns or (gain := self.score(candidate) - best.score) <= 0:
             return False
         luck = sqrt(min(new_columns, 4) * log(candidate.number + 1) / 2)
         return not (gain > luck * self.ties.noise(best) or -self.ties.errors_behind(candidate, best) > luck)

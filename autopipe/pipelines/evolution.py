@@ -94,7 +94,7 @@ class Evolution(Breeder[Tree]):
             self._count_offspring()
             return NoCandidate.COPY
         if self._seeds:
-            return Candidate(self._seeds.popleft(), self.generation, is_seed=True)
+            return Candidate(self._seeds.popleft(), self.generation, is_preset=True)
         if self.generation == 0 or not self.population:
             grown = self._unseen(self._species.grow(self._rng) for _ in range(_GROWING_ATTEMPTS))
             return Candidate(grown, self.generation) if grown else NoCandidate.NOTHING_NEW
@@ -111,7 +111,7 @@ class Evolution(Breeder[Tree]):
         self._count_offspring()
 
     def decline(self, candidate: Individual | None) -> None:
-        if candidate and candidate.is_seed:
+        if candidate and candidate.is_preset:
             # One that this budget cannot afford gets another chance when the search is resumed.
             if not self._by_time:
                 self._declined_seeds.append(self._species.serialize(candidate.genome))
