@@ -10,6 +10,12 @@ from autopipe.engine.context import FitContext
 from autopipe.execution import InlinePool
 from operator_configs.models import CLASSIFIERS, REGRESSORS, only
 
+# The fast tier, `pytest -m fast`: the modules that start few processes or none.
+FAST = {
+    *("evaluation", "masks", "problem", "runner", "files", "gram", "sheets", "search", "steps", "run_folder"),
+    *("feature_names", "copies", "metrics", "schema", "trees", "space", "objectives"),
+}
+
 settings.register_profile(
     "quick", max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -58,3 +64,9 @@ def raw():
     )
     signal = 2 * X["size"].fillna(0) + 2 * (X["colour"] == "red") + X["price"].astype(float) / 2
     return X, signal + rng.normal(0, 0.3, rows) + 10
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.stem.removeprefix("test_") in FAST:
+            item.add_marker("fast")
