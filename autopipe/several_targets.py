@@ -13,7 +13,7 @@ from autopipe.base import BaseSearch
 from autopipe.engine.budget import Budget
 from autopipe.engine.interrupts import InterruptedTwice
 from autopipe.messages import warn
-from autopipe.records import INTERRUPTED, Summary
+from autopipe.records import INTERRUPTED, State, Summary
 
 if TYPE_CHECKING:  # `fit` imports these; see base.py
     import pandas as pd
@@ -80,7 +80,7 @@ class SeveralTargets(BaseSearch):
             except ValueError as error:
                 raise ValueError(f"The target {name!r}: {error}") from error
 
-    def _model_for(self, name: Hashable, number: int, params: dict[str, object]) -> Self:
+    def _model_for(self, name: Hashable, number: int, params: State) -> Self:
         """Make one target's estimator. With `warm_start` it is a copy of the last one, and carries on its search."""
         if self.periodic_checkpoint_folder is not None:
             params = params | {"periodic_checkpoint_folder": Path(self.periodic_checkpoint_folder, f"target_{number}")}

@@ -1,4 +1,4 @@
-"""The default space: every model family, and a portfolio of pipelines to start from."""
+"""The default space's portfolio of starting pipelines. Its operators are in `models.py` and `transformers.py`."""
 
 from math import inf
 

@@ -22,7 +22,7 @@ from autopipe.data.problem import Problem
 from autopipe.data.replay import Replay
 from autopipe.data.signals import Signals
 from autopipe.data.splits import Splitter, without_copies
-from autopipe.data.table import read_time_column, read_table, with_preprocessor, with_signals
+from autopipe.data.table import read_table, read_time_column, with_preprocessor, with_signals
 from autopipe.data.target import as_column, check_weights, read_target
 from autopipe.data.task import Classification, Regression, Task, check_bounds
 from autopipe.messages import quietly, warn
@@ -71,7 +71,12 @@ def define_problem(
     # The table.
     column_kinds, time_column = params.column_kinds, params.time_column
     time_reader = None if time_column is None else read_time_column(table, time_column, column_kinds, hints)
-    if time_reader is not None and time_reader.numbers and preprocessor is None and isinstance(column_kinds, Mapping | None):
+    if (
+        time_reader is not None
+        and time_reader.numbers
+        and preprocessor is None
+        and isinstance(column_kinds, Mapping | None)
+    ):
         column_kinds = {time_column: "number", **(column_kinds or {})}  # even under a name such as "step_id"
     reading = read_table(X, table, column_kinds, hints, as_given=preprocessor is not None)
 

@@ -89,7 +89,9 @@ class Metric:
         parameters = inspect.signature(parts[0] if parts else self.scorer).parameters.values()
         return any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)
 
-    def __call__(self, model: BaseEstimator, X: Table | None, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def __call__(
+        self, model: BaseEstimator, X: Table | None, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
         weights = {"sample_weight": sample_weight} if sample_weight is not None and self.takes_weights else {}
         return float(self.scorer(model, X, y, **weights))
 

@@ -87,7 +87,9 @@ def _by_schema(X: Table, schema: Schema, cells: pd.DataFrame) -> Reading:
     return Reading(reader, reader.fit_transform(cells if has_names(X) else X), schema.kinds, schema, cells)
 
 
-def read_time_column(table: pd.DataFrame | sparse.csr_matrix, name: object, overrides: object, hints: Hints) -> ReadTable:
+def read_time_column(
+    table: pd.DataFrame | sparse.csr_matrix, name: object, overrides: object, hints: Hints
+) -> ReadTable:
     """Make a reader of the time column alone."""
     if sparse.issparse(table):
         raise ValueError("time_column does not apply to a sparse matrix. Sort its rows, and pass cv=TimeSeriesSplit().")

@@ -184,7 +184,9 @@ class Fitting(Generic[G]):
             plan = search.schedule.refits.plain_plan(candidate)
             rows[candidate.label] = snapshot.candidates[candidate.number]["genome"], plan.rounds, plan.rows
         simplest = Ties(search.archive, problem.score_folds if problem.pooled else None).smallest()
-        return Recipes(self._parts.recipe, problem.reader, problem.time_reader, rows, simplest.label if simplest else None)
+        return Recipes(
+            self._parts.recipe, problem.reader, problem.time_reader, rows, simplest.label if simplest else None
+        )
 
 
 def workload_of(problem: Problem) -> Workload:
