@@ -1,4 +1,7 @@
-"""Decide, once for every route, what each column is and how it is spelled."""
+"""Decide, once for every route, what each column is and how it is spelled.
+
+The kinds are listed in `steps/reading.py`, which says how to add one. Its detection goes in `_describe`.
+"""
 
 import re
 from collections.abc import Hashable, Mapping
@@ -17,15 +20,16 @@ from autopipe.records import LEFT_OUT, UNUSED
 from autopipe.steps import ReadTable
 from autopipe.steps.cells import Spelling
 from autopipe.steps.read_numbers import read_numbers
+from autopipe.steps.reading import KINDS, reader_for
 
-KINDS = ("number", "category", "date", "text", "ignore")
+_KIND_NAMES = (*(kind.name for kind in KINDS), "ignore")
 _IDENTIFIER_NAME = re.compile(r"(^|[\W_])(id|ID|Id)$|[a-z](Id|ID)$|^(Unnamed: 0(\.\d+)?|index|level_0)$")
 _EXACT_INTEGERS = 2**53  # a float holds those below
 
 
 @dataclass
 class Schema:
-    """Each column's kind, one of KINDS or LEFT_OUT, and its spelling.
+    """Each column's kind, by its name in KINDS or LEFT_OUT, and its spelling.
 
     `doubtful` are the identifiers whose letters may yet turn out to tell something of the target.
     """
@@ -37,16 +41,15 @@ class Schema:
 
     def reader(self) -> ReadTable:
         """Make the step that reads the columns in use. It carries the schema into the pipeline."""
-        named = {kind: tuple(name for name, its in self.kinds.items() if its == kind) for kind in KINDS}
+        reader = reader_for(self.kinds, self.date_formats)
         spellings = {name: how.copy() for name, how in self.spellings.items() if self.kinds[name] not in UNUSED}
-        marks = {spellings.get(name, {}).get("decimal") for name in named["number"]}
+        marks = {spellings.get(name, {}).get("decimal") for name in reader.numbers}
         decimal = marks.pop() if len(marks) == 1 else None
         if decimal:  # said once for all
-            for name in named["number"]:
+            for name in reader.numbers:
                 del spellings[name]["decimal"]
         spellings = {name: how for name, how in spellings.items() if how}
-        dates = {name: self.date_formats[name] for name in named["date"]}
-        return ReadTable(named["number"], named["category"], dates or None, named["text"], decimal, spellings or None)
+        return reader.set_params(decimal=decimal, spellings=spellings or None)
 
 
 def infer_schema(
@@ -84,8 +87,9 @@ def _checked_overrides(table: pd.DataFrame, overrides: Mapping[Hashable, str] | 
     for name, kind in overrides.items():
         if name not in table.columns:
             raise ValueError(f"column_kinds names {name!r}, which is not in X.{did_you_mean(name, table.columns)}")
-        if kind not in KINDS + LEFT_OUT:
-            raise ValueError(f"column_kinds[{name!r}] is {kind!r}, not one of {KINDS}.{did_you_mean(kind, KINDS)}")
+        if kind not in _KIND_NAMES + LEFT_OUT:
+            hint = did_you_mean(kind, _KIND_NAMES)
+            raise ValueError(f"column_kinds[{name!r}] is {kind!r}, not one of {_KIND_NAMES}.{hint}")
     return dict(overrides)
 
 

@@ -103,7 +103,7 @@ def _model_sections(pipeline: Pipeline, summary: Summary, definitions: Definitio
     inner = inner_pipeline(pipeline)
     columns = []
     for kind, names in columns_by_kind(inner[0]).items():
-        shown_as = names if kind == "dates" else list(names)
+        shown_as = names if isinstance(names, dict) else list(names)
         columns += printer.assign(kind.upper() + suffix, names, shown_as).lines()
     build = [f"def build_pipeline{suffix}():"]
     model = inner[-1].estimator if isinstance(inner[-1], Thresholded) else inner[-1]

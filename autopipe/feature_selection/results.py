@@ -17,7 +17,7 @@ from autopipe.inspection.parts import inner_pipeline
 from autopipe.space.masks import positions
 from autopipe.steps import ColumnMask, ReadAsGiven, ReadTable, TableEncoder
 from autopipe.steps.frames import column_index
-from autopipe.steps.reading import Reader
+from autopipe.steps.reading import NUMBER, Reader
 
 Population = list[Candidate[Subset]]
 
@@ -66,7 +66,7 @@ def _behind_transform(pipeline: Pipeline, columns: list[Hashable], are_plain_num
     reader, *between, model = (step for _, step in pipeline.steps)
     if not isinstance(reader, Reader):
         return model
-    reads_only_numbers = isinstance(reader, ReadTable) and not (reader.categories or reader.dates or reader.texts)
+    reads_only_numbers = isinstance(reader, ReadTable) and set(reader.columns_by_kind()) <= {NUMBER}
     if are_plain_numbers and reads_only_numbers and all(map(_changes_nothing, between)):
         return model
     return with_steps(pipeline, [("read", reader.expecting(columns)), *pipeline.steps[1:]])

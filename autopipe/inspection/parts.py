@@ -6,7 +6,7 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from autopipe.steps import InTimeOrder, RowSample
-from autopipe.steps.reading import Reader
+from autopipe.steps.reading import ReadAsGiven, ReadTable
 
 
 def inner_pipeline(pipeline: Pipeline, *, fitted: bool = False) -> Pipeline:
@@ -24,5 +24,6 @@ def reader_of(pipeline: Pipeline) -> BaseEstimator:
 
 def columns_by_kind(reader: BaseEstimator) -> dict[str, Collection[Hashable]]:
     """Give those of a reader's parameters that name columns, unless they are empty."""
-    kinds = ("numbers", "categories", "dates", "texts", "columns") if isinstance(reader, Reader) else ()
-    return {kind: names for kind in kinds if (names := getattr(reader, kind, None))}
+    if isinstance(reader, ReadTable):
+        return {kind.parameter: names for kind, names in reader.columns_by_kind().items()}
+    return {"columns": reader.columns} if isinstance(reader, ReadAsGiven) and reader.columns else {}

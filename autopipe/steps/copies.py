@@ -1,4 +1,7 @@
-"""Find rows that are copies of each other, as oversampling or a bad join leaves them."""
+"""Find rows that are copies of each other, as oversampling or a bad join leaves them.
+
+It only asks which cells are equal, so it takes any kind of column.
+"""
 
 import numpy as np
 import pandas as pd
@@ -61,7 +64,7 @@ def _without_row_labels(table: pd.DataFrame) -> pd.DataFrame:
     is_whole = ~(first_rows > np.floor(first_rows)).any(axis=0)
     is_distinct = np.diff(np.sort(first_rows, axis=0), axis=0).all(axis=0)
     columns = {position: table.iloc[:, position] for position in np.flatnonzero(is_whole & is_distinct)}
-    columns = {i: column for i, column in columns.items() if column.dtype.kind != "M"}
+    columns = {i: column for i, column in columns.items() if column.dtype.kind in "biufmOSU"}
     labels = [i for i, column in columns.items() if len(distinct_cells(column)[1]) == len(table)]
     return table.iloc[:, np.delete(np.arange(table.shape[1]), labels)] if labels else table
 

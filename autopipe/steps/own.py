@@ -12,7 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 from autopipe.steps.base import Matrix, RowValues, Wrapper, fit_params, fit_rows, with_input_of
 from autopipe.steps.frames import as_frame
 from autopipe.steps.names import Names
-from autopipe.steps.reading import ReadSparse, ReadTable
+from autopipe.steps.read_dates import ISO
+from autopipe.steps.reading import CATEGORY, DATE, NUMBER, ReadSparse, reader_for
+
+# How a preprocessor's output is read, by `dtype.kind`. It is not searched for any other kind of column.
+_OUTPUT_KINDS = dict.fromkeys("biufm", NUMBER.name) | dict.fromkeys("OSU", CATEGORY.name) | {"M": DATE.name}
 
 
 class Preprocessed(TransformerMixin, BaseEstimator):
@@ -45,11 +49,8 @@ class Preprocessed(TransformerMixin, BaseEstimator):
         if self.sparse:
             self.reader_ = ReadSparse()
         else:
-            kinds = [dtype.kind for dtype in as_frame(output).dtypes]
-            numbers = [i for i, kind in enumerate(kinds) if kind in "biufm"]
-            categories = [i for i, kind in enumerate(kinds) if kind in "OSU"]
-            dates = [i for i, kind in enumerate(kinds) if kind == "M"]
-            self.reader_ = ReadTable(numbers, categories, dict.fromkeys(dates, "ISO8601"))
+            kinds = {i: _OUTPUT_KINDS.get(dtype.kind, "ignore") for i, dtype in enumerate(as_frame(output).dtypes)}
+            self.reader_ = reader_for(kinds, dict.fromkeys(kinds, ISO))
         return self.reader_.fit_transform(output)
 
     def transform(self, X: Matrix) -> Matrix:

@@ -1,14 +1,24 @@
-"""Steps that take the user's table as it comes. They never see the target."""
+"""The kinds of column, and the steps that take the user's table as it comes. They never see the target.
+
+`KINDS` is the only list of the kinds. To add one:
+
+1. Here, give it an entry in `KINDS`, which reads it as a dtype that no other kind has, and a parameter of `ReadTable`.
+2. Detect it in `_describe` of `data/schema.py`.
+3. Give it a step in `TableEncoder._all_parts`.
+
+The search, the selector, the report and the export follow from the entry.
+"""
 
 import warnings
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from copy import copy
 from types import MappingProxyType
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from pandas.api.extensions import ExtensionDtype
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_array
@@ -24,6 +34,60 @@ from autopipe.steps.read_strings import Levels, count_levels, read_category, rea
 
 _LARGEST_NUMBER = 3e38  # that float32 holds
 _TELLING_ROWS = 10  # in a smaller batch, a column may be missing by chance
+
+
+class Kind(NamedTuple):
+    """Describes a kind of column. Once a column is read, its dtype tells its kind."""
+
+    name: str  # in `column_kinds`
+    parameter: str  # of `ReadTable`, which lists the columns
+    dtype_kinds: str  # the values of `dtype.kind` that mean it
+    width: int  # about how many features a column becomes
+    read: Callable[["ReadTable", pd.Series], tuple[ArrayLike, np.ndarray]]  # gives the values, and which are unknown
+
+
+def _as_number(reader: "ReadTable", column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    spelling = reader.spelling(column.name)
+    numbers = read_numbers(column, spelling.get("decimal", reader.decimal), spelling.get("unit"))
+    return numbers, np.isnan(numbers)
+
+
+def _as_category(reader: "ReadTable", column: pd.Series) -> tuple[pd.Categorical, np.ndarray]:
+    levels = reader.levels_.get(column.name)
+    category = read_category(column, levels)
+    return category, (category.codes < 0) | (levels is not None and levels.are_new(category))
+
+
+def _as_date(reader: "ReadTable", column: pd.Series) -> tuple[pd.Series, np.ndarray]:
+    dates = read_dates(column, (reader.dates or {})[column.name], reader.spelling(column.name).get("zone"))
+    return dates, dates.isna().to_numpy()
+
+
+def _as_text(reader: "ReadTable", column: pd.Series) -> tuple[pd.Series, np.ndarray]:
+    texts = read_text(column, reader.spelling(column.name).get("serial", 0))
+    return texts, (texts.to_numpy() == "") | (column.dtype.kind in "bfM")
+
+
+NUMBER = Kind("number", "numbers", "biuf", 1, _as_number)
+CATEGORY = Kind("category", "categories", "", 32, _as_category)  # pandas gives its dtype no letter of its own
+DATE = Kind("date", "dates", "M", 5, _as_date)
+TEXT = Kind("text", "texts", "OU", 32, _as_text)
+KINDS = (NUMBER, CATEGORY, DATE, TEXT)  # in the order of `ReadTable`'s output, which starts with the numbers
+
+
+def kind_of(dtype: np.dtype | ExtensionDtype) -> Kind | None:
+    """Tell the kind of a column that has been read. None for a dtype that no kind is read as."""
+    if isinstance(dtype, pd.CategoricalDtype):
+        return CATEGORY
+    return next((kind for kind in KINDS if dtype.kind in kind.dtype_kinds), None)
+
+
+def width_of(dtype: np.dtype | ExtensionDtype) -> int:
+    """Estimate how many features a column that has been read becomes."""
+    if isinstance(dtype, pd.CategoricalDtype):
+        return min(len(dtype.categories), CATEGORY.width)
+    kind = kind_of(dtype)
+    return kind.width if kind else 0
 
 
 class Reader(TransformerMixin, BaseEstimator):
@@ -154,13 +218,18 @@ class ReadTable(Reader):
         self.decimal = decimal
         self.spellings = spellings
 
+    def columns_by_kind(self) -> dict[Kind, Collection[Hashable]]:
+        """Give the columns of each kind that has some."""
+        given = {kind: getattr(self, kind.parameter) for kind in KINDS}
+        return {kind: names for kind, names in given.items() if names is not None and len(names)}
+
     def needed_columns(self) -> list[Hashable]:
-        return [*self.numbers, *self.categories, *(self.dates or ()), *self.texts]
+        return [name for names in self.columns_by_kind().values() for name in names]
 
     def only(self, columns: Collection[Hashable]) -> Self:
         reader = copy(self)
-        for kind in ("numbers", "categories", "texts"):
-            setattr(reader, kind, tuple(name for name in getattr(self, kind) if name in columns))
+        for kind, names in self.columns_by_kind().items():
+            setattr(reader, kind.parameter, tuple(name for name in names if name in columns))
         reader.dates = {name: form for name, form in (self.dates or {}).items() if name in columns} or None
         reader.spellings = {name: how for name, how in (self.spellings or {}).items() if name in columns} or None
         reader.levels_ = {name: levels for name, levels in self.levels_.items() if name in columns}
@@ -210,8 +279,9 @@ class ReadTable(Reader):
         """Give the table, and for each column the share of its values that are missing or unknown."""
         numbers = self._read_numbers(cells.iloc[:, : len(self.numbers)])
         others, unknown = {}, []
-        for position in range(len(self.numbers), cells.shape[1]):
-            others[position], is_unknown = self._read_other(without_arrow_type(cells.iloc[:, position]))
+        kinds = [kind for kind, names in self.columns_by_kind().items() if kind is not NUMBER for _ in names]
+        for position, kind in enumerate(kinds, len(self.numbers)):
+            others[position], is_unknown = kind.read(self, without_arrow_type(cells.iloc[:, position]))
             unknown.append(is_unknown.sum())
         table = pd.DataFrame(numbers, copy=False)
         if others:
@@ -220,30 +290,17 @@ class ReadTable(Reader):
         return table.set_axis(column_index(cells.columns), axis=1), shares
 
     def _read_numbers(self, cells: pd.DataFrame) -> np.ndarray:
-        is_typed = np.array([dtype.kind in "biuf" for dtype in cells.dtypes], dtype=bool)
+        """Read the numbers as one block, since there may be thousands of columns."""
+        is_typed = np.array([dtype.kind in NUMBER.dtype_kinds for dtype in cells.dtypes], dtype=bool)
         if is_typed.all():
             values = cells.to_numpy(dtype=float, na_value=np.nan, copy=True)
         else:
             values = np.empty(cells.shape, order="F")
             values[:, is_typed] = cells.loc[:, is_typed].to_numpy(dtype=float, na_value=np.nan)
         for position in np.flatnonzero(~is_typed):
-            column = without_arrow_type(cells.iloc[:, position])
-            spelling = self.spelling(column.name)
-            values[:, position] = read_numbers(column, spelling.get("decimal", self.decimal), spelling.get("unit"))
+            values[:, position], _ = NUMBER.read(self, without_arrow_type(cells.iloc[:, position]))
         values[(values > _LARGEST_NUMBER) | (values < -_LARGEST_NUMBER)] = np.nan
         return values
-
-    def _read_other(self, column: pd.Series) -> tuple[pd.Series | pd.Categorical, np.ndarray]:
-        name, spelling = column.name, self.spelling(column.name)
-        if self.dates and name in self.dates:
-            dates = read_dates(column, self.dates[name], spelling.get("zone"))
-            return dates, dates.isna().to_numpy()
-        if name in self.texts:
-            texts = read_text(column, spelling.get("serial", 0))
-            return texts, (texts.to_numpy() == "") | (column.dtype.kind in "bfM")
-        levels = self.levels_.get(name)
-        category = read_category(column, levels)
-        return category, (category.codes < 0) | (levels is not None and levels.are_new(category))
 
     def _is_telling(self, column: pd.Series) -> bool:
         """Tell whether a column can show a change. In a few rows, only a word in place of a number or a date can."""
@@ -251,6 +308,13 @@ class ReadTable(Reader):
             return True
         has_word = any(isinstance(cell, str) and cell.strip() not in MISSING_MARKERS for cell in column)
         return has_word and column.name not in self.levels_
+
+
+def reader_for(kinds: Mapping[Hashable, str], date_formats: Mapping[Hashable, str]) -> ReadTable:
+    """Make a reader from each column's kind, by its name. A column whose kind is not in `KINDS` is left out."""
+    columns = {kind.parameter: tuple(name for name in kinds if kinds[name] == kind.name) for kind in KINDS}
+    dates = {name: date_formats[name] for name in columns.pop(DATE.parameter)}
+    return ReadTable(dates=dates or None).set_params(**columns)
 
 
 class ReadSparse(TransformerMixin, BaseEstimator):

@@ -1,4 +1,7 @@
-"""Turn the table that `ReadTable` gives into a matrix, by handing each kind of column to its own steps."""
+"""Turn the table that `ReadTable` gives into a matrix, by handing each kind of column to its own steps.
+
+The kinds are listed in `steps/reading.py`, which says how to add one. Its step goes in `_all_parts`.
+"""
 
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple, Self
@@ -20,6 +23,7 @@ from autopipe.steps.encode_dates import DateParts
 from autopipe.steps.encode_numbers import LinearSplines, NormalScores, NumberRange
 from autopipe.steps.encode_text import TextEncoder
 from autopipe.steps.names import Names, as_names, input_names
+from autopipe.steps.reading import CATEGORY, DATE, NUMBER, TEXT, kind_of
 
 
 class Part(NamedTuple):
@@ -111,11 +115,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return [part for part in self._all_parts(X) if part.columns != []]
 
     def _all_parts(self, X: pd.DataFrame) -> Iterator[Part]:
-        kinds = ["c" if isinstance(dtype, pd.CategoricalDtype) else dtype.kind for dtype in X.dtypes]
-        numbers = [i for i, kind in enumerate(kinds) if kind in "biuf"]
-        categories = [i for i, kind in enumerate(kinds) if kind == "c"]
-        dates = [i for i, kind in enumerate(kinds) if kind == "M"]
-        texts = [i for i, kind in enumerate(kinds) if kind in "OU"]
+        kinds = list(map(kind_of, X.dtypes))
+        numbers = [i for i, kind in enumerate(kinds) if kind is NUMBER]
+        categories = [i for i, kind in enumerate(kinds) if kind is CATEGORY]
+        dates = [i for i, kind in enumerate(kinds) if kind is DATE]
+        texts = [i for i, kind in enumerate(kinds) if kind is TEXT]
         names = X.columns.tolist()
         n_levels = {i: X.iloc[:, i].nunique() for i in categories}
         most_levels = 2 if self.categories == "target" else MOST_INDICATORS
