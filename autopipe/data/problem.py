@@ -24,12 +24,12 @@ from autopipe.steps.base import take
 from autopipe.steps.cells import Spelling
 from autopipe.steps.frames import Table
 from autopipe.steps.guards import counted_targets
+from autopipe.steps.reading import CATEGORY, TEXT, kind_of, width_of
 from autopipe.steps.sampling import random_rows
 
 _OWN_CODE = ("metric", "preprocessor")
 _CHECKED_ROWS = 300
 _STEPS_VERSION = 3  # raise it when a pipeline's score changes, so that stored searches score theirs again
-_FEATURES_BY_KIND = {"f": 1, "M": 5, "O": 32}  # of a number, a date and a text
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Problem:
         X = self._model_input
         if sparse.issparse(X):
             return max(1, X.nnz // X.shape[0])
-        return sum(map(_n_features, X.dtypes))
+        return sum(map(width_of, X.dtypes))
 
     @property
     def search_rows(self) -> np.ndarray:
@@ -109,12 +109,12 @@ class Problem:
     def profile(self) -> Profile:
         X, task = self._model_input, self.task
         is_sparse = sparse.issparse(X)
-        types = set() if is_sparse else {dtype.type for dtype in X.dtypes}
+        kinds = set() if is_sparse else set(map(kind_of, X.dtypes))
         meta_features = {
             "sparse": is_sparse,
             "signed": is_sparse and (X.data < 0).any(),
-            "categories": pd.CategoricalDtype.type in types,
-            "text": np.object_ in types,
+            "categories": CATEGORY in kinds,
+            "text": TEXT in kinds,
             "weights": self.weights is not None,
             "groups": self.has_own_groups,
             "ordered": are_ordered(self.folds),
@@ -232,9 +232,3 @@ class Problem:
 
     def __setstate__(self, state: State) -> None:
         vars(self).update(state | {name: cloudpickle.loads(state[name]) for name in _OWN_CODE})
-
-
-def _n_features(dtype: np.dtype | pd.CategoricalDtype) -> int:
-    if isinstance(dtype, pd.CategoricalDtype):
-        return min(len(dtype.categories), 32)
-    return _FEATURES_BY_KIND[dtype.kind]
