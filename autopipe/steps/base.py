@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn import config_context, ensemble
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import BaseEstimator, TransformerMixin, clone, is_classifier
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.feature_selection import RFE, RFECV, SelectFromModel
 from sklearn.metrics import accuracy_score, r2_score
@@ -20,7 +20,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 Matrix: TypeAlias = np.ndarray | pd.DataFrame | sparse.csr_matrix
-RowValues: TypeAlias = ArrayLike | None  # a weight or a group for each row, if there are any
+RowValues: TypeAlias = ArrayLike | None  # a weight, a group or a target for each row, if there are any
 
 # Nothing declares which of scikit-learn's meta-estimators take weights without metadata routing, so they are listed.
 _DRAW_ROWS_BY_WEIGHT = ensemble.AdaBoostRegressor, ensemble.BaggingClassifier, ensemble.BaggingRegressor
@@ -164,6 +164,14 @@ def with_input_of(tags: Tags, inner: BaseEstimator) -> Tags:
     """Make `tags` accept the input that `inner` accepts."""
     tags.input_tags = get_tags(inner).input_tags
     return tags
+
+
+class FitByTransforming(TransformerMixin, BaseEstimator):
+    """Fits through `fit_transform`, which a subclass defines."""
+
+    def fit(self, X: Matrix, y: RowValues = None, sample_weight: RowValues = None, groups: RowValues = None) -> Self:
+        self.fit_transform(X, y, sample_weight, groups)
+        return self
 
 
 class Model(BaseEstimator):

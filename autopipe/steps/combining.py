@@ -1,15 +1,22 @@
 """Steps that join columns: from two branches, or from a model's predictions."""
 
-from typing import Self
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin, clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from autopipe.steps.base import Matrix, RowValues, checked_rows, fit_params, fit_rows, take, with_input_of
+from autopipe.steps.base import (
+    FitByTransforming,
+    Matrix,
+    RowValues,
+    checked_rows,
+    fit_params,
+    fit_rows,
+    take,
+    with_input_of,
+)
 from autopipe.steps.names import Names, as_names, input_names
 from autopipe.steps.splitting import inner_splits
 
@@ -19,7 +26,7 @@ def join_columns(blocks: list[Matrix]) -> Matrix:
     return sparse.hstack(blocks, format="csr") if any(map(sparse.issparse, blocks)) else np.hstack(blocks)
 
 
-class CombineDFs(TransformerMixin, BaseEstimator):
+class CombineDFs(FitByTransforming):
     """Join the columns of two branches.
 
     Unlike `FeatureUnion`, it gives each branch the weights and groups that it takes without metadata routing.
@@ -33,10 +40,6 @@ class CombineDFs(TransformerMixin, BaseEstimator):
     def __init__(self, left: BaseEstimator, right: BaseEstimator) -> None:
         self.left = left
         self.right = right
-
-    def fit(self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None) -> Self:
-        self.fit_transform(X, y, sample_weight, groups)
-        return self
 
     def fit_transform(
         self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None
@@ -64,7 +67,7 @@ class CombineDFs(TransformerMixin, BaseEstimator):
         return tags
 
 
-class Stacked(TransformerMixin, BaseEstimator):
+class Stacked(FitByTransforming):
     """Add a model's standardized predictions as columns. The training rows get out-of-fold ones.
 
     Parameters
@@ -78,10 +81,6 @@ class Stacked(TransformerMixin, BaseEstimator):
     def __init__(self, estimator: BaseEstimator, ordered: bool = False) -> None:
         self.estimator = estimator
         self.ordered = ordered
-
-    def fit(self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None) -> Self:
-        self.fit_transform(X, y, sample_weight, groups)
-        return self
 
     def fit_transform(
         self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None

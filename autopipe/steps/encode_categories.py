@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from autopipe.steps.base import RowValues, main_target_columns
+from autopipe.steps.base import FitByTransforming, RowValues, main_target_columns
 from autopipe.steps.names import Names, as_names, input_names
 from autopipe.steps.splitting import inner_splits
 
@@ -76,7 +76,7 @@ class LevelIndicators(LevelEncoder):
         return as_names(f"{name}={level}" for name, levels in pairs for level in levels)
 
 
-class TargetMeans(LevelEncoder):
+class TargetMeans(FitByTransforming, LevelEncoder):
     """Give each level the mean of its rows' standardized target, shrunk to zero. Training rows get it out of fold.
 
     A new level gets the mean of the levels that had a single row, since each of those is new out of fold.
@@ -93,18 +93,13 @@ class TargetMeans(LevelEncoder):
         self.classify = classify
         self.ordered = ordered
 
-    def fit(self, X: pd.DataFrame, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None) -> Self:
-        self.fit_transform(X, y, sample_weight, groups)
-        return self
-
     def fit_transform(
         self, X: pd.DataFrame, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None
     ) -> np.ndarray:
         self._fit_levels(X)
         Y = main_target_columns(y, self.classify)
-        weights = (
-            np.ones(len(Y)) if sample_weight is None else np.asarray(sample_weight) / np.asarray(sample_weight).mean()
-        )
+        weights = np.ones(len(Y)) if sample_weight is None else np.asarray(sample_weight)
+        weights = weights / weights.mean()
         columns = [(codes, len(levels)) for codes, levels in zip(self._codes(X), self.levels_, strict=True)]
         self.means_ = [_level_means(codes, n_levels, Y, weights) for codes, n_levels in columns]
 

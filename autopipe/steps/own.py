@@ -5,11 +5,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from autopipe.steps.base import Matrix, RowValues, Wrapper, fit_params, fit_rows, with_input_of
+from autopipe.steps.base import FitByTransforming, Matrix, RowValues, Wrapper, fit_params, fit_rows, with_input_of
 from autopipe.steps.frames import as_frame
 from autopipe.steps.names import Names
 from autopipe.steps.read_dates import ISO
@@ -19,7 +19,7 @@ from autopipe.steps.reading import CATEGORY, DATE, NUMBER, ReadSparse, reader_fo
 _OUTPUT_KINDS = dict.fromkeys("biufm", NUMBER.name) | dict.fromkeys("OSU", CATEGORY.name) | {"M": DATE.name}
 
 
-class Preprocessed(TransformerMixin, BaseEstimator):
+class Preprocessed(FitByTransforming):
     """Fit the user's transformer, and read its output as numbers, dates and categories by their types.
 
     Parameters
@@ -33,12 +33,6 @@ class Preprocessed(TransformerMixin, BaseEstimator):
     def __init__(self, transformer: BaseEstimator, sparse: bool = False) -> None:
         self.transformer = transformer
         self.sparse = sparse
-
-    def fit(
-        self, X: Matrix, y: ArrayLike | None = None, sample_weight: RowValues = None, groups: RowValues = None
-    ) -> Self:
-        self.fit_transform(X, y, sample_weight, groups)
-        return self
 
     def fit_transform(
         self, X: Matrix, y: ArrayLike | None = None, sample_weight: RowValues = None, groups: RowValues = None

@@ -4,20 +4,20 @@ The kinds are listed in `steps/reading.py`, which says how to add one. Its step 
 """
 
 from collections.abc import Hashable, Iterator, Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn import config_context
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator
 from sklearn.impute import MissingIndicator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from autopipe.steps.base import Matrix, RowValues, checked_rows, fit_params
+from autopipe.steps.base import FitByTransforming, Matrix, RowValues, checked_rows, fit_params
 from autopipe.steps.encode_categories import MOST_INDICATORS, LevelCodes, LevelIndicators, TargetMeans
 from autopipe.steps.encode_dates import DateParts
 from autopipe.steps.encode_numbers import LinearSplines, NormalScores, NumberRange
@@ -34,7 +34,7 @@ class Part(NamedTuple):
     columns: int | list[int]
 
 
-class TableEncoder(TransformerMixin, BaseEstimator):
+class TableEncoder(FitByTransforming):
     """Encode numbers, dates, categories and text as one matrix.
 
     `ColumnTransformer(encoder.parts(X))` gives the same matrix. This class runs the parts itself, to hand
@@ -81,10 +81,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.integer_codes = integer_codes
         self.spelled = spelled
         self.trend = trend
-
-    def fit(self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None) -> Self:
-        self.fit_transform(X, y, sample_weight, groups)
-        return self
 
     def fit_transform(
         self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None
