@@ -9,11 +9,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils import gen_batches
 from sklearn.utils.metaestimators import available_if
 
+from autopipe.steps.base import Model
 from autopipe.steps.encode_numbers import MARGIN, TREND_MARGIN
 from autopipe.steps.frames import Table
 from autopipe.steps.reading import ReadTable
@@ -63,7 +63,7 @@ def guarded(
     return GuardedPipeline(steps, bounds=bounds, trend=trend and isinstance(bounds, str), sharpness=sharpness)
 
 
-class GuardedPipeline(Pipeline):
+class GuardedPipeline(Model, Pipeline):
     """Chain steps like a `Pipeline`, and keep its predictions sane on unfamiliar rows.
 
     If the first step is a `ReadTable`, a row with a new category gets its mean prediction over the known
@@ -131,10 +131,6 @@ class GuardedPipeline(Pipeline):
     @available_if(lambda self: hasattr(self[-1], "decision_function"))
     def decision_function(self, X: Table) -> np.ndarray:
         return self._scores("decision_function", X)
-
-    def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        metric = accuracy_score if is_classifier(self) else r2_score
-        return metric(y, self.predict(X), sample_weight=sample_weight)
 
     def _read(self, X: Table) -> tuple[pd.DataFrame, Pipeline]:
         """Give the table as a leading reader does, and the steps that take it."""
