@@ -183,9 +183,10 @@ class Model(BaseEstimator):
 
 
 class Wrapper(Model):
-    """Predicts with `estimator_`, the fitted copy of its `estimator`."""
+    """Fits a copy of its `estimator` as `estimator_`, and predicts with that."""
 
-    estimator: BaseEstimator
+    def __init__(self, estimator: BaseEstimator) -> None:
+        self.estimator = estimator
 
     @classmethod
     def around(cls, inner: BaseEstimator, *args: object, **params: object) -> Self:
@@ -193,6 +194,10 @@ class Wrapper(Model):
         wrapper = cls(clone(inner), *args, **params)
         wrapper.estimator_ = inner
         return wrapper
+
+    def fit(self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None) -> Self:
+        self.estimator_ = fit_rows(clone(self.estimator), X, y, sample_weight, groups)
+        return self
 
     @property
     def classes_(self) -> np.ndarray:

@@ -1,7 +1,5 @@
 """Hold the user's own preprocessor or pipeline."""
 
-from typing import Self
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -9,7 +7,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from autopipe.steps.base import FitByTransforming, Matrix, RowValues, Wrapper, fit_params, fit_rows, with_input_of
+from autopipe.steps.base import FitByTransforming, Matrix, RowValues, Wrapper, fit_params, with_input_of
 from autopipe.steps.frames import as_frame
 from autopipe.steps.names import Names
 from autopipe.steps.read_dates import ISO
@@ -82,10 +80,3 @@ class OwnPipeline(Wrapper):
     estimator : Pipeline
         The user's pipeline.
     """
-
-    def __init__(self, estimator: BaseEstimator) -> None:
-        self.estimator = estimator
-
-    def fit(self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None) -> Self:
-        self.estimator_ = fit_rows(clone(self.estimator), X, y, sample_weight, groups)
-        return self

@@ -4,11 +4,11 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from autopipe.steps.base import Matrix, RowValues, Wrapper, checked_rows, fit_rows, relative_weights
+from autopipe.steps.base import Matrix, RowValues, Wrapper, checked_rows, relative_weights
 
 
 class CodedLabels(Wrapper):
@@ -20,13 +20,9 @@ class CodedLabels(Wrapper):
         The model to fit.
     """
 
-    def __init__(self, estimator: BaseEstimator) -> None:
-        self.estimator = estimator
-
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None) -> Self:
         self.labels_, codes = np.unique(np.asarray(y), return_inverse=True)
-        self.estimator_ = fit_rows(clone(self.estimator), X, codes, sample_weight, groups)
-        return self
+        return super().fit(X, codes, sample_weight, groups)
 
     @property
     def classes_(self) -> np.ndarray:
@@ -76,8 +72,7 @@ class ScaledTarget(RegressorMixin, Wrapper):
         else:
             self.centre_, self.spread_ = y.mean(), y.std() or 1.0
         self.range_ = y.min() - self.spread_ / 4, y.max() + self.spread_ / 4
-        self.estimator_ = fit_rows(clone(self.estimator), X, (y - self.centre_) / self.spread_, sample_weight, groups)
-        return self
+        return super().fit(X, (y - self.centre_) / self.spread_, sample_weight, groups)
 
     def predict(self, X: Matrix) -> np.ndarray:
         check_is_fitted(self)
@@ -113,7 +108,7 @@ class Thresholded(Wrapper):
         self.threshold = threshold
 
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None) -> Self:
-        self.estimator_ = fit_rows(clone(self.estimator), X, y, sample_weight, groups)
+        super().fit(X, y, sample_weight, groups)
         if len(self.classes_) != 2:
             raise ValueError(f"Only binary classification is supported, but y has {len(self.classes_)} class(es).")
         return self
