@@ -5,17 +5,16 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from autopipe.steps.base import Matrix, RowValues, checked_rows, main_target_columns, take
+from autopipe.steps.encode_numbers import NumberStep
 from autopipe.steps.importance import booster_gains
 from autopipe.steps.names import Names, as_names, input_names
 from autopipe.steps.sampling import sample_rows
 
 
-class ArithmeticFeatures(TransformerMixin, BaseEstimator):
+class ArithmeticFeatures(NumberStep):
     """Add the standardized sums, differences, products and ratios that a small booster uses most.
 
     Parameters
@@ -66,8 +65,3 @@ class ArithmeticFeatures(TransformerMixin, BaseEstimator):
         with np.errstate(all="ignore"):
             values = np.reshape([operations[sign](X[:, i], X[:, j]) for i, sign, j in self.formulas_], (-1, len(X))).T
         return np.where(np.abs(values) < 3e38, values, np.nan)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
