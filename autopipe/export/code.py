@@ -17,13 +17,14 @@ from threadpoolctl import threadpool_limits
 
 from autopipe.export.definitions import Definitions
 from autopipe.export.expressions import Expression, Printer
-from autopipe.inspection.parts import columns_by_kind, inner_pipeline
+from autopipe.inspection.parts import columns_by_kind
 from autopipe.records import Summary
 from autopipe.steps import Thresholded, Vote
 from autopipe.steps.base import fit_rows, relative_weights
 from autopipe.steps.copies import find_copies, groups_with_copies
 from autopipe.steps.per_target import PerTarget, split_targets
 from autopipe.steps.read_numbers import read_numbers
+from autopipe.steps.sources import inner_pipeline
 
 STEPS_FOLLOW = "# The rest defines the steps that scikit-learn does not have."
 _DOCSTRING = '''"""A {task} pipeline found by autopipe. It runs without autopipe.

@@ -13,11 +13,11 @@ from autopipe.ensemble.assembly import with_steps
 from autopipe.ensemble.fitting import SearchResult
 from autopipe.feature_selection.evolution import MaskEvolution
 from autopipe.feature_selection.species import Subset
-from autopipe.inspection.parts import inner_pipeline
 from autopipe.space.masks import positions
 from autopipe.steps import ColumnMask, ReadAsGiven, ReadTable, TableEncoder
 from autopipe.steps.frames import column_index
 from autopipe.steps.reading import NUMBER, Reader
+from autopipe.steps.sources import inner_pipeline
 
 Population = list[Candidate[Subset]]
 

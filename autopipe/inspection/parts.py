@@ -5,16 +5,8 @@ from collections.abc import Collection, Hashable
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from autopipe.steps import InTimeOrder, RowSample
 from autopipe.steps.reading import ReadAsGiven, ReadTable
-
-
-def inner_pipeline(pipeline: Pipeline, *, fitted: bool = False) -> Pipeline:
-    """Give the pipeline that starts with the reader, from inside any wrapper that sorts or samples the rows."""
-    first = pipeline[0]
-    if not isinstance(first, InTimeOrder | RowSample):
-        return pipeline
-    return first.estimator_ if fitted else first.estimator
+from autopipe.steps.sources import inner_pipeline
 
 
 def reader_of(pipeline: Pipeline) -> BaseEstimator:

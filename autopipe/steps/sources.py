@@ -26,14 +26,17 @@ def feature_sources(pipeline: Pipeline) -> dict[str, tuple[Hashable, ...]]:
     The features are those that its model gets, or that its last transformer gives. In an ensemble, each
     name starts with its member's.
     """
-    first = _unwrapped(pipeline)[0]
+    first = inner_pipeline(pipeline, fitted=True)[0]
     columns = getattr(first, "names_", range(first.n_features_in_))
     return _features(pipeline, None, [(column,) for column in columns])
 
 
-def _unwrapped(pipeline: Pipeline) -> Pipeline:
-    """Take the pipeline out of any step that sorts or samples the rows."""
-    return _unwrapped(pipeline[0].estimator_) if isinstance(pipeline[0], InTimeOrder | RowSample) else pipeline
+def inner_pipeline(pipeline: Pipeline, *, fitted: bool = False) -> Pipeline:
+    """Give the pipeline that starts with the reader, from inside any wrappers that sort or sample the rows."""
+    first = pipeline[0]
+    if not isinstance(first, InTimeOrder | RowSample):
+        return pipeline
+    return inner_pipeline(first.estimator_ if fitted else first.estimator, fitted=fitted)
 
 
 def _features(model: BaseEstimator, names: Names, inputs: Sources) -> dict[str, tuple[Hashable, ...]]:
