@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from math import inf
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from autopipe.records import Status
 
@@ -36,24 +36,14 @@ class Finished(Generic[T_co]):
 class Pool(Protocol):
     """Runs calls of `function(shared, *arguments)`, where `shared` was given when the pool was opened."""
 
-    @property
-    def size(self) -> int:
-        """How many calls it can run at once. On a cluster that changes as workers come and go."""
-
-    @property
-    def cores_per_machine(self) -> int: ...
-
-    @property
-    def memory_limit(self) -> float:
-        """Bytes, for one call."""
+    size: int  # how many calls it can run at once; on a cluster that changes as workers come and go
+    cores_per_machine: int
+    memory_limit: float  # bytes, for one call
+    start_seconds: float  # how long a new worker takes to become ready; 0 until one has
 
     @property
     def restart_seconds(self) -> float:
         """From a time limit until the killed worker's successor is ready."""
-
-    @property
-    def start_seconds(self) -> float:
-        """How long a new worker takes to become ready; 0 until one has."""
 
     @property
     def idle(self) -> int:
@@ -145,9 +135,6 @@ class SlotPool(ABC, Generic[SlotT]):
         self._waiting: deque[Call] = deque()
         self._patience = inf
         self._ended: list[Finished[object]] = []
-
-    def __enter__(self) -> Self:
-        return self
 
     @property
     def restart_seconds(self) -> float:
