@@ -129,9 +129,8 @@ def _is_same_data(earlier: Run, run: Run, data: TrainingTable, folder: Path) -> 
 
 def _take_options(options: Namespace, earlier: Run, folder: Path) -> None:
     """Fill in the flags that were not given from the run that is resumed. A new budget replaces all of the old one."""
-    if earlier["command"] != options.command or list(map(plain, earlier["targets"])) != list(
-        map(plain, options.targets)
-    ):
+    has_same_targets = list(map(plain, earlier["targets"])) == list(map(plain, options.targets))
+    if earlier["command"] != options.command or not has_same_targets:
         targets = ", then ".join(map(repr, earlier["targets"]))
         raise ValueError(f"{folder} is a run of {earlier['command']} for {targets}. Pass another --out.")
     has_budget = any(getattr(options, name) is not None for name in _BUDGET)

@@ -12,15 +12,13 @@ import pyarrow.parquet as pq
 
 from autopipe.cli.delimited import read_delimited
 from autopipe.cli.names import plain
-from autopipe.cli.workbooks import read_workbook
+from autopipe.cli.workbooks import Rows, read_workbook
 
 MAX_FILE_BYTES = 20 * 2**30
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _HEADER_ROWS = 50  # the header is among the first so many
 _UNNAMED = "Unnamed: "
-
-Rows = Sequence[Sequence[object]]
 
 
 @dataclass(frozen=True)

@@ -43,10 +43,9 @@ class Signals:
 
     def sparse_categories(self) -> dict[Hashable, pd.Series]:
         """Give the categories that have many levels, with few rows to each."""
-        positions = [i for i, dtype in enumerate(self.table.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
         fewest = max(MOST_INDICATORS, min(self.n_rows / _ROWS_PER_LEVEL, len(self.rows) / 2))
-        columns = (self.table.iloc[:, i] for i in positions)
-        return {column.name: column for column in columns if column.nunique() > fewest}
+        categories = self.table.select_dtypes("category")
+        return {name: column for name, column in categories.items() if column.nunique() > fewest}
 
     def integer_codes(self) -> list[Hashable]:
         """List the whole numbers whose neighbouring values differ in the target as much as distant ones do."""

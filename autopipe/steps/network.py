@@ -109,11 +109,10 @@ class Network(BaseEstimator):
 
     def _loss(self, parameters: np.ndarray, X: np.ndarray, Y: np.ndarray, weights: np.ndarray) -> float:
         outputs = self._forward(X, self._layers(parameters))[0]
-        losses = (
-            -Y * log_softmax(outputs, axis=1)
-            if is_classifier(self)
-            else self._loss_gradient(outputs, Y) * (outputs - Y)
-        )
+        if is_classifier(self):
+            losses = -Y * log_softmax(outputs, axis=1)
+        else:
+            losses = self._loss_gradient(outputs, Y) * (outputs - Y)
         return (weights * losses).sum()
 
     def _loss_gradient(self, outputs: np.ndarray, Y: np.ndarray) -> np.ndarray:
