@@ -42,10 +42,10 @@ class FittedSelector(FittedSearch, Protocol):
 class FittedTargets(Protocol):
     """An `AutoPipe` that was fitted to several targets, with a search for each."""
 
+    target_names_: list[Hashable]
+
     @property
     def estimators_(self) -> Sequence[FittedSearch]: ...
-    @property
-    def target_names_(self) -> Sequence[Hashable]: ...
 
     def export(self) -> str | None: ...
 
