@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from autopipe.data.hints import Hints
 from autopipe.data.schema import infer_schema
 from autopipe.steps.frames import as_frame
+from autopipe.steps.reading import KINDS, kind_of, reader_for
 
 N = np.arange(1, 61)
 MOMENTS = pd.Series(pd.Timestamp("2020-01-05 00:05") + pd.to_timedelta(N * 5 * 1511, "min"))
@@ -312,3 +313,11 @@ def test_a_target_of_amounts_is_read_by_score_and_the_export_too(searcher, tmp_p
     X, y = beside_noise([f"{n} m²" for n in size]), [f"${n},000" for n in size + np.arange(200) % 5]
     assert searcher.fit(X, y).score(X, y) > 0.95
     assert_export_agrees(searcher, tmp_path, (X, y), X)
+
+
+def test_each_kind_is_read_as_a_dtype_that_tells_it():
+    table = pd.DataFrame({kind.name: ["20240101", "20240102"] for kind in KINDS})
+    reader = reader_for({name: name for name in table}, {"date": "%Y%m%d"})
+    assert tuple(map(kind_of, reader.fit_transform(table).dtypes)) == KINDS
+    for kind in KINDS:
+        assert reader.only([kind.name]).needed_columns() == [kind.name]
