@@ -41,7 +41,8 @@ class Preprocessed(FitByTransforming):
         if self.sparse:
             self.reader_ = ReadSparse()
         else:
-            kinds = {i: _OUTPUT_KINDS.get(dtype.kind, "ignore") for i, dtype in enumerate(as_frame(output).dtypes)}
+            dtypes = as_frame(output).dtypes
+            kinds = {name: _OUTPUT_KINDS.get(dtype.kind, "ignore") for name, dtype in dtypes.items()}
             self.reader_ = reader_for(kinds, dict.fromkeys(kinds, ISO))
         return self.reader_.fit_transform(output)
 
