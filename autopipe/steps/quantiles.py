@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.utils import Tags
 
 from autopipe.steps.base import Matrix, RowValues, Wrapper, checked_rows, fit_rows, take
 from autopipe.steps.splitting import inner_splits
@@ -37,6 +38,7 @@ class QuantileShift(RegressorMixin, Wrapper):
 
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None) -> Self:
         X, y, sample_weight = checked_rows(self, X, y, sample_weight)
+        y = y.astype(float)
         model = clone(self.estimator)
         if hasattr(model, "leave_one_out") and groups is None and not self.ordered:
             model.set_params(leave_one_out=True)
@@ -53,3 +55,8 @@ class QuantileShift(RegressorMixin, Wrapper):
 
     def predict(self, X: Matrix) -> np.ndarray:
         return super().predict(X) + self.shift_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = False
+        return tags
