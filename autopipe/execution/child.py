@@ -27,6 +27,7 @@ def set_up(parent: int) -> None:
     gc.disable()  # until the imports are done: they make many objects and no garbage
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     warnings.simplefilter("ignore")
+    sys.unraisablehook = lambda _: None  # a time limit that strikes inside a `__del__` would be printed
     disable_leak_detection()  # loky would take a growing cache for a leak
     if sys.platform == "linux":  # unlike the thread, this works while native code holds the GIL
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
