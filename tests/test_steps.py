@@ -326,3 +326,11 @@ def test_calibration_hands_groups_to_its_model():
     calibrated = model.fit(groups[:, None], labels, groups=groups).estimator_
     alone = fit_rows(clone(model.estimator), groups[:, None], labels, groups=groups)
     np.testing.assert_array_equal(calibrated[-1].dual_coef_, alone[-1].dual_coef_)
+
+
+def test_a_booster_stops_soon_on_classes_that_separate():
+    booster = LGBMClassifier(n_estimators=5000, min_child_samples=3, reg_lambda=1.0, n_jobs=1, verbose=-1)
+    table = np.r_[-100:-20, 20:100].reshape(-1, 1)
+    model = steps.EarlyStopped(booster).fit(table, table[:, 0] > 0)
+    assert model.rounds_ < 100
+    assert model.predict_proba([[50]])[0, 1] > 0.98

@@ -17,6 +17,8 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from autopipe.steps.base import Matrix, RowValues, Wrapper, checked_rows, take
 from autopipe.steps.splitting import inner_splits, stopping_parts
 
+_NEGLIGIBLE_LOG_LOSS = 0.05  # summed over the held-out rows
+
 
 class Patience:
     """Follows the held-out loss round by round, and says when to stop."""
@@ -28,13 +30,13 @@ class Patience:
         self.best_round = 1
         self.cut_short = False
 
-    def ran_out(self, this_round: int, loss: float) -> bool:
-        """Record the loss of a round, and tell whether training should stop."""
+    def ran_out(self, this_round: int, loss: float, negligible: float = 0.0) -> bool:
+        """Record the loss of a round, and tell whether training should stop. A `negligible` gain counts as none."""
         if this_round == 1:
             self.first_loss = loss
         # Without a tolerance, classes that separate would go on improving for ever. It is a share of the
         # progress, since a loss may hold any constant.
-        if loss < self.best_loss - 1e-5 * abs(self.first_loss - loss):
+        if loss < self.best_loss - max(negligible, 1e-5 * abs(self.first_loss - loss)):
             self.best_loss, self.best_round = loss, this_round
         self.cut_short = time.monotonic() > self.deadline
         return self.cut_short or this_round > 1.25 * self.best_round + self.rounds
@@ -77,9 +79,10 @@ class EarlyStopped(Wrapper):
             results = state.evaluation_result_list or []
             assert isinstance(state.model, Booster)
             trees.append(state.model.current_iteration())
-            value, higher_is_better = results[0][2:4]
+            metric, value, higher_is_better = results[0][1:4]
             loss = -value if higher_is_better else value
-            if patience.ran_out(this_round, loss) or this_round == state.end_iteration:
+            negligible = _NEGLIGIBLE_LOG_LOSS / len(test) if metric.endswith("logloss") else 0
+            if patience.ran_out(this_round, loss, negligible) or this_round == state.end_iteration:
                 raise EarlyStopException(trees[patience.best_round - 1] - 1, results)
 
         X = np.asarray(X) if isinstance(X, list) else X
