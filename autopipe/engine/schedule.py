@@ -68,13 +68,13 @@ class Schedule:
     def by_gain_per_second(self, portfolio: list[tuple[G, float]]) -> list[G]:
         """Order genomes that come with expected gains. Each one halves the gain left for the others of its family."""
         negligible = 0.001 * min(self.budget.seconds, 60)
-        rates = []
-        for genome, gain in portfolio:
-            seconds = self.costs.species.seconds(genome, self.costs.train_rows)
-            rates.append((gain / (seconds + negligible), genome))
+        seconds = [self.costs.species.seconds(genome, self.costs.train_rows) for genome, _ in portfolio]
+        rates = [gain / (cost + negligible) for (_, gain), cost in zip(portfolio, seconds, strict=True)]
+        if rates:  # no wait is negligible for the first result
+            rates[max(range(len(rates)), key=lambda i: portfolio[i][1] / (seconds[i] + 1e-9))] = inf
         earlier: Counter[str] = Counter()
         discounted = []
-        for rate, genome in sorted(rates, key=itemgetter(0), reverse=True):
+        for rate, (genome, _) in sorted(zip(rates, portfolio, strict=True), key=itemgetter(0), reverse=True):
             discounted.append((rate / 2 ** min(2, earlier[genome.family]), genome))
             earlier[genome.family] += 1
         return [genome for _, genome in sorted(discounted, key=itemgetter(0), reverse=True)]
