@@ -38,17 +38,21 @@ class NumberRange(OneToOneFeatureMixin, NumberStep):
         Whether missing values stay, in columns that had some in training. All others become the median.
     trends : sequence of int, default=()
         The positions of the columns that are times, which may go further up.
+    hold_time : bool, default=False
+        Whether those stay at their latest value in training instead.
     """
 
-    def __init__(self, keep_missing: bool = False, trends: Sequence[int] = ()) -> None:
+    def __init__(self, keep_missing: bool = False, trends: Sequence[int] = (), hold_time: bool = False) -> None:
         self.keep_missing = keep_missing
         self.trends = trends
+        self.hold_time = hold_time
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         X = self._floats(X, reset=True)
         self.has_missing_ = np.isnan(X).any(axis=0)
         low, self.median_, high = percentiles(X)[[0, 50, 100]]
-        upper_margins = np.where(np.isin(np.arange(X.shape[1]), self.trends), TREND_MARGIN, MARGIN)
+        is_time = np.isin(np.arange(X.shape[1]), self.trends)
+        upper_margins = np.where(is_time, 0 if self.hold_time else TREND_MARGIN, MARGIN)
         self.low_ = low - MARGIN * (high - low)
         self.high_ = high + upper_margins * (high - low)
         return self

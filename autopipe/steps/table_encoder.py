@@ -56,6 +56,8 @@ class TableEncoder(FitByTransforming):
         The numbers that also get target means, and the categories that are also read by their letters.
     trend : column name, default=None
         The number that is time.
+    hold_time : bool, default=False
+        Whether that number and each date's day count stay at their latest value in training.
     """
 
     def __init__(
@@ -70,6 +72,7 @@ class TableEncoder(FitByTransforming):
         integer_codes: Sequence[Hashable] = (),
         spelled: Sequence[Hashable] = (),
         trend: Hashable = None,
+        hold_time: bool = False,
     ) -> None:
         self.numbers = numbers
         self.categories = categories
@@ -81,6 +84,7 @@ class TableEncoder(FitByTransforming):
         self.integer_codes = integer_codes
         self.spelled = spelled
         self.trend = trend
+        self.hold_time = hold_time
 
     def fit_transform(
         self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None
@@ -143,7 +147,7 @@ class TableEncoder(FitByTransforming):
 
     def _scaled(self, *first: BaseEstimator, trends: Sequence[int] = ()) -> BaseEstimator:
         """Follow the steps that make numbers with those that bound and scale them."""
-        steps = [*first, NumberRange(self.keep_missing, trends)]
+        steps = [*first, NumberRange(self.keep_missing, trends, self.hold_time)]
         # NumberRange hands on a copy, so the scalers may work in place.
         scaler = {
             "raw": StandardScaler(with_mean=False, with_std=False),
