@@ -69,6 +69,7 @@ ESTIMATORS = [
     steps.ReadAsGiven([0]),
     steps.ReadSparse(),
     steps.ReadTable([0]),
+    steps.RecencyWeighted(Ridge()),
     steps.RowSample(Ridge()),
     steps.QuantileShift(Ridge()),
     steps.ScaledTarget(Ridge()),
@@ -87,6 +88,7 @@ ESTIMATORS = [
 def test_every_step_is_checked():
     """The checks have no text, dates or categories to give."""
     unchecked = {"TextEncoder", "DateParts", "LevelCodes", "LevelIndicators", "TargetMeans", "feature_sources"}
+    unchecked |= {"Forecaster", "SparseRidge"}  # they take the table as it is read
     unchecked.add("PerTarget")  # nor a y of as many columns as it has models
     assert set(steps.__all__) - unchecked <= {type(estimator).__name__ for estimator in ESTIMATORS}
 

@@ -12,6 +12,7 @@ from autopipe.steps.encode_categories import LevelCodes, LevelIndicators, Target
 from autopipe.steps.encode_dates import DateParts
 from autopipe.steps.encode_numbers import LinearSplines, NormalScores, NumberRange
 from autopipe.steps.encode_text import TextEncoder
+from autopipe.steps.forecasting import Forecaster, RecencyWeighted
 from autopipe.steps.guards import GuardedPipeline
 from autopipe.steps.importance import ImportanceWeights
 from autopipe.steps.kernels import KernelMetric, KernelRegressor
@@ -23,6 +24,7 @@ from autopipe.steps.quantiles import QuantileShift
 from autopipe.steps.reading import ColumnMask, ReadAsGiven, ReadSparse, ReadTable
 from autopipe.steps.sampling import RowSample
 from autopipe.steps.sources import feature_sources
+from autopipe.steps.sparse_linear import SparseRidge
 from autopipe.steps.stopping import EarlyStopped
 from autopipe.steps.table_encoder import TableEncoder
 from autopipe.steps.targets import CodedLabels, ScaledTarget, Thresholded
@@ -39,6 +41,7 @@ __all__ = [
     "DateParts",
     "EarlyStopped",
     "FeatureSetSelector",
+    "Forecaster",
     "GuardedPipeline",
     "ImportanceWeights",
     "InTimeOrder",
@@ -59,8 +62,10 @@ __all__ = [
     "ReadAsGiven",
     "ReadSparse",
     "ReadTable",
+    "RecencyWeighted",
     "RowSample",
     "ScaledTarget",
+    "SparseRidge",
     "Stacked",
     "TableEncoder",
     "TargetMeans",

@@ -74,8 +74,12 @@ class TextEncoder(TransformerMixin, BaseEstimator):
         self.tfidf_ = [TfidfTransformer(sublinear_tf=True).fit(block) for block in kept]
         return self._weighted(counts)
 
+    def terms(self, X: Iterable[str]) -> list[sparse.csr_matrix]:
+        """Give those TF-IDF matrices for other texts."""
+        return self._weighted(self._counts(*_distinct_strings(X)))
+
     def transform(self, X: Iterable[str]) -> np.ndarray:
-        blocks = self._weighted(self._counts(*_distinct_strings(X)))
+        blocks = self.terms(X)
         return np.hstack([self._predictions(sparse.hstack(blocks, format="csr"), self.effects_), self._topics(blocks)])
 
     def get_feature_names_out(self, input_features: Names = None) -> np.ndarray:
