@@ -84,6 +84,10 @@ class BaseSearch(SearchParameters, RenamedAttributes, BaseEstimator):
         The final model, which takes the raw table.
     target_bounds_ : (float, float) or None
         The lowest and highest prediction of a regression.
+    horizon_ : float or None
+        With a time column: how far ahead the folds looked, in its units or in days.
+    entities_ : list
+        The columns that were taken to tell whose row it is, such as a shop's or a patient's.
     optimistic_score_, constant_score_ : float
         The final model's mean score on the folds, which the search chose by, and that
         of the baseline, which ignores X.
@@ -272,6 +276,16 @@ class BaseSearch(SearchParameters, RenamedAttributes, BaseEstimator):
     def target_bounds_(self) -> tuple[float, float] | None:
         """The lowest and highest prediction that a regression gives. None for classes, or if they are switched off."""
         return self._summary.target_range
+
+    @property
+    def horizon_(self) -> float | None:
+        """How far ahead the folds looked, in the time column's units or in days. None without a time column."""
+        return self._summary.timeline.horizon if self._summary.timeline else None
+
+    @property
+    def entities_(self) -> list[Hashable]:
+        """The columns that were taken to tell whose row it is, in a regression with a time column."""
+        return list(self._summary.timeline.entities) if self._summary.timeline else []
 
     def _fit(self, training: "Training", params: Self, budget: Budget, warm: "WarmWorkers | None" = None) -> None:
         """Open the checkpoint, search for one target's model, and store the result."""

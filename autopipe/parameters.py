@@ -4,6 +4,7 @@ import inspect
 import os
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from numbers import Integral
 from typing import Self, TextIO, TypeAlias, TypeVar
 
@@ -54,6 +55,10 @@ class SearchParameters:
     time_column : column name or None, default=None
         A column of dates or numbers. Every split, sample and holdout then follows
         it, whatever the order of the rows.
+    horizon : number, duration or None, default=None
+        How far past the last row you will predict: in the time column's units, or for
+        dates such as "30 days". Folds look that far ahead. None is the time that the
+        latest 30% of the rows span.
     column_kinds : dict or None, default=None
         Overrides what a column is taken for: `{column: kind}`, with "number",
         "category", "date", "text" or "ignore".
@@ -96,6 +101,7 @@ class SearchParameters:
     cv: Folds = None
     holdout: float | None = None
     time_column: Hashable = None
+    horizon: float | str | timedelta | None = None
     column_kinds: Mapping[Hashable, str] | None = None
     spelling: Mapping[str, str | bool] | None = None
     target_bounds: str | tuple[float | None, float | None] | None = "auto"

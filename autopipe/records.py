@@ -32,6 +32,9 @@ FACTS = {
     "signed": "X is sparse and holds negative numbers",
     "categories": "X has a category column",
     "text": "X has a text column",
+    "levels": "X has a category, text or date column, or models get a time column",
+    "many_levels": "X has a text column, or a category with over 100 levels",
+    "time": "models get a time column",
     "weights": "sample_weight is given",
     "groups": "groups are given",
     "ordered": "every fold trains on earlier rows than it validates",
@@ -70,6 +73,20 @@ class Objective:
     shift_to: float | None = None  # the quantile to which a model of the mean is shifted
     scales: tuple[str, ...] = ()  # of the target
     relative: tuple[bool, ...] = ()  # whether rows are weighed by one over their target
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """What models may know of time. A step gets each field that it has a parameter for."""
+
+    time_column: Hashable  # None if models do not get it
+    horizon: float
+    in_days: bool  # or else the horizon is in the column's own units
+    entities: tuple[Hashable, ...] = ()  # the columns that together tell whose row it is
+
+    def __str__(self) -> str:
+        followed = f" Entities: {', '.join(map(repr, self.entities))}." if self.entities else ""
+        return f"The horizon is {self.horizon:,.6g}{' days' if self.in_days else ''}.{followed}"
 
 
 class Stage(NamedTuple):
@@ -165,6 +182,7 @@ class Summary(RenamedAttributes):
     bounds: "Bounds" = None  # with `trend`, the parameters of a GuardedPipeline
     trend: bool = False
     target_range: tuple[float, float] | None = None  # that those give
+    timeline: Timeline | None = None
     copied_rows: int = 0
     copies_reader: "BaseEstimator | None" = None  # of the columns by which copies were told
     score: float = -np.inf

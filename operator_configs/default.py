@@ -57,6 +57,10 @@ def _portfolio(role: str, linear: Config) -> list[Config]:
         {"SelectKBest": {"k": 30}, network: brisk, "@gain": 3},
         {"SelectKBest": {"k": 100}, f"ExtraTrees{role}": {}, "@gain": 4},
         {"SelectKBest": {"k": 1000}, **laplace, "@gain": 2},
+        {"SparseRidge": {}, "@gain": 1},
+        {"SparseRidge": {"alpha": 10.0, "pairs": 0.4}, "@gain": 8, "@only_if": ["many_levels"]},
+        {"SparseRidge": {"alpha": 1.0}, "@gain": 8, "@only_if": ["many_levels"]},
+        {booster: {"RecencyWeighted__half_life": 0.25}, "@gain": 8, "@only_if": ["ordered"], **_NOT_WIDE},
         {"PLSRegression": {}, "@gain": 0.2, "@columns": (30, inf)},
     ]
 
@@ -72,6 +76,7 @@ CLASSIFIER["@starts"] = [
 ]
 
 _OWN_OBJECTIVE = {"@only_if": ["own_objective"]}
+_TIME = {"@only_if": ["time"]}
 _LOG_TARGET = {"ScaledTarget__scale": "log"}
 REGRESSOR: Config = REGRESSORS | FOR_REGRESSION
 REGRESSOR["@starts"] = [
@@ -88,6 +93,13 @@ REGRESSOR["@starts"] = [
         **_NOT_WIDE,
     },
     {"LGBMRegressor": {"objective": "tweedie"}, "@gain": 4, "@only_if": ["positive_target"]},
+    {"SparseRidge": {"rounds": 120}, "@gain": 8, "@only_if": ["many_levels"]},
+    {"SparseRidge": {"alpha": 1.0}, "@gain": 30, **_TIME},
+    {"SparseRidge": {"alpha": 1.0, **_LOG_TARGET}, "@gain": 30, **_TIME},
+    {"SparseRidge": {"alpha": 1.0, "half_life": 0.1, "trend": 0.0}, "@gain": 30, **_TIME},
+    {"Forecaster": {}, "@gain": 30, **_TIME},
+    {"Forecaster": _LOG_TARGET, "@gain": 20, **_TIME},
+    {"Forecaster": {"rounds": 0, "alpha": 0.03, **_LOG_TARGET}, "@gain": 10, **_TIME},
     # Each is the same as one above, unless the metric's objective offers that option.
     {"LGBMRegressor": {"objective": "l2"}, "@gain": 8, **_OWN_OBJECTIVE},
     {"LGBMRegressor": _LOG_TARGET, "@gain": 6, **_OWN_OBJECTIVE},

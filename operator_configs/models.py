@@ -8,6 +8,7 @@ An entry maps each parameter to its values. Keys that start with @ are metadata:
 @columns    The widths of table that it suits.
 @wrappers   Classes that take it as their `estimator`, innermost first.
 @objective  How a regressor follows the metric. Without it, the model minimizes its own loss under every metric.
+@needs      The meta-feature without which it is left out. A wrapper may have one too.
 @only_if    {parameter: meta-feature}: without that meta-feature, the parameter stays at its start.
 """
 
@@ -32,6 +33,8 @@ _SCALED_TARGET = {
 # Trees and PLS lose the digits of a target that is far from zero, or tiny.
 _STANDARDIZED: Config = {"@wrappers": {"autopipe.steps.ScaledTarget": {}}, "@objective": "mean"}
 
+_RECENCY = {"autopipe.steps.RecencyWeighted": {"half_life": [None, 0.5, 0.25, 0.1], "@needs": "ordered"}}
+
 _BOOSTER = {
     "learning_rate": {"log": [0.01, 0.3], "start": 0.08},
     "num_leaves": {"log": [2, 256], "start": 16},
@@ -46,7 +49,7 @@ _BOOSTER = {
     "force_col_wise": True,  # LightGBM would choose by a timing test, and the two ways round differently
     "deterministic": True,
     "verbose": -1,
-    "@wrappers": {"autopipe.steps.EarlyStopped": {}},
+    "@wrappers": {"autopipe.steps.EarlyStopped": {}, **_RECENCY},
     "@family": "booster",
     "@cost": (0.05, 0.9, 0.85, 0.9),
     "@weight": 2,
@@ -99,6 +102,28 @@ _PLS = {
     "@weight": 0.3,
 }
 _TREE = {"max_depth": {"log": [1, 16], "start": 6}, "min_samples_leaf": {"log": [1, 50], "start": 5}, "@family": "tree"}
+_SPARSE_RIDGE = {
+    "alpha": {"log": [0.03, 300.0], "start": 3.0},
+    "pairs": {"choice": [0.0, 0.2, 0.4, 0.8], "start": 0.0},
+    "trend": {"choice": [0.0, 0.3, 1.0, 6.0], "start": 6.0},
+    "entity_trend": {"choice": [0.0, 0.5, 1.5, 3.0], "start": 0.0},
+    "half_life": {"choice": [0.03, 0.1, 0.3, 1.0, None], "start": 0.3},
+    "@needs": "levels",
+    "@family": "sparse",
+    "@cost": (0.01, 1, 0.5, 0.8),
+    "@weight": 1.5,
+}
+_WITH_TIME = dict.fromkeys(["trend", "entity_trend", "half_life"], "time")
+_FORECASTER = {
+    "half_life": {"choice": [0.1, 0.3, 1.0, None], "start": 0.3},
+    "alpha": {"log": [1e-4, 1.0], "start": 0.01},
+    "rounds": {"choice": [0, 15, 30, 60, 120, 250], "start": 60},
+    "num_leaves": {"log": [2, 64], "start": 15},
+    "@needs": "time",
+    "@family": "history",
+    "@cost": (0.04, 0.8, 0.5, 0),
+    "@weight": 2,
+}
 _LINEAR = {"@family": "linear", "@cost": (0.003, 1, 1, 0.7)}
 
 CLASSIFIERS: Config = {
@@ -113,6 +138,7 @@ CLASSIFIERS: Config = {
     "sklearn.ensemble.ExtraTreesClassifier": _FOREST | _BALANCING | {"@cost": (0.12, 1, 0.6, 0.2)},
     "autopipe.steps.NetworkClassifier": _NETWORK,
     "autopipe.steps.KernelRegressor": _KERNEL_RIDGE | _CALIBRATED | {"leave_one_out": True},
+    "autopipe.steps.SparseRidge": _SPARSE_RIDGE | _CALIBRATED | {"@only_if": _WITH_TIME},
     "sklearn.svm.SVC": _SUPPORT_VECTORS | _CALIBRATED,
     "sklearn.neighbors.KNeighborsClassifier": _NEIGHBOURS,
     "sklearn.discriminant_analysis.LinearDiscriminantAnalysis": {
@@ -153,12 +179,16 @@ REGRESSORS: Config = {
     },
     "lightgbm.LGBMRegressor": _BOOSTER
     | {"objective": {"choice": ["l2", "tweedie"], "start": "l2"}, "@only_if": {"objective": "positive_target"}}
-    | {"@wrappers": {"autopipe.steps.EarlyStopped": {}, "autopipe.steps.ScaledTarget": {}}}
+    | {"@wrappers": {"autopipe.steps.EarlyStopped": {}, **_RECENCY, "autopipe.steps.ScaledTarget": {}}}
     | {"@objective": "lightgbm"},
     "sklearn.ensemble.RandomForestRegressor": _FOREST | _STANDARDIZED | {"@cost": (0.3, 1.15, 0.8, 0)},
     "sklearn.ensemble.ExtraTreesRegressor": _FOREST | _STANDARDIZED | {"@cost": (0.15, 1.05, 0.7, 0)},
     "autopipe.steps.NetworkRegressor": _NETWORK | _SCALED_TARGET | {"@objective": "quantile"},
     "autopipe.steps.KernelRegressor": _KERNEL_RIDGE | _SCALED_TARGET,
+    "autopipe.steps.SparseRidge": _SPARSE_RIDGE
+    | _SCALED_TARGET
+    | {"rounds": [0, 40, 120], "@only_if": {"ScaledTarget__scale": "positive_target", **_WITH_TIME}},
+    "autopipe.steps.Forecaster": _FORECASTER | _SCALED_TARGET,
     "sklearn.svm.SVR": _SUPPORT_VECTORS | _SCALED_TARGET | {"epsilon": {"log": [0.005, 0.5], "start": 0.1}},
     "sklearn.neighbors.KNeighborsRegressor": _NEIGHBOURS | {"@objective": "mean"},
     "sklearn.cross_decomposition.PLSRegression": _PLS | _STANDARDIZED,

@@ -13,7 +13,7 @@ from operator_configs.models import CLASSIFIERS, REGRESSORS, only
 # The fast tier, `pytest -m fast`: the modules that start few processes or none.
 FAST = {
     *("evaluation", "masks", "problem", "runner", "files", "gram", "sheets", "search", "steps", "run_folder"),
-    *("feature_names", "copies", "metrics", "schema", "trees", "space", "objectives"),
+    *("feature_names", "copies", "metrics", "schema", "trees", "space", "objectives", "time"),
 }
 
 settings.register_profile(

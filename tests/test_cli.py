@@ -216,3 +216,13 @@ def test_the_checkpoints_of_several_targets_are_part_of_the_run(takings, monkeyp
     assert f"{Path('target_2/search.sqlite')} holds no search to resume" in capsys.readouterr().err
     assert main([*SELECT, "--out", "run", "--overwrite"]) == 0
     assert {name for name in files_of("run") if "target" in name} == {"target_2", "target_2/notes.txt"}
+
+
+@pytest.mark.parametrize(("column", "horizon", "shown"), [("day", "4 days", "4 days"), ("step", "2.5", "2.5")])
+def test_a_horizon_is_a_duration_or_a_number(inline, capsys, column, horizon, shown):
+    steps = np.arange(60)
+    days = pd.date_range("2024-01-01", periods=60)
+    pd.DataFrame({"day": days, "step": steps * 1.5, "sold": np.sin(steps / 9)}).to_csv("days.csv", index=False)
+    flags = ["--time-column", column, "--horizon", horizon, "--model", "linear", "--out", "run"]
+    assert main(["select", "days.csv", "--target", "sold", *flags]) == 0
+    assert f"The horizon is {shown}." in "".join(capsys.readouterr())

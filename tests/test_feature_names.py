@@ -53,6 +53,8 @@ def test_every_operator_names_its_features_and_sources_are_what_moves_them(raw):
         Builder(problem.profile, 0),
     )
     for tree in trees_with_every_operator(species):
+        if tree.operators[0].traits.takes_table:  # its features are the columns themselves
+            continue
         pipeline = Pipeline([("read", problem.reader), *builder.build(tree, FitPlan()).steps[:-1]]).fit(X, y)
         before, sources = pipeline.transform(X), feature_sources(pipeline)
         assert len(sources) == before.shape[1], str(tree)
@@ -85,7 +87,7 @@ def test_an_ensemble_in_time_order_names_each_members_features(inline, raw, tmp_
     search = AutoPipe(
         config_dict="light", time_column="joined", generations=0, population_size=12, cv=2, random_state=0
     )
-    y = raw[1] + np.sin(raw[0]["age"] / 9)
+    y = raw[1] + 4 * (raw[0]["age"].between(35, 60))  # a step for a tree, beside lines for a linear model
     sources = feature_sources(search.fit(columns, y).fitted_pipeline_)
     members = [name for name, _ in search.fitted_pipeline_[0].estimator_[-1].members]
     assert {name.partition("__")[0] for name in sources} == set(members)

@@ -22,6 +22,7 @@ _FLAGS = {
     "scoring=": "--metric ",
     "time_column=": "--time-column ",
     "time_column": "--time-column",
+    "horizon=": "--horizon ",
     "pos_label=": "--positive ",
     "pos_label": "--positive",
     "sample_weight": "--weight",

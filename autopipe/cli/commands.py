@@ -150,6 +150,7 @@ def _estimator(options: Namespace, data: TrainingTable, folder: Path, started: f
         "pos_label": labels.get(plain(options.positive), options.positive) if options.positive else None,
         "task": data.task,
         "time_column": data.time_column,
+        "horizon": options.horizon,
         "column_kinds": {name: kind for name, kind in data.kinds.items() if name in data.X},
         "spelling": asdict(data.hints),
         "periodic_checkpoint_folder": folder,

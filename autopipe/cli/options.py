@@ -93,12 +93,21 @@ def _add_search(command: ArgumentParser, default_time: str, *, several_targets: 
     add("--task", choices=["classification", "regression"], help="default: from the target")
     add("--group", metavar="COLUMN", help="rows that share its value stay on one side of every split")
     add("--time-column", metavar="COLUMN", help="validate on later rows than are trained on")
+    add("--horizon", type=_horizon, help='how far ahead you will predict, such as 3 or "30 days"')
     add("--weight", metavar="COLUMN", help="each row's weight")
     add("--kind", action=_AppendKind, type=_kind, metavar="COLUMN=KIND", help="number, category, date, text or ignore")
     add("--holdout", type=float, metavar="SHARE", help="kept from the search for an honest score; default: 0.2")
     add("--generations", type=int, metavar="N", help="stop after this many")
     add("--jobs", type=int, metavar="N", help="default: every core")
     add("--seed", type=int, metavar="N")
+
+
+def _horizon(text: str) -> float | str:
+    """Give a number as a number. The library reads a duration."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
 
 
 def _seconds(text: str) -> float:

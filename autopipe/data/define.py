@@ -22,9 +22,10 @@ from autopipe.data.problem import Problem
 from autopipe.data.replay import Replay
 from autopipe.data.signals import Signals
 from autopipe.data.splits import Splitter, without_copies
-from autopipe.data.table import read_table, read_time_column, with_preprocessor, with_signals
+from autopipe.data.table import read_table, read_time_column, with_preprocessor, with_signals, with_timeline
 from autopipe.data.target import as_column, check_weights, read_target
 from autopipe.data.task import Classification, Regression, Task, check_bounds
+from autopipe.data.timeline import check_horizon
 from autopipe.messages import quietly, warn
 from autopipe.parameters import SearchParameters
 from autopipe.steps.base import take
@@ -90,6 +91,10 @@ def define_problem(
     split_groups = None if own_groups is None else take(groups, order)
     stratify = target.classes is not None
     splitter = Splitter(take(y, order), stratify, seed, split_groups, take(times, order), take(copies, order))
+    if splitter.times is not None:
+        splitter = replace(splitter, horizon=check_horizon(params.horizon, splitter.times))
+    elif params.horizon is not None:
+        raise ValueError("horizon needs a time_column.")
     own_folds = None
     if params.cv is not None and not isinstance(params.cv, Integral):
         own_folds = read_folds(params.cv, take(X, order), splitter.y, take(own_groups, order), order)
@@ -137,6 +142,8 @@ def define_problem(
     )
     if preprocessor is not None:
         problem = with_preprocessor(problem, preprocessor)
+    if time_column is not None:
+        problem = with_timeline(problem, time_column, splitter.horizon)
 
     # The folds, and what the baseline scores on them.
     if own_folds:

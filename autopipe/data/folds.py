@@ -1,7 +1,7 @@
 """Fix the folds on which every candidate is scored."""
 
 from collections.abc import Iterator
-from itertools import islice, pairwise
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,15 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, Str
 from autopipe.messages import quietly, warn
 from autopipe.parameters import Folds
 from autopipe.steps.frames import Table
+from autopipe.steps.history import as_numbers
+from autopipe.steps.sampling import random_rows
 
 Split = tuple[np.ndarray, np.ndarray]
 
 MAX_FOLDS = 10_000
 _MAX_POSITIONS = 100_000_000  # rows times splits
+_EARLIEST_CUT = 0.6  # with time, the earliest fold trains on this share of the latest one's rows
+_LEAST_TRAINING = 0.25  # of the rows, for the latest fold
 _HOLDOUT_ROWS = 10_000  # more would cost prediction time and sharpen few decisions
 
 
@@ -23,6 +27,7 @@ def make_folds(
     y: np.ndarray,
     groups: np.ndarray | None,
     times: np.ndarray | None,
+    horizon: float,
     *,
     stratify: bool,
     effort: float,
@@ -38,8 +43,12 @@ def make_folds(
             f"cv={n_folds} must be between 2 and the number of {name}, {units}, and at most {_most_splits(len(y)):,}."
         )
     if times is not None:
-        edges = [1 - 1 / n_splits, 1] if only_first else np.linspace(0.5, 1, n_splits + 1).tolist()
-        return _forward_folds(edges, y, groups, times, stratify)
+        if only_first and effort < 0.1:  # one stretch of time is a noisy guide, however many rows it has
+            n_splits, only_first = 3, False
+        folds_in_time = _forward_folds(
+            _windows(times, horizon, 1 if only_first else n_splits), y, groups, times, stratify
+        )
+        return [(train, test[random_rows(len(test), 2 * _HOLDOUT_ROWS)]) for train, test in folds_in_time]
     folds = (fold for i in range(repeats if repeat else 1) for fold in _k_fold(n_splits, y, groups, stratify, seed + i))
     return [next(folds)] if only_first else list(folds)
 
@@ -78,15 +87,25 @@ def _plan(rows: int, effort: float) -> tuple[int, int, bool]:
     return (3 if effort > 0.02 else 5), (2 if rows < 1000 and effort < 0.002 else 1), False
 
 
+def _windows(times: np.ndarray, horizon: float, n_windows: int) -> list[tuple[float, float]]:
+    """Give stretches of the sorted rows that each last one horizon, as shares. The last ends with the rows."""
+    numbers = as_numbers(pd.Series(times))
+    horizon *= 1 + 1e-9  # against rounding, for one that ends on a moment
+    latest = max(np.searchsorted(numbers, numbers[-1] - horizon * (1 - 2e-9), "right"), _LEAST_TRAINING * len(times))
+    windows = []
+    for start in np.linspace(latest, _EARLIEST_CUT * latest, n_windows)[::-1]:
+        first = len(split_in_time(times, None, start / len(times), 1)[0])
+        last_moment = max(numbers[first - 1] + horizon, numbers[min(first, len(times) - 1)])
+        windows.append((first / len(times), np.searchsorted(numbers, last_moment, "right") / len(times)))
+    return windows
+
+
 def _forward_folds(
-    edges: list[float], y: np.ndarray, groups: np.ndarray | None, times: np.ndarray, stratify: bool
+    windows: list[tuple[float, float]], y: np.ndarray, groups: np.ndarray | None, times: np.ndarray, stratify: bool
 ) -> list[Split]:
-    """Validate on each stretch between two edges in time. The latest comes first, since candidates are raced on it."""
-    folds = {
-        len(train): (train, test)
-        for train, test in (split_in_time(times, groups, *e) for e in pairwise(edges))
-        if len(test)
-    }
+    """Validate on each window, and train on the rows before. The latest comes first, since candidates race on it."""
+    splits = (split_in_time(times, groups, *window) for window in windows)
+    folds = {len(train): (train, test) for train, test in splits if len(test)}
     usable = [
         (train, test)
         for train, test in reversed(folds.values())

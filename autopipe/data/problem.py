@@ -18,17 +18,19 @@ from autopipe.data.replay import Replay
 from autopipe.data.task import Classification, Steps, Task
 from autopipe.fingerprints import fingerprint
 from autopipe.messages import quietly
-from autopipe.records import HOLDOUT, Estimate, Objective, Profile, State, Summary
+from autopipe.records import HOLDOUT, Estimate, Objective, Profile, State, Summary, Timeline
 from autopipe.steps import Preprocessed, ReadTable
 from autopipe.steps.base import take
 from autopipe.steps.cells import Spelling
 from autopipe.steps.frames import Table
 from autopipe.steps.guards import counted_targets
-from autopipe.steps.reading import CATEGORY, TEXT, kind_of, width_of
+from autopipe.steps.reading import CATEGORY, DATE, TEXT, kind_of, width_of
 from autopipe.steps.sampling import random_rows
 
 _OWN_CODE = ("metric", "preprocessor")
 _CHECKED_ROWS = 300
+_LATEST_CHECKED_ROWS = 20
+_MANY_LEVELS = 100
 _STEPS_VERSION = 3  # raise it when a pipeline's score changes, so that stored searches score theirs again
 
 
@@ -54,6 +56,7 @@ class Problem:
     copies_reader: BaseEstimator | None = None
     encoding: dict[str, object] = field(default_factory=dict)  # parameters of TableEncoder that name columns
     time_reader: ReadTable | None = None  # of the time column alone
+    timeline: Timeline | None = None
     order: np.ndarray | None = None  # each row's position before they were sorted by time
     preprocessor: Preprocessed | None = None
     preview: pd.DataFrame | sparse.csr_matrix | None = None  # if X is as given: a sample as pipelines get it
@@ -102,7 +105,10 @@ class Problem:
     def checked_rows(self) -> tuple[np.ndarray, np.ndarray]:
         """Some validation rows to check a refit on: their places among all folds' in turn, and their positions."""
         validation = np.concatenate([test for _, test in self.folds])
-        places = random_rows(len(validation), _CHECKED_ROWS)
+        places = np.arange(len(validation))
+        if self.is_ordered:  # a model that favours recent rows may well fit all but the latest poorly
+            places = np.argsort(validation, kind="stable")[-max(_LATEST_CHECKED_ROWS, len(self.y) // 50) :]
+        places = places[random_rows(len(places), _CHECKED_ROWS)]
         return places, validation[places]
 
     @cached_property
@@ -110,11 +116,15 @@ class Problem:
         X, task = self._model_input, self.task
         is_sparse = sparse.issparse(X)
         kinds = set() if is_sparse else set(map(kind_of, X.dtypes))
+        has_time = self.timeline is not None and self.timeline.time_column is not None
         meta_features = {
             "sparse": is_sparse,
             "signed": is_sparse and (X.data < 0).any(),
             "categories": CATEGORY in kinds,
             "text": TEXT in kinds,
+            "levels": has_time or bool(kinds & {CATEGORY, DATE, TEXT}),
+            "many_levels": TEXT in kinds or (CATEGORY in kinds and _most_levels(X) > _MANY_LEVELS),
+            "time": has_time,
             "weights": self.weights is not None,
             "groups": self.has_own_groups,
             "ordered": are_ordered(self.folds),
@@ -139,7 +149,7 @@ class Problem:
         """Hash all that a score depends on, besides the pipeline."""
         metric = [self.metric.name, self.metric.pos_label] if self.metric.named else self.metric.scorer
         data = self.X, self.y_true, self.weights, self.groups
-        steps = self.preprocessor, self.encoding, self.task.bounds, self.task.trend, repr(self.task.loss)
+        steps = self.preprocessor, self.encoding, self.timeline, self.task.bounds, self.task.trend, repr(self.task.loss)
         return fingerprint(_STEPS_VERSION, *data, self.folds, self.holdout, metric, self.pooled, *steps)
 
     def holdout_fingerprint(self) -> str | None:
@@ -162,6 +172,7 @@ class Problem:
             bounds=self.task.bounds,
             trend=self.task.trend,
             target_range=None if self.task.bounds is None else self.task.valid_range(self.counted_y),
+            timeline=self.timeline,
             copied_rows=self.copied_rows,
             copies_reader=self.copies_reader,
         )
@@ -232,3 +243,7 @@ class Problem:
 
     def __setstate__(self, state: State) -> None:
         vars(self).update(state | {name: cloudpickle.loads(state[name]) for name in _OWN_CODE})
+
+
+def _most_levels(X: pd.DataFrame) -> int:
+    return max(len(dtype.categories) for dtype in X.dtypes if kind_of(dtype) is CATEGORY)

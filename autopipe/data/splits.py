@@ -22,6 +22,7 @@ class Splitter:
     groups: np.ndarray | None = None  # the user's, joined where they share copies
     times: np.ndarray | None = None
     copies: np.ndarray | None = None  # equal for an original and its copies
+    horizon: float = np.inf  # how far ahead in `times` a fold validates
 
     def holdout(self, share: float) -> Split:
         rows = self._originals(np.arange(len(self.y)))
@@ -31,7 +32,7 @@ class Splitter:
     def folds(self, n_folds: int | None, search_rows: np.ndarray, *, effort: float, repeat: bool) -> list[Split]:
         rows = self._originals(search_rows)
         folds = make_folds(
-            n_folds, *self._of(rows), stratify=self.stratify, effort=effort, repeat=repeat, seed=self.seed
+            n_folds, *self._of(rows), self.horizon, stratify=self.stratify, effort=effort, repeat=repeat, seed=self.seed
         )
         return self._with_copies([(rows[train], rows[test]) for train, test in folds], "cv")
 

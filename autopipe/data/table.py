@@ -12,7 +12,9 @@ from autopipe.data.hints import Hints
 from autopipe.data.problem import Problem
 from autopipe.data.schema import Schema, infer_schema
 from autopipe.data.signals import Signals
+from autopipe.data.timeline import find_entities
 from autopipe.messages import describe_error, did_you_mean, quietly
+from autopipe.records import Timeline
 from autopipe.steps import Preprocessed, ReadAsGiven, ReadSparse, ReadTable
 from autopipe.steps.base import Matrix, fit_params, take
 from autopipe.steps.frames import Table, has_names
@@ -104,6 +106,18 @@ def read_time_column(
     if (kind := schema.kinds[name]) not in ("number", "date"):
         raise ValueError(f"time_column={name!r} must hold dates or numbers that vary, but it reads as {kind!r}.")
     return schema.reader()
+
+
+def with_timeline(problem: Problem, time_column: Hashable, horizon: float) -> Problem:
+    """Add what models need to know of time. A regression's entities are found without the holdout."""
+    in_days = problem.time_reader is not None and not problem.time_reader.numbers
+    if problem.preprocessor is not None or problem.kinds.get(time_column) not in ("number", "date"):
+        return replace(problem, timeline=Timeline(None, horizon, in_days))
+    rows = problem.search_rows
+    if problem.weights is not None and problem.weights[rows].any():
+        rows = rows[problem.weights[rows] > 0]
+    entities = () if problem.task.has_classes else find_entities(problem.X.iloc[rows], problem.y[rows], time_column)
+    return replace(problem, timeline=Timeline(time_column, horizon, in_days, entities))
 
 
 def with_preprocessor(problem: Problem, preprocessor: BaseEstimator) -> Problem:

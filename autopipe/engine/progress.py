@@ -59,6 +59,8 @@ class Progress:
             )
         if summary.target_range:
             self._say(1, f"Predictions stay {summary.within_range}.")
+        if summary.timeline:
+            self._say(1, str(summary.timeline))
         if summary.copied_rows:
             self._say(1, f"{summary.copied_rows:,} rows are copies of others, and stay with them in every split.")
         if unused := {name: kind for name, kind in kinds.items() if kind in LEFT_OUT}:

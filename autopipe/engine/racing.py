@@ -25,6 +25,10 @@ class Race:
 
     def first_stage(self, candidate: Candidate) -> Stage:
         """Choose where it starts. A shape that has never run is tried on a few rows, unless a fold is hardly larger."""
+        if self.schedule.costs.species.needs_all_rows(candidate.genome) and self.schedule.can_afford(
+            candidate, Stage(0)
+        ):
+            return Stage(0)
         is_untried = not candidate.is_preset and not self.archive.has_worked(candidate.genome.shape)
         return PRETEST if is_untried and self.schedule.costs.train_rows > 1000 else Stage(0, self.sizes[0])
 

@@ -105,6 +105,9 @@ class MaskSpecies:
     def stops_early(self, subset: Subset) -> bool:
         return False
 
+    def needs_all_rows(self, subset: Subset) -> bool:
+        return False
+
     def serialize(self, subset: Subset) -> str:
         return format(subset.key, "x")
 

@@ -12,7 +12,7 @@ from autopipe.engine.genome import BaseBuilder
 from autopipe.pipelines.encoders import table_encoder, with_numbers_as_they_are
 from autopipe.pipelines.needs import Needs
 from autopipe.pipelines.tree import INPUT, UNION, Tree
-from autopipe.records import FitPlan, Profile
+from autopipe.records import FitPlan, Profile, Timeline
 from autopipe.space import capabilities
 from autopipe.space.component import seeded
 from autopipe.steps import Calibrated, CodedLabels, ColumnMask, CombineDFs, RowSample, Stacked, TableEncoder
@@ -30,13 +30,21 @@ class Builder(BaseBuilder[Tree]):
         seed: int,
         preprocessor: BaseEstimator | None = None,
         encoding: Mapping[str, object] | None = None,
+        timeline: Timeline | None = None,
     ) -> None:
         self.encoding = encoding or {}
         self.profile = profile
         self.preprocessor = seeded(preprocessor, seed)
         self.seed = seed
         self.ordered = "ordered" in profile.meta_features
-        self.context = {"random_state": seed, "ordered": self.ordered, "classify": profile.task == "classification"}
+        # Our own steps get whichever of these they have a parameter for.
+        self.context: dict[str, object] = {
+            "random_state": seed,
+            "ordered": self.ordered,
+            "classify": profile.task == "classification",
+            **{name: self.encoding[name] for name in ("spelled", "integer_codes") if name in self.encoding},
+            **(vars(timeline) if timeline else {}),
+        }
 
     def build(self, tree: Tree, plan: FitPlan) -> Pipeline:
         """Build a tree's pipeline, with the plan's boosting rounds and sample of rows."""
@@ -100,6 +108,8 @@ class Builder(BaseBuilder[Tree]):
         if needs.literal:
             options = {"keep_missing": needs.takes_missing, "flag_missing": False, **options}
             return table_encoder(self.profile, **options | with_numbers_as_they_are(self.encoding))
+        if needs.held_time and self.ordered:
+            options["hold_time"] = True
         keep_missing = not needs.finite and not needs.scaled
         return table_encoder(self.profile, keep_missing=keep_missing, **options | {**self.encoding})
 

@@ -14,6 +14,7 @@ class Needs:
     scaled: bool = False
     finite: bool = False
     non_negative: bool = False
+    held_time: bool = False  # one of them fits curves, which must not be followed into the future
     literal: bool = False
     takes_missing: bool = False  # the next step is the user's, and takes missing values
 
@@ -24,6 +25,7 @@ class Needs:
             scaled=self.scaled or not traits.ignores_scale,
             finite=self.finite or not traits.takes_missing,
             non_negative=traits.needs_non_negative or (self.non_negative and traits.signs == "kept"),
+            held_time=self.held_time or traits.fits_curves,
             literal=operator.literal,
             takes_missing=operator.own and traits.takes_missing,
         )

@@ -114,6 +114,7 @@ def _recipe(problem: Problem, params: PipelineParameters, seed: int) -> State:
         "preprocessor": problem.preprocessor,
         "encoding": problem.encoding,
         "objective": problem.objective,
+        "timeline": problem.timeline,
     }
 
 
@@ -123,4 +124,5 @@ def _species_and_builder(recipe: State) -> tuple[TreeSpecies, Builder]:
     space = parse_space(
         recipe["config_dict"], recipe["template"], profile, objective=recipe.get("objective"), **controls
     )
-    return TreeSpecies(space, profile), Builder(profile, recipe["seed"], recipe["preprocessor"], recipe.get("encoding"))
+    builder = Builder(profile, recipe["seed"], recipe["preprocessor"], recipe.get("encoding"), recipe.get("timeline"))
+    return TreeSpecies(space, profile), builder

@@ -70,6 +70,10 @@ class TreeSpecies:
         root = tree.operators[0]
         return any(hasattr(component.factory, "with_rounds") for component in (root.core, *root.wrappers))
 
+    def needs_all_rows(self, tree: Tree) -> bool:
+        """Tell whether its model learns each level or entity from the few rows that it has."""
+        return tree.operators[0].traits.takes_table and not tree.operators[0].own
+
     def _assembled(self, starts: list[Start]) -> list[tuple[Tree, float]]:
         trees: dict[str, tuple[Tree, float]] = {}
         for start in starts:

@@ -43,6 +43,14 @@ PAIRS_ROWS = {  # they hold a matrix of all pairs of rows
     "sklearn.manifold": "Isomap",
 }
 QUADRATIC_TIME = {**PAIRS_ROWS, "sklearn.svm": "SVC SVR NuSVC NuSVR"}  # in the number of rows
+FITS_CURVES = {  # which go anywhere beyond the training range
+    "autopipe.steps": "KernelRegressor KernelMetric NetworkClassifier NetworkRegressor",
+    "sklearn.kernel_ridge": "KernelRidge",
+    "sklearn.neural_network": "MLPClassifier MLPRegressor",
+    "sklearn.preprocessing": "PolynomialFeatures",
+    "sklearn.svm": "SVC SVR NuSVC NuSVR",
+}
+TAKES_TABLE = {"autopipe.steps": "OwnPipeline SparseRidge Forecaster"}  # as it was read, and not encoded
 MAKES_POLYNOMIALS = {"sklearn.preprocessing": "PolynomialFeatures"}
 MAY_CENTER = {"sklearn.preprocessing": "StandardScaler"}  # and then refuses sparse input, whatever its tags say
 NEEDS_CODED_LABELS = {"xgboost": "XGBModel"}  # the classes must be 0, 1, 2 and so on

@@ -20,7 +20,7 @@ Genes = tuple[Gene, ...]
 INPUT = "input_matrix"
 UNION = "CombineDFs"
 
-_METADATA_KEYS = ("@family", "@wrappers", "@cost", "@only_if", "@columns", "@weight", "@objective")
+_METADATA_KEYS = ("@family", "@wrappers", "@cost", "@only_if", "@columns", "@weight", "@objective", "@needs")
 
 
 _LINEAR_COST = (0.01, 1, 1, 0)
@@ -39,6 +39,7 @@ class Operator:
     weight: float  # how often it is picked
     columns: tuple[float, float]  # the widths of table that it suits
     cost: tuple[float, float, float, float]  # seconds for 1,000 rows by 20 columns; powers of rows, columns, classes
+    needs: str | None = None  # the meta-feature without which it is left out
     literal: bool = False  # it gets numbers as they are, with no scaling
     own: bool = False  # it comes from one of the user's pipelines
 
@@ -113,15 +114,24 @@ def make_operator(
     check_meta_features(conditions.values(), where)
     is_quadratic = capabilities.has(core.factory, capabilities.QUADRATIC_TIME)
     wrappers = entry.get("@wrappers", {}).items()
+    needs = [
+        part["@needs"] for part in (entry, *dict(wrappers).values()) if isinstance(part, Mapping) and "@needs" in part
+    ]
+    check_meta_features(needs, where)
     operator = Operator(
         name=operator_name(core.name),
         core=core,
-        wrappers=tuple(parse_component(key, params, f"{where}['@wrappers'][{key!r}]") for key, params in wrappers),
+        wrappers=tuple(
+            parse_component(key, params, f"{where}['@wrappers'][{key!r}]")
+            for key, params in wrappers
+            if _applies(params, meta_features)
+        ),
         pinned=frozenset(gene for gene, needed in conditions.items() if needed not in meta_features),
         family=entry.get("@family"),
         weight=entry.get("@weight", 1.0),
         columns=entry.get("@columns", (0, inf)),
         cost=entry.get("@cost", _QUADRATIC_COST if is_quadratic else _LINEAR_COST),
+        needs=entry.get("@needs"),
         literal=literal,
     )
     try:
@@ -129,6 +139,10 @@ def make_operator(
     except Exception as error:
         raise ValueError(f"{where} is not a usable scikit-learn estimator: {describe_error(error)}") from error
     return operator
+
+
+def _applies(entry: object, meta_features: frozenset[str]) -> bool:
+    return not isinstance(entry, Mapping) or "@needs" not in entry or entry["@needs"] in meta_features
 
 
 def check_meta_features(names: Iterable[str], where: str) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from math import inf
 
 from autopipe.messages import did_you_mean
-from autopipe.records import Objective, Profile
+from autopipe.records import FACTS, Objective, Profile
 from autopipe.space.objective import OBJECTIVE_GENES, with_objective
 from autopipe.space.operator import Genes, Operator, check_meta_features, operator_name, parse_operator
 from autopipe.space.own import own_operators
@@ -133,6 +133,8 @@ def _find_config(config: object, profile: Profile) -> Mapping[str, object]:
 def _unsuitable(operator: Operator, profile: Profile) -> str | None:
     """Say why an operator does not suit the problem, or return None if it does."""
     traits, meta_features = operator.traits, profile.meta_features
+    if operator.needs is not None and operator.needs not in meta_features:
+        return f"it is only for when {FACTS[operator.needs]}"
     if operator.is_model:
         if (traits.kind == "Classifier") != (profile.task == "classification"):
             return f"it is a {traits.kind.lower()}"

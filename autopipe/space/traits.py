@@ -30,6 +30,7 @@ class Traits:
     rescales: bool
     makes_dense: bool
     makes_polynomials: bool
+    fits_curves: bool
     pairs_rows: bool  # it holds a matrix of all pairs of rows
     takes_table: bool  # as it was read, and not encoded
     signs: Signs  # of its output; an unknown class counts as "kept", and a trial fit will tell
@@ -55,8 +56,9 @@ def read_traits(core: BaseEstimator, wrapped: BaseEstimator) -> Traits:
         rescales=has(core, capabilities.RESCALES),
         makes_dense=has(core, capabilities.PROJECTS),
         makes_polynomials=has(core, capabilities.MAKES_POLYNOMIALS),
+        fits_curves=has(core, capabilities.FITS_CURVES),
         pairs_rows=pairs_rows(core),
-        takes_table=isinstance(core, OwnPipeline),
+        takes_table=has(core, capabilities.TAKES_TABLE),
         signs=_signs(core, kind),
         splits_rows_blindly=any(_splits_rows(name, value) for name, value in params.items()),
     )
