@@ -13,6 +13,8 @@ REQUIREMENTS = {
     "tpot1": ["tpot==1.1.0", "setuptools<80"],
     "flaml": ["flaml[automl]==2.8.0", "lightgbm", "xgboost", "catboost"],
     "autogluon": ["autogluon.tabular[lightgbm,catboost,xgboost]==1.6.3", "torch==2.13.0"],
+    "catboost": ["catboost", "scikit-learn"],
+    "skrub": ["skrub"],
     "genetic-opt": ["sklearn-genetic-opt==0.12.0", "pandas"],
 }
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")

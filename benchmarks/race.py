@@ -108,10 +108,11 @@ def main() -> None:
     parser.add_argument("--cores", nargs="+", type=int, default=sorted(os.sched_getaffinity(0)))
     parser.add_argument("--results", type=Path, default=HERE / "results")
     options = parser.parse_args()
-    tasks = options.tasks or [task.name for name in options.lists for task in read_tasks(name)]
+    list_of = {task.name: name for name in options.lists for task in read_tasks(name)}
     runs = [
         Run(system, task, budget, seed)
-        for seed, task, system in itertools.product(options.seeds, tasks, options.systems)
+        for seed, task, system in itertools.product(options.seeds, options.tasks or list_of, options.systems)
+        if options.tasks or list_of[task] in SYSTEMS[system].lists
         for budget in options.budgets or SYSTEMS[system].budgets
     ]
     race(runs, options.cores, options.results)

@@ -13,7 +13,8 @@ from tables import TASKS
 def main(system: str, task_name: str, seconds: str, seed: str, answer_file: str) -> None:
     task = TASKS[task_name]
     X_train, X_test, y_train, y_test = task.split(int(seed))
-    fit = SYSTEMS[system].prepare(task.kind, float(seconds), int(seed))
+    settings = {"time_column": task.time} if task.time and SYSTEMS[system].takes_time else {}
+    fit = SYSTEMS[system].prepare(task.kind, float(seconds), int(seed), **settings)
     started = time.perf_counter()
     predict = fit(X_train, y_train)
     fit_seconds = time.perf_counter() - started

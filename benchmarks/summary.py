@@ -16,12 +16,17 @@ def read_runs(results: Path) -> pd.DataFrame:
     return pd.concat([pd.read_csv(file).assign(system=file.stem) for file in sorted(results.glob("*.csv"))])
 
 
+def peers_on(list_name: str) -> list[str]:
+    return [name for name in PEERS if list_name in SYSTEMS[name].lists]
+
+
 def losses_of(runs: pd.DataFrame, list_name: str) -> pd.DataFrame:
     """A row for each task and seed, and a column for each system and budget."""
     runs = runs[runs["task"].isin([task.name for task in read_tasks(list_name)])]
     losses = runs.pivot(index=["task", "seed"], columns=["system", "budget"], values="loss")
-    peer_runs = runs[runs["system"].isin(PEERS) & (runs["budget"] == 60)].groupby(["task", "seed"])["loss"]
-    losses[BEST, 60] = peer_runs.min()[peer_runs.size() == len(PEERS)]
+    peers = peers_on(list_name)
+    peer_runs = runs[runs["system"].isin(peers) & (runs["budget"] == 60)].groupby(["task", "seed"])["loss"]
+    losses[BEST, 60] = peer_runs.min()[peer_runs.size() == len(peers)]
     return losses
 
 
@@ -107,7 +112,7 @@ def draw(losses: dict[str, pd.DataFrame], path: Path) -> None:
 
     figure = Figure(figsize=(10, 3.8), layout="constrained")
     for axes, (list_name, table) in zip(figure.subplots(1, len(losses), squeeze=False)[0], losses.items(), strict=True):
-        for system, marker in zip(["autopipe", *PEERS], "osD^vP", strict=True):
+        for system, marker in zip(["autopipe", *peers_on(list_name)], "osD^vP", strict=True):
             budgets = sorted(budget for name, budget in table if name == system and (name, budget) != LONG)
             values = [geometric_mean(ratios(table, (system, budget), ("forest", 60))) for budget in budgets]
             axes.plot(budgets, values, marker=marker, label=title(system))
@@ -127,8 +132,8 @@ def summarize(results: Path) -> None:
         print(f"The {list_name} list: loss ratio (median; wins; worst)\n\n{ratio_table(table)}\n{loss_table(table)}")
         print(ablation_table(table))
     print(extras_table(runs), timing_table(runs), sep="\n")
-    if all(("forest", 60) in table for table in losses.values()):
-        draw(losses, results / "loss_by_budget.png")
+    if beside_forest := {name: table for name, table in losses.items() if ("forest", 60) in table}:
+        draw(beside_forest, results / "loss_by_budget.png")
 
 
 if __name__ == "__main__":

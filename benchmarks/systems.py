@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import OneHotEncoder
 
 SCORING = {"binary": "roc_auc", "multiclass": "neg_log_loss", "regression": "neg_root_mean_squared_error"}
@@ -78,6 +80,47 @@ def flaml(kind, seconds, seed):
     return fit
 
 
+def catboost(kind, seconds, seed):
+    """Its own categories and text, a date's calendar parts, and early stopping on a tenth of the rows."""
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    def fit(X, y):
+        strings = X.select_dtypes(exclude=["number", "bool"]).fillna("").astype(str)
+        dates = [name for name, cells in strings.items() if cells.str.match(r"\d{4}-\d\d-\d\d|$").all()]
+        strings = strings.drop(columns=dates)
+        texts = [name for name, cells in strings.items() if cells.str.count(" ").mean() >= 3]
+
+        def prepared(rows):
+            rows = rows.assign(**{name: rows[name].fillna("").astype(str).astype(object) for name in strings})
+            for name in dates:
+                moments = pd.to_datetime(rows.pop(name), format="ISO8601").dt
+                for part in ("year", "month", "day", "day_of_week", "day_of_year", "hour"):
+                    rows[f"{name} {part}"] = getattr(moments, part)
+            return rows
+
+        model = (CatBoostRegressor if kind == "regression" else CatBoostClassifier)(
+            cat_features=[name for name in strings if name not in texts],
+            text_features=texts or None,
+            early_stopping_rounds=50,
+            thread_count=1,
+            random_seed=seed,
+            verbose=0,
+        )
+        X_train, X_stop, y_train, y_stop = train_test_split(prepared(X), y, test_size=0.1, random_state=seed)
+        model.fit(X_train, y_train, eval_set=(X_stop, y_stop))
+        return lambda rows: _predictor(model, kind)(prepared(rows))
+
+    return fit
+
+
+def skrub(kind, seconds, seed):
+    from skrub import tabular_pipeline
+
+    np.random.seed(seed)  # its steps have no seed of their own
+    model = tabular_pipeline("regressor" if kind == "regression" else "classifier")
+    return lambda X, y: _predictor(model.fit(X, y), kind)
+
+
 @dataclass
 class _AutoGluonAnswers:
     predictor: object
@@ -141,10 +184,13 @@ class System:
     prepare: Callable
     environment: str | None = None  # a key of environments.REQUIREMENTS; None is autopipe's own
     budgets: tuple[int, ...] = (60,)
+    lists: tuple[str, ...] = ("tune", "check")  # those that it runs on, unless tasks are named
+    takes_time: bool = False
 
 
+_ALL_LISTS = ("tune", "check", "field")
 SYSTEMS = {
-    "autopipe": System("autopipe", autopipe, budgets=(6, 15, 60)),
+    "autopipe": System("autopipe", autopipe, budgets=(6, 15, 60), lists=_ALL_LISTS, takes_time=True),
     "autopipe-single": System("autopipe, no ensemble", partial(autopipe, ensemble_size=1)),
     "autopipe-starts": System("autopipe, first generation only", partial(autopipe, generations=0)),
     # A first generation that never ends: the starting pipelines, then randomly grown trees.
@@ -156,6 +202,8 @@ SYSTEMS = {
     "tpot0": System("TPOT 0.12.2", tpot0, "tpot0"),
     "tpot1": System("TPOT 1.1", tpot1, "tpot1"),
     "flaml": System("FLAML", flaml, "flaml"),
-    "autogluon": System("AutoGluon", autogluon, "autogluon"),
+    "autogluon": System("AutoGluon", autogluon, "autogluon", lists=_ALL_LISTS),
     "autogluon-best": System("AutoGluon, best preset", partial(autogluon, best=True), "autogluon"),
+    "catboost": System("CatBoost", catboost, "catboost", lists=("field",)),
+    "skrub": System("skrub", skrub, "skrub", lists=("field",)),
 }
