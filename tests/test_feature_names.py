@@ -29,6 +29,7 @@ def test_features_are_named_after_their_columns():
         "missingindicator_size": ("size",),
         "colour=red": ("colour",),
         "colour=blue": ("colour",),
+        "colour is missing": ("colour",),
     }
 
 

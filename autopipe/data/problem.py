@@ -31,7 +31,7 @@ _OWN_CODE = ("metric", "preprocessor")
 _CHECKED_ROWS = 300
 _LATEST_CHECKED_ROWS = 20
 _MANY_LEVELS = 100
-_STEPS_VERSION = 3  # raise it when a pipeline's score changes, so that stored searches score theirs again
+_STEPS_VERSION = 4  # raise it when a pipeline's score changes, so that stored searches score theirs again
 
 
 @dataclass(frozen=True)

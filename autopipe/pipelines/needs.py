@@ -43,8 +43,9 @@ class Needs:
         """Give the encoder's options, with those that the search chose."""
         usual = {
             "numbers": "raw" if self.literal else "standard",
-            "categories": "one_hot" if self.scaled else "codes",
+            "categories": "one_hot" if self.scaled or self.non_negative else "codes",
             "knots": 0,
+            "pairs": 0,
         }
         return {**usual, **evolved, **self.forced}
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Hashable
 from functools import cache, partial
+from operator import eq
 
 from sklearn.pipeline import Pipeline
 
@@ -23,7 +24,7 @@ from autopipe.execution.evaluator import Evaluator
 from autopipe.pipelines.builder import Builder
 from autopipe.pipelines.evolution import Evolution
 from autopipe.pipelines.parameters import PipelineParameters
-from autopipe.pipelines.serialization import PlainTree, without_fingerprints
+from autopipe.pipelines.serialization import PlainTree, keeps_values
 from autopipe.pipelines.species import TreeSpecies
 from autopipe.pipelines.tree import Tree
 from autopipe.records import FitPlan, State
@@ -100,8 +101,8 @@ def rebuild_pipeline(recipe: State, serialized: PlainTree, plan: FitPlan) -> tup
     species, builder = _species_and_builder(recipe)
     tree = species.deserialize(serialized, None)
     # A preset changes only between releases, and then its operators keep their meaning.
-    comparable = without_fingerprints if isinstance(recipe["config_dict"], str | None) else list
-    if tree is None or comparable(species.serialize(tree)) != comparable(serialized):
+    agree = keeps_values if isinstance(recipe["config_dict"], str | None) else eq
+    if tree is None or not agree(serialized, species.serialize(tree)):
         raise ValueError("That row cannot be built again, because its operators have changed since the fit.")
     return builder.build(tree, plan), builder.columns(tree)
 

@@ -14,9 +14,14 @@ from autopipe.space.ranges import Choice, Gene
 PlainTree = list[list[object]]
 
 
-def without_fingerprints(plain: PlainTree) -> PlainTree:
-    """Keep each step's name and values."""
-    return [[name, *rest[1:]] for name, *rest in plain]
+def keeps_values(stored: PlainTree, rebuilt: PlainTree) -> bool:
+    """Tell whether a tree has all of a stored one's steps and values. Its operators may have gained parameters."""
+
+    def facts(plain: PlainTree) -> set[tuple[object, ...]]:
+        values = [(i, *pair) for i, step in enumerate(plain) if isinstance(step[-1], dict) for pair in step[-1].items()]
+        return {*enumerate(step[0] for step in plain), *values}
+
+    return facts(stored) <= facts(rebuilt)
 
 
 class PlainTrees:

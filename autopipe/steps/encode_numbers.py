@@ -123,11 +123,16 @@ class LinearSplines(NumberStep):
 
 def percentiles(X: np.ndarray) -> np.ndarray:
     """Give each column's 101 percentiles, skipping NaN. The ends are exact, and the rest come from a sample."""
-    size = int(np.clip(2_000_000 // (X.shape[1] + 1), 200, 20_000))
     ends = np.array([np.fmin.reduce(X), np.fmax.reduce(X)])
-    sample = np.sort(X[random_rows(len(X), size)], axis=0)
+    sample = np.sort(X[random_rows(len(X), percentile_rows(X.shape[1]))], axis=0)
     last = np.maximum((~np.isnan(sample)).sum(axis=0) - 1, 0)
     values = np.take_along_axis(sample, np.rint(np.linspace(0, last, 101)).astype(int), axis=0)
+    values[50] = np.take_along_axis(sample, np.array([last // 2, (last + 1) // 2]), axis=0).mean(axis=0)
     values = np.where(np.isnan(values), ends[0], values)
     values[[0, -1]] = ends
     return np.nan_to_num(values)
+
+
+def percentile_rows(n_columns: int) -> int:
+    """Give the number of rows up to which percentiles are exact."""
+    return min(max(2_000_000 // (n_columns + 1), 200), 20_000)

@@ -18,12 +18,23 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from autopipe.steps.base import FitByTransforming, Matrix, RowValues, checked_rows, fit_params
-from autopipe.steps.encode_categories import MOST_INDICATORS, LevelCodes, LevelIndicators, TargetMeans
+from autopipe.steps.encode_categories import (
+    MOST_INDICATORS,
+    LevelCodes,
+    LevelCounts,
+    LevelIndicators,
+    PairMeans,
+    TargetMeans,
+)
 from autopipe.steps.encode_dates import DateParts
 from autopipe.steps.encode_numbers import LinearSplines, NormalScores, NumberRange
 from autopipe.steps.encode_text import TextEncoder
 from autopipe.steps.names import Names, as_names, input_names
 from autopipe.steps.reading import CATEGORY, DATE, NUMBER, TEXT, kind_of
+from autopipe.steps.sampling import random_rows
+
+_MOST_PAIRED_COLUMNS = 9
+_MOST_PAIRED_VALUES = 400  # of a whole number
 
 
 class Part(NamedTuple):
@@ -58,6 +69,8 @@ class TableEncoder(FitByTransforming):
         The number that is time.
     hold_time : bool, default=False
         Whether that number and each date's day count stay at their latest value in training.
+    pairs : int, default=0
+        The number of pairs of categories or whole numbers that get target means.
     """
 
     def __init__(
@@ -73,6 +86,7 @@ class TableEncoder(FitByTransforming):
         spelled: Sequence[Hashable] = (),
         trend: Hashable = None,
         hold_time: bool = False,
+        pairs: int = 0,
     ) -> None:
         self.numbers = numbers
         self.categories = categories
@@ -85,6 +99,7 @@ class TableEncoder(FitByTransforming):
         self.spelled = spelled
         self.trend = trend
         self.hold_time = hold_time
+        self.pairs = pairs
 
     def fit_transform(
         self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None
@@ -126,24 +141,39 @@ class TableEncoder(FitByTransforming):
         by_means = [i for i in categories if n_levels[i] > most_levels]
         by_means += [i for i in numbers if names[i] in self.integer_codes]
         texts += [i for i in categories if names[i] in self.spelled]
-        trends = [place for place, i in enumerate(numbers) if self.trend is not None and names[i] == self.trend]
+        has_missing = X.isna().to_numpy().any(axis=0)
+        # Numbers that stay missing are a part of their own, so that stock steps can stand in for each part.
+        incomplete = [i for i in numbers if has_missing[i]] if self.keep_missing and self.flag_missing else []
 
-        yield Part("numbers", self._scaled(trends=trends), numbers)
+        for name, some in [("numbers", sorted({*numbers} - {*incomplete})), ("incomplete_numbers", incomplete)]:
+            trends = [place for place, i in enumerate(some) if self.trend is not None and names[i] == self.trend]
+            yield Part(name, self._scaled(trends=trends), some)
         yield Part("target_means", self._scaled(TargetMeans(self.classify, self.ordered)), by_means)
+        yield Part("counts", self._scaled(LevelCounts()), [i for i in categories if n_levels[i] > MOST_INDICATORS])
+        if self.pairs and len(paired := self._pairable(X, n_levels, numbers)) > 1:
+            yield Part("pair_means", self._scaled(PairMeans(self.pairs, self.classify, self.ordered)), paired)
         for i in dates:
             yield Part(f"date_{i}", self._scaled(DateParts(), trends=[0]), i)
         for i in texts:
             yield Part(f"text_{i}", self._scaled(TextEncoder(classify=self.classify, ordered=self.ordered)), i)
         if self.flag_missing and not self.keep_missing:
-            has_missing = X.isna().to_numpy().any(axis=0)
             yield Part("missing", MissingIndicator(features="all"), [i for i in numbers if has_missing[i]])
             for i in (i for i in dates if has_missing[i]):
                 yield Part(f"missing_{i}", make_pipeline(DateParts(), MissingIndicator(features="all")), i)
         if self.categories == "codes":
-            yield Part("categories", LevelCodes(), categories)
+            yield Part("categories", self._scaled(LevelCodes()) if self.numbers == "unit" else LevelCodes(), categories)
         else:
             one_hot = [i for i in categories if self.categories == "one_hot" or n_levels[i] <= 2]
             yield Part("categories", LevelIndicators(), one_hot)
+
+    def _pairable(self, X: pd.DataFrame, n_levels: dict[int, int], numbers: list[int]) -> list[int]:
+        """Choose the columns whose pairs are tried: categories and then whole numbers, those of most levels first."""
+        sample = X.iloc[random_rows(len(X), 2000), numbers[:100]].to_numpy(dtype=float)
+        is_whole = ~(sample % 1 > 0).any(axis=0)
+        n_values = {numbers[k]: len(np.unique(sample[:, k])) for k in np.flatnonzero(is_whole)}
+        whole = [i for i in n_values if n_values[i] <= _MOST_PAIRED_VALUES and X.columns[i] != self.trend]
+        ranked = sorted(n_levels, key=lambda i: -n_levels[i])[:6] + sorted(whole, key=lambda i: -n_values[i])
+        return sorted(ranked[:_MOST_PAIRED_COLUMNS])
 
     def _scaled(self, *first: BaseEstimator, trends: Sequence[int] = ()) -> BaseEstimator:
         """Follow the steps that make numbers with those that bound and scale them."""
@@ -176,7 +206,7 @@ def _input_of(part: Part, table: pd.DataFrame) -> pd.DataFrame | pd.Series | np.
     is_whole = isinstance(part.columns, list) and part.columns == list(range(table.shape[1]))
     columns = table if is_whole else table.iloc[:, part.columns]
     # As an array, since scikit-learn takes only strings as names.
-    return columns.to_numpy(dtype=float) if part.name in ("numbers", "missing") else columns
+    return columns.to_numpy(dtype=float) if part.name in ("numbers", "incomplete_numbers", "missing") else columns
 
 
 def _side_by_side(blocks: list[np.ndarray]) -> np.ndarray:
