@@ -57,6 +57,8 @@ def _portfolio(role: str, linear: Config) -> list[Config]:
         {"SelectKBest": {"k": 30}, network: brisk, "@gain": 3},
         {"SelectKBest": {"k": 100}, f"ExtraTrees{role}": {}, "@gain": 4},
         {"SelectKBest": {"k": 1000}, **laplace, "@gain": 2},
+        {f"Additive{role}": {}, "@gain": 4, **_NARROW},
+        {"TableEncoder": {"pairs": 2}, booster: deep, "@gain": 25, "@only_if": ["many_levels", "categories"]},
         {"SparseRidge": {}, "@gain": 1},
         {"SparseRidge": {"alpha": 10.0, "pairs": 0.4}, "@gain": 8, "@only_if": ["many_levels"]},
         {"SparseRidge": {"alpha": 1.0}, "@gain": 8, "@only_if": ["many_levels"]},

@@ -50,7 +50,9 @@ FITS_CURVES = {  # which go anywhere beyond the training range
     "sklearn.preprocessing": "PolynomialFeatures",
     "sklearn.svm": "SVC SVR NuSVC NuSVR",
 }
-TAKES_TABLE = {"autopipe.steps": "OwnPipeline SparseRidge Forecaster"}  # as it was read, and not encoded
+TAKES_TABLE = {
+    "autopipe.steps": "OwnPipeline SparseRidge Forecaster AdditiveClassifier AdditiveRegressor"
+}  # as it was read, and not encoded
 MAKES_POLYNOMIALS = {"sklearn.preprocessing": "PolynomialFeatures"}
 MAY_CENTER = {"sklearn.preprocessing": "StandardScaler"}  # and then refuses sparse input, whatever its tags say
 NEEDS_CODED_LABELS = {"xgboost": "XGBModel"}  # the classes must be 0, 1, 2 and so on

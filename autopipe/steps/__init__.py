@@ -4,11 +4,12 @@ Saved models refer to these classes by module and name, so both last. The export
 their source, so they import nothing of autopipe outside this package.
 """
 
+from autopipe.steps.additive import AdditiveClassifier, AdditiveRegressor
 from autopipe.steps.arithmetic import ArithmeticFeatures
 from autopipe.steps.calibration import Calibrated
 from autopipe.steps.classic import CategoricalSelector, ContinuousSelector, FeatureSetSelector, OneHotEncoder, ZeroCount
 from autopipe.steps.combining import CombineDFs, Stacked
-from autopipe.steps.encode_categories import LevelCodes, LevelIndicators, TargetMeans
+from autopipe.steps.encode_categories import LevelCodes, LevelCounts, LevelIndicators, PairMeans, TargetMeans
 from autopipe.steps.encode_dates import DateParts
 from autopipe.steps.encode_numbers import LinearSplines, NormalScores, NumberRange
 from autopipe.steps.encode_text import TextEncoder
@@ -31,6 +32,8 @@ from autopipe.steps.targets import CodedLabels, ScaledTarget, Thresholded
 from autopipe.steps.vote import Vote
 
 __all__ = [
+    "AdditiveClassifier",
+    "AdditiveRegressor",
     "ArithmeticFeatures",
     "Calibrated",
     "CategoricalSelector",
@@ -48,6 +51,7 @@ __all__ = [
     "KernelMetric",
     "KernelRegressor",
     "LevelCodes",
+    "LevelCounts",
     "LevelIndicators",
     "LinearSplines",
     "NetworkClassifier",
@@ -56,6 +60,7 @@ __all__ = [
     "NumberRange",
     "OneHotEncoder",
     "OwnPipeline",
+    "PairMeans",
     "PerTarget",
     "Preprocessed",
     "QuantileShift",
