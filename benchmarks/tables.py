@@ -85,7 +85,7 @@ class Task:
 
 
 def read_tasks(list_name: str) -> list[Task]:
-    with LISTS[list_name].open(newline="", encoding="utf-8") as lines:
+    with LISTS.get(list_name, HERE / f"{list_name}_tasks.csv").open(newline="", encoding="utf-8") as lines:
         return [Task(**row) for row in csv.DictReader(lines)]
 
 
