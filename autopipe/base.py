@@ -5,21 +5,15 @@ model, costs little more than importing scikit-learn.
 """
 
 import gc
-import os
 import time
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
-from functools import partial
-from numbers import Integral
-from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import config_context
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -27,9 +21,10 @@ from sklearn.utils.validation import check_is_fitted
 from autopipe.engine.budget import Budget
 from autopipe.engine.interrupts import InterruptedTwice
 from autopipe.engine.tuning import Tuning
+from autopipe.handover import FileName, Handover, deliver
 from autopipe.migrations.pickles import RenamedAttributes
 from autopipe.parameters import Scoring, SearchParameters
-from autopipe.records import FitPlan, Member, State, Summary
+from autopipe.records import State
 
 if TYPE_CHECKING:
     from autopipe.data.define import Training
@@ -38,8 +33,6 @@ if TYPE_CHECKING:
     from autopipe.ensemble.fitting import SearchResult
     from autopipe.execution import WarmWorkers
     from autopipe.steps.frames import Table
-
-FileName = str | os.PathLike[str]
 
 
 @contextmanager
@@ -65,7 +58,7 @@ def model_has(method: str) -> Callable[[Callable], Callable]:
     return available_if(check)
 
 
-class BaseSearch(SearchParameters, RenamedAttributes, BaseEstimator):
+class BaseSearch(SearchParameters, RenamedAttributes, Handover):
     """A search that ends in a fitted model. A subclass says what is searched for, in `_search`.
 
     Attributes
@@ -225,27 +218,6 @@ class BaseSearch(SearchParameters, RenamedAttributes, BaseEstimator):
         with config_context(transform_output="default"):
             return metric(self.fitted_pipeline_, X, column.to_numpy(), sample_weight)
 
-    def export(self, output_file_name: FileName = "", *, row: int | str | None = None) -> str | None:
-        """Write the model as a Python module that runs without autopipe.
-
-        The module has `exported_pipeline`, unfitted and seeded, and `fit(X, y)`, which
-        gives a trained copy.
-
-        Parameters
-        ----------
-        output_file_name : path, default=""
-            Where to write it. With no name, the code is returned.
-        row : int, str or None, default=None
-            Export another model: a position or label in `leaderboard_`, or "simplest" for
-            the smallest that ties with the best.
-
-        Returns
-        -------
-        str or None
-            The code, if there is no file name.
-        """
-        return deliver(self._code(row), output_file_name)
-
     def report(self, output_file_name: FileName = "", X: "Table | None" = None) -> str | None:
         """Write one self-contained HTML page about the model and the search.
 
@@ -309,10 +281,6 @@ class BaseSearch(SearchParameters, RenamedAttributes, BaseEstimator):
         """Run the search, and store its result."""
         raise NotImplementedError
 
-    def _rebuild(self, serialized: object, plan: FitPlan) -> tuple[Pipeline, Collection[Hashable]]:
-        """Build a stored genome's pipeline as it follows the reader, and find the columns that it uses."""
-        raise NotImplementedError
-
     def _resolved_parameters(self, X: "Table") -> Self:
         """Give the parameters as the search takes them. Only the TPOT classes translate any."""
         return self
@@ -353,47 +321,12 @@ class BaseSearch(SearchParameters, RenamedAttributes, BaseEstimator):
             del self.__dict__[name]
 
     def _predict(self, method: str, X: "Table") -> np.ndarray:
+        from autopipe.steps.batches import in_batches
+
         check_is_fitted(self)
         # The steps were fitted on arrays, whatever output the user's process asks of transformers.
         with config_context(transform_output="default"):
-            return getattr(self.fitted_pipeline_, method)(X)
-
-    def _code(self, row: int | str | None) -> str:
-        from autopipe.export.code import export_code, export_targets
-
-        models = self._models(row)
-        return export_targets(models) if len(models) > 1 else export_code(*models[0][1:])
-
-    def _models(self, row: int | str | None) -> list[tuple[Hashable, Pipeline, Summary]]:
-        """List each target's name, pipeline and summary, which is all that an export format needs."""
-        check_is_fitted(self)
-        return [(self._summary.target, *self._model_in_row(row))]
-
-    def _model_in_row(self, row: int | str | None) -> tuple[Pipeline, Summary]:
-        """Give the final model, or build a row of the leaderboard again, unfitted."""
-        from autopipe.ensemble.assembly import assemble
-        from autopipe.steps.guards import guarded
-
-        summary, recipes = self._summary, self._recipes
-        if row is None:
-            return self.fitted_pipeline_, summary
-        labels = self.leaderboard_.iloc[:, 0].tolist()
-        label = recipes.simplest if row == "simplest" else row
-        if isinstance(row, Integral) and -len(labels) <= int(row) < len(labels):
-            label = labels[int(row)]
-        if not isinstance(label, str) or label not in labels:
-            raise ValueError(
-                f'row={row!r} is not "simplest", a label in leaderboard_ or one of its {len(labels)} positions.'
-            )
-        serialized, rounds, sample = recipes.rows[label]
-        plan = FitPlan(rounds=rounds, rows=sample)
-        pipeline, columns = self._rebuild(serialized, plan)
-        guard = partial(guarded, bounds=summary.bounds, trend=summary.trend)
-        score = self.leaderboard_["optimistic_score"].iloc[labels.index(label)]
-        summary = replace(
-            summary, score=score, members=(Member("model", label, 1, plan),), threshold=None, holdout=None
-        )
-        return assemble(recipes.reader, recipes.clock, guard, columns, pipeline.steps), summary
+            return in_batches(getattr(self.fitted_pipeline_, method), X)
 
     def _html_repr(self) -> str:
         """Give what a notebook shows."""
@@ -425,11 +358,3 @@ class BaseSearch(SearchParameters, RenamedAttributes, BaseEstimator):
         elif task == "regression":
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         return tags
-
-
-def deliver(text: str, file_name: FileName) -> str | None:
-    """Write text to a file, or return it if there is no name."""
-    if not file_name:
-        return text
-    Path(file_name).write_text(text, encoding="utf-8", errors="backslashreplace")
-    return None

@@ -10,7 +10,9 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import psutil
+import pyarrow as pa
 import pytest
 import sklearn
 from helpers import outcome_of
@@ -249,3 +251,12 @@ def test_scikit_learns_global_settings_change_nothing(inline):
     with sklearn.config_context(transform_output="pandas"), warnings.catch_warnings(action="error"):
         np.testing.assert_array_equal(model.predict(X), expected)
         assert model.score(X, expected) == 1
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pa.table, pl.from_pandas, pd.DataFrame.to_numpy])
+def test_a_large_table_is_predicted_in_batches_as_it_would_be_whole(container, inline):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(60_001, 2)), columns=["a", "b"])
+    Y = pd.DataFrame({"high": np.where(X["a"] > 0, "yes", "no"), "wide": X["b"].abs() > 1})
+    model = AutoPipe(config_dict="light", generations=0, population_size=2, cv=2).fit(X[:100], Y[:100])
+    np.testing.assert_array_equal(model.predict(container(X)), model.fitted_pipeline_.predict(X))
+    np.testing.assert_allclose(model.predict_proba(container(X)), model.fitted_pipeline_.predict_proba(X), atol=1e-12)
