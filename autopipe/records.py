@@ -183,6 +183,8 @@ class Summary(RenamedAttributes):
     trend: bool = False
     target_range: tuple[float, float] | None = None  # that those give
     timeline: Timeline | None = None
+    weighted: bool = True  # the search had weights; for a stored one that does not say, it may have
+    grouped: bool = True  # the same for groups, the user's or of copies
     copied_rows: int = 0
     copies_reader: "BaseEstimator | None" = None  # of the columns by which copies were told
     score: float = -np.inf

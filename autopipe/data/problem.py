@@ -173,6 +173,8 @@ class Problem:
             trend=self.task.trend,
             target_range=None if self.task.bounds is None else self.task.valid_range(self.counted_y),
             timeline=self.timeline,
+            weighted=self.weights is not None,
+            grouped=self.groups is not None,
             copied_rows=self.copied_rows,
             copies_reader=self.copies_reader,
         )
