@@ -1,4 +1,4 @@
-"""What `AutoPipe` and `GeneticSelector` share: the outline of `fit`, predictions, the export and the report.
+"""What `AutoPipe` and `GeneticSelector` share: the outline of `fit`, and predictions.
 
 The parts are imported when they are used, so that importing autopipe, or loading a saved
 model, costs little more than importing scikit-learn.
@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import config_context
-from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -21,7 +20,11 @@ from sklearn.utils.validation import check_is_fitted
 from autopipe.engine.budget import Budget
 from autopipe.engine.interrupts import InterruptedTwice
 from autopipe.engine.tuning import Tuning
-from autopipe.handover import FileName, Handover, deliver
+from autopipe.handover import FileName as FileName
+from autopipe.handover import Handover
+from autopipe.handover import deliver as deliver
+from autopipe.judging import Judging
+from autopipe.messages import recorded_warnings
 from autopipe.migrations.pickles import RenamedAttributes
 from autopipe.parameters import Scoring, SearchParameters
 from autopipe.records import State
@@ -58,7 +61,7 @@ def model_has(method: str) -> Callable[[Callable], Callable]:
     return available_if(check)
 
 
-class BaseSearch(SearchParameters, RenamedAttributes, Handover):
+class BaseSearch(SearchParameters, RenamedAttributes, Judging, Handover):
     """A search that ends in a fitted model. A subclass says what is searched for, in `_search`.
 
     Attributes
@@ -94,6 +97,16 @@ class BaseSearch(SearchParameters, RenamedAttributes, Handover):
         The folds, as row positions, for `cross_val_score(edited, X, y, cv=model.cv_)`.
     stop_reason_ : str
         Why the search ended.
+    warnings_ : list of str
+        The warnings that `fit` gave.
+    feature_importances_ : Series
+        Each column's share of the loss that shuffling it adds, on rows that the model
+        did not train on. It is measured on first use, or when the model is saved.
+    oof_predictions_, holdout_predictions_ : DataFrame or None
+        What the final model predicts for the folds' validation rows and for the
+        holdout, when it is trained without them. The index has their positions in X.
+    terms_, intercept_ : dict, float or Series
+        Only if the final model is one additive model: its whole content.
     """
 
     _tuning: ClassVar[Tuning] = Tuning()
@@ -125,10 +138,11 @@ class BaseSearch(SearchParameters, RenamedAttributes, Handover):
         with collector_paused():
             from autopipe.data.define import Training
 
-        params = self._resolved_parameters(X)
-        params._check_parameters()
         try:
-            self._fit(Training(X, y, sample_weight, groups), params, Budget(params._seconds(), started))
+            with recorded_warnings():
+                params = self._resolved_parameters(X)
+                params._check_parameters()
+                self._fit(Training(X, y, sample_weight, groups), params, Budget(params._seconds(), started))
         except InterruptedTwice:
             raise KeyboardInterrupt from None
         return self
@@ -218,27 +232,6 @@ class BaseSearch(SearchParameters, RenamedAttributes, Handover):
         with config_context(transform_output="default"):
             return metric(self.fitted_pipeline_, X, column.to_numpy(), sample_weight)
 
-    def report(self, output_file_name: FileName = "", X: "Table | None" = None) -> str | None:
-        """Write one self-contained HTML page about the model and the search.
-
-        Parameters
-        ----------
-        output_file_name : path, default=""
-            Where to write it. With no name, the page is returned.
-        X : table or None, default=None
-            Rows on which to measure feature importance. A saved model has no training
-            rows, and shows none without these.
-
-        Returns
-        -------
-        str or None
-            The page, if there is no file name.
-        """
-        from autopipe.report import report_page
-
-        check_is_fitted(self)
-        return deliver(report_page(self, X), output_file_name)
-
     @property
     def classes_(self) -> np.ndarray:
         """The labels, in sorted order."""
@@ -267,15 +260,17 @@ class BaseSearch(SearchParameters, RenamedAttributes, Handover):
             from autopipe.engine.history import History
             from autopipe.engine.saving import Saver
             from autopipe.export.code import export_code
-            from autopipe.inspection.importance import sample_of
 
         folder = params.periodic_checkpoint_folder
         last_fit: Snapshot | None = getattr(self, "_snapshot", None) if params.warm_start else None
-        with nullcontext() if folder is None else Checkpoint(folder, resume=params.warm_start) as checkpoint:
+        with (
+            recorded_warnings() as messages,
+            nullcontext() if folder is None else Checkpoint(folder, resume=params.warm_start) as checkpoint,
+        ):
             history = History(checkpoint, last_fit)
             context = FitContext(params, budget, history, Saver(checkpoint, export_code), self._tuning, warm)
             self._search(training, params, context)
-        self._sample: Table | None = sample_of(training.X)
+        self.warnings_ = messages
 
     def _search(self, training: "Training", params: Self, context: "FitContext") -> None:
         """Run the search, and store its result."""
@@ -289,6 +284,7 @@ class BaseSearch(SearchParameters, RenamedAttributes, Handover):
         return self.scoring
 
     def _store(self, result: "SearchResult", noun: str) -> None:
+        from autopipe.inspection.evidence import LiveEvidence
         from autopipe.inspection.tables import leaderboard
 
         self._forget_fit()
@@ -312,11 +308,11 @@ class BaseSearch(SearchParameters, RenamedAttributes, Handover):
         self._summary = summary
         self._snapshot = result.snapshot
         self._recipes = result.recipes
-        self._diagnostics = result.model.diagnostics
+        self._evidence = LiveEvidence(problem, result.model.pipeline, result.model.predictions)
 
     def _forget_fit(self) -> None:
         """Delete what an earlier `fit` learned, since this one may not replace all of it."""
-        private = ("_summary", "_snapshot", "_recipes", "_diagnostics", "_sample", "_training", "_fitted_front")
+        private = ("_summary", "_snapshot", "_recipes", "_diagnostics", "_evidence", "_training", "_fitted_front")
         for name in [name for name in vars(self) if name.endswith("_") or name in private]:
             del self.__dict__[name]
 
@@ -328,14 +324,6 @@ class BaseSearch(SearchParameters, RenamedAttributes, Handover):
         with config_context(transform_output="default"):
             return in_batches(getattr(self.fitted_pipeline_, method), X)
 
-    def _html_repr(self) -> str:
-        """Give what a notebook shows."""
-        if not hasattr(self, "fitted_pipeline_"):
-            return BaseEstimator._html_repr(self)
-        from autopipe.report import notebook_summary
-
-        return notebook_summary(self)
-
     def _will_have(self, method: str) -> bool:
         return method == "predict_proba" and self.task != "regression"
 
@@ -345,7 +333,7 @@ class BaseSearch(SearchParameters, RenamedAttributes, Handover):
     def __getstate__(self) -> State:
         """Save no training rows, and the search's state only if it may go on."""
         state = super().__getstate__()
-        dropped = ["_training", "_sample", *([] if self.warm_start else ["_snapshot"])]
+        dropped = ["_training", *([] if self.warm_start else ["_snapshot"])]
         return state | {name: None for name in dropped if name in state}
 
     def __sklearn_tags__(self) -> Tags:

@@ -9,6 +9,8 @@ import numpy as np
 from autopipe.migrations.pickles import RenamedAttributes, renamed_record
 
 if TYPE_CHECKING:  # a worker sets itself up before it imports scikit-learn
+    import pandas as pd
+    from lightgbm import Booster
     from sklearn.base import BaseEstimator
 
     from autopipe.steps.cells import Spelling
@@ -213,11 +215,70 @@ class Recipes:
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """How the final model did on rows that it was not fitted on."""
+    """All that a model of 0.3.0 kept of its errors on rows that it was not fitted on."""
 
     on_holdout: bool
     confusion: np.ndarray | None = None  # for classes: true by predicted
     residuals: np.ndarray | None = None  # for regression: some predictions, and beside them their errors
+
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    """What a column held in a sample of the training rows."""
+
+    kind: str  # "number", "category", "date" or "text"
+    dtype: str  # as the model's reader gives it
+    rows: int
+    missing: int
+    quantiles: np.ndarray  # evenly spaced ones of the numbers, of the dates in days, or of the texts' lengths
+    limits: tuple[float, float]  # the lowest and highest of those
+    levels: dict[Hashable, int]  # a category's rows by level, the commonest first
+    rare_rows: int  # those whose level is in no other row or group: about as many will be new in fresh rows
+    clustering: float  # how many rows tell as much as one independent row; above 1 if a group's rows are alike
+
+
+@dataclass(frozen=True)
+class TableSummary:
+    """What the columns that a model reads held in training, without any row."""
+
+    columns: dict[Hashable, ColumnSummary]
+    ranks: np.ndarray  # made-up rows by columns: each column's order, correlated with the others' as in training
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Predictions beside the true targets."""
+
+    y_true: np.ndarray  # with classes as their positions
+    predictions: np.ndarray  # a probability for each class, or one column
+    weights: np.ndarray
+    units: np.ndarray  # numbered from 0, and equal for rows that err together
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What prediction intervals are made from: errors on validation rows, each divided by its expected size."""
+
+    scores: np.ndarray
+    weights: np.ndarray
+    n_units: int  # how many of them are independent
+    is_symmetric: bool  # or else each end of an interval has its own quantile
+    columns: tuple[Hashable, ...]  # those that the expected size depends on
+    size_model: "Booster | None"  # None if errors are as large everywhere
+    last_time: float | None  # of the training rows, in the time column's units or in days
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a saved model keeps in order to be judged and explained. `inspection.evidence` works it out."""
+
+    table: TableSummary
+    baseline: np.ndarray  # what the model that ignores X predicts
+    scored: Scored | None  # a sample of the holdout, or else of the folds' validation rows
+    oof: tuple[np.ndarray, np.ndarray] | str | None  # rows' positions in X and their predictions, or why not
+    holdout: tuple[np.ndarray, np.ndarray] | str | None
+    calibration: Calibration | None
+    importances: "pd.Series | str"  # by position among the columns that the model reads, or why there are none
 
 
 __getattr__ = renamed_record

@@ -5,7 +5,7 @@ import re
 import runpy
 import shutil
 import subprocess
-from html import escape
+from html import escape, unescape
 from xml.etree import ElementTree
 
 import numpy as np
@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from scipy import sparse
-from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.metrics import confusion_matrix
 from sklearn.model_selection import cross_val_predict, cross_val_score
 
@@ -28,6 +28,7 @@ X[SCRIPT] = 1
 Y = (3 * X["<script>"] + X["価格 $x$"] + RNG.normal(0, 0.5, 150)).rename("<i>y")
 LABELS = pd.Series(np.where(Y > 0, "<img src=x onerror=alert(1)>", "</td>"))
 QUICK = {"config_dict": "light", "generations": 2, "population_size": 8, "cv": 3, "random_state": 0}
+LINEAR = {"config_dict": {Ridge: {}, LogisticRegression: {}}, "generations": 0, "population_size": 1, "cv": 3}
 SEARCHES = {
     "classes": lambda: AutoPipe(holdout=0.2, scoring="f1", **QUICK).fit(X, LABELS),
     "regression": lambda: AutoPipe(**QUICK).fit(X, Y),
@@ -58,8 +59,25 @@ def test_the_page_opens_in_a_browser_with_no_network_and_no_error(name, tmp_path
     assert escape(SCRIPT) in shown.stdout
     assert not re.search(r"<script|<i>|<img src=.?x|(src|href)=\"(?!data:)", shown.stdout)
     images = texts_of_images(shown.stdout)
-    assert len(images) == (6 if name == "selector" else 4)
-    assert {"<script>", "価格 $x$"} <= images[0]
+    assert len(images) == shown.stdout.count("<figure") >= 10
+    assert any({"<script>", "価格 $x$"} <= texts for texts in images)
+    headings = re.findall("<h2>(.*)</h2>", shown.stdout)
+    assert headings[:5] == ["How good it is", "What drives it", "Three rows explained", "The pipeline", "The search"]
+
+
+def test_the_page_judges_new_rows_and_shows_warnings_and_drift():
+    with pytest.warns(UserWarning, match="only one or two rows") as warned:
+        model = AutoPipe(**LINEAR).fit(X, LABELS.mask(LABELS.index == 0, "<b>"))
+    assert model.warnings_ == [str(warning.message) for warning in warned]
+    new = X.assign(**{"<script>": 100 * X["<script>"]})
+    page = model.report(X=new, y=LABELS)
+    assert "Judged on the 150 rows that were given" in page
+    assert f"<strong>{model.score(new, LABELS):.1%}</strong>" in page
+    assert "&lt;b&gt;&#39;] have only one or two rows" in page
+    assert "1 of 3 columns is not as in training" in page and "has the unit changed?" in page
+    assert unescape(re.search('srcdoc="([^"]*)"', page._repr_html_())[1]) == page
+    with pytest.raises(ValueError, match="y without X"):
+        model.report(y=LABELS)
 
 
 def test_the_page_has_the_failures_the_ancestry_and_the_code():
@@ -82,7 +100,7 @@ def test_the_plots_hold_the_right_numbers():
     expected = confusion_matrix(LABELS, cross_val_predict(model.fitted_pipeline_, X, LABELS, cv=model.cv_))
     assert [int(text.get_text()) for text in plots.plot_confusion(model, confusion).texts] == expected.ravel().tolist()
     assert plots.plot_importances(model, importances).get_yticklabels()[0].get_text() == "<script>"
-    assert 0.7 < importances.patches[0].get_width() < 1.2
+    assert importances.patches[0].get_width() == model.feature_importances_.max()
     assert plots.plot_progress(model, progress).lines[1].get_ydata()[-1] == model.optimistic_score_
     with pytest.raises(ValueError, match="needs a regression"):
         plots.plot_residuals(model, progress)
@@ -92,12 +110,13 @@ def test_the_plots_hold_the_right_numbers():
 
 
 @pytest.mark.parametrize("table", [X.to_numpy(), sparse.csr_matrix(np.abs(X)), RNG.normal(size=(150, 300))])
-def test_tables_without_names_get_a_page_and_a_saved_model_needs_rows_for_importances(table):
+def test_tables_without_names_get_a_page_from_a_saved_model(table):
     target = 2 * (table[:, [0]].toarray() if sparse.issparse(table) else table[:, 0]).ravel() + RNG.normal(size=150)
     model = AutoPipe(config_dict={Ridge: {}}, template="Ridge", generations=0).fit(table, target)
     assert plots.plot_importances(model, Figure().subplots()).get_yticklabels()[0].get_text() == "0"
     loaded = pickle.loads(pickle.dumps(model))
-    assert (len(texts_of_images(loaded.report())), len(texts_of_images(loaded.report(X=table)))) == (3, 4)
+    assert "Effect of 0" in (page := loaded.report(X=table)) and page.count("</figcaption>") >= 9
+    assert len(re.findall(r"Row \d+ of X", page)) == 3
 
 
 def test_a_notebook_shows_a_summary_once_it_is_fitted():
@@ -134,8 +153,9 @@ def test_a_classifier_without_probabilities_gets_importances():
 
 
 def test_several_targets_get_a_part_each_and_one_export():
-    model = AutoPipe(**QUICK | {"generations": 0}).fit(X, pd.DataFrame({"<i>y": Y, "label": LABELS}))
-    page, shown = model.report(), model._repr_html_()
+    model = AutoPipe(**LINEAR).fit(X, targets := pd.DataFrame({"<i>y": Y, "label": LABELS}))
+    page, shown = pickle.loads(pickle.dumps(model)).report(), model._repr_html_()
+    assert page.count("A saved model keeps no rows") == targets.shape[1]
     assert "A model for each of 2 targets" in page
     assert re.findall(r"autopipe · (.*)</p>", page) == ["regression of &lt;i&gt;y", "classification of label"]
     assert re.findall(r"<h3>(Residuals|Confusion matrix)", page) == ["Residuals", "Confusion matrix"]

@@ -16,16 +16,14 @@ from sklearn.utils.multiclass import type_of_target
 
 from autopipe.data.losses import LogLoss, Loss, SquaredError
 from autopipe.messages import quietly
-from autopipe.records import Diagnostics, TaskName
+from autopipe.records import TaskName
 from autopipe.steps import CodedLabels, GuardedPipeline, Vote
 from autopipe.steps.base import Matrix
 from autopipe.steps.guards import Bounds, guarded, target_range
-from autopipe.steps.sampling import random_rows
 
 Steps = list[tuple[str, BaseEstimator]]
 
 MAX_CLASSES = 1000
-_KEPT_RESIDUALS = 1000
 
 
 class Task(ABC):
@@ -63,10 +61,6 @@ class Task(ABC):
     @abstractmethod
     def baseline_prediction(self, y_true: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         """Give what that model predicts for any row, after training on this encoded target."""
-
-    @abstractmethod
-    def diagnostics(self, y_true: np.ndarray, predictions: np.ndarray, *, on_holdout: bool) -> Diagnostics:
-        """Sum up a model's errors for its report."""
 
     def blend(self, predictions: Sequence[np.ndarray], weights: Sequence[float], offset: float) -> np.ndarray:
         """Give what an ensemble predicts, from what each of its members does."""
@@ -155,11 +149,6 @@ class Classification(Task):
         counts = np.bincount(y_true, weights, len(self.classes))
         return counts / counts.sum()
 
-    def diagnostics(self, y_true: np.ndarray, predictions: np.ndarray, *, on_holdout: bool) -> Diagnostics:
-        n = len(self.classes)
-        counts = np.bincount(y_true * n + predictions.argmax(axis=1), minlength=n * n)
-        return Diagnostics(on_holdout, confusion=counts.reshape(n, n))
-
 
 @dataclass(frozen=True)
 class Regression(Task):
@@ -190,10 +179,6 @@ class Regression(Task):
 
     def baseline_prediction(self, y_true: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         return np.array([self.loss.best_constant(y_true, weights)])
-
-    def diagnostics(self, y_true: np.ndarray, predictions: np.ndarray, *, on_holdout: bool) -> Diagnostics:
-        pairs = np.column_stack([predictions[:, 0], y_true - predictions[:, 0]])
-        return Diagnostics(on_holdout, residuals=pairs[random_rows(len(pairs), _KEPT_RESIDUALS)])
 
 
 def probabilities_from(margins: np.ndarray) -> np.ndarray:

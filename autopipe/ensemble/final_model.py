@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from math import inf
 from typing import Self
@@ -16,7 +16,7 @@ from autopipe.engine.candidate import Candidate
 from autopipe.engine.genome import BaseBuilder
 from autopipe.ensemble.assembly import assemble
 from autopipe.ensemble.choice import Choice
-from autopipe.records import HOLDOUT, Diagnostics, FitPlan, Member, Outcome, Summary
+from autopipe.records import HOLDOUT, FitPlan, Member, Outcome, Summary
 from autopipe.steps import Thresholded
 from autopipe.steps.base import fit_rows
 
@@ -36,22 +36,24 @@ class FinalModel:
     pipeline: Pipeline  # fitted
     summary: Summary
     members: tuple[Candidate, ...] = ()  # none if it is the baseline
-    diagnostics: Diagnostics | None = None
+    # By split: what it predicts for the validation rows when trained without them, before any threshold.
+    predictions: Mapping[int, np.ndarray] = field(default_factory=dict)
 
-    def with_fold_diagnostics(self, choice: Choice, problem: Problem) -> Self:
-        rows, first = np.unique(np.concatenate([test for _, test in problem.folds]), return_index=True)
-        predictions = np.concatenate(choice.fold_predictions(problem))[first]
-        return replace(self, diagnostics=problem.task.diagnostics(problem.y_true[rows], predictions, on_holdout=False))
+    def with_fold_predictions(self, choice: Choice, problem: Problem) -> Self:
+        return replace(self, predictions=dict(enumerate(replace(choice, threshold=None).fold_predictions(problem))))
 
     def with_holdout(self, choice: Choice, outcomes: list[Outcome], problem: Problem, seconds: float) -> Self:
-        """Add the holdout's score and diagnostics, from each member's outcome there, within `seconds`."""
-        predictions = choice.predict([o.predictions for o in outcomes if o.predictions is not None], problem, HOLDOUT)
-        score = outcomes[0].score if choice.is_plain else problem.score_folds([predictions], [HOLDOUT])
-        y_true = problem.y_true[problem.split(HOLDOUT)[1]]
+        """Add the holdout's score and predictions, from each member's outcome there, within `seconds`."""
+        of_members = [outcome.predictions for outcome in outcomes if outcome.predictions is not None]
+        decided = choice.predict(of_members, problem, HOLDOUT)
+        score = outcomes[0].score if choice.is_plain else problem.score_folds([decided], [HOLDOUT])
+        predictions = decided
+        if choice.threshold is not None:
+            predictions = replace(choice, threshold=None).predict(of_members, problem, HOLDOUT)
         return replace(
             self,
-            summary=replace(self.summary, holdout=problem.estimate(score, predictions, seconds)),
-            diagnostics=problem.task.diagnostics(y_true, predictions, on_holdout=True),
+            summary=replace(self.summary, holdout=problem.estimate(score, decided, seconds)),
+            predictions={**self.predictions, HOLDOUT: predictions},
         )
 
 
@@ -91,7 +93,8 @@ def baseline_model(problem: Problem) -> FinalModel:
     model = problem.task.baseline_model(problem.y, problem.weights)
     fit_rows(model, problem.X, problem.y, problem.weights)
     pipeline = assemble(problem.reader, problem.time_reader, problem.guarded, (), [("model", model)])
-    return FinalModel(pipeline, replace(problem.summary(), score=problem.baseline_score))
+    predictions = {0: problem.baseline_predictions(*problem.folds[0])}
+    return FinalModel(pipeline, replace(problem.summary(), score=problem.baseline_score), predictions=predictions)
 
 
 def unfitted_pipeline(candidate: Candidate, plan: FitPlan, problem: Problem, builder: BaseBuilder) -> Pipeline:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 from math import isfinite
 
+import numpy as np
+
 from autopipe.data.problem import Problem
 from autopipe.engine.archive import Affordable
 from autopipe.engine.candidate import Candidate
@@ -97,14 +99,14 @@ class Finisher:
         return are_refitted or self._search.schedule.refits.span(members) < seconds
 
     def _assembled(self, choice: Choice) -> FinalModel:
-        """Put the refitted members together, and judge them on the holdout if possible, or else on the folds."""
+        """Put the refitted members together, with their predictions for the folds and, if possible, the holdout."""
         problem = self._problem
-        model = final_model(choice, self.refitter.refits, problem, self._builder)
+        model = final_model(choice, self.refitter.refits, problem, self._builder).with_fold_predictions(choice, problem)
         if problem.holdout:
             outcomes = self.refitter.score_on_holdout(choice.weights)
             if all(outcome.predictions is not None for outcome in outcomes):
                 return model.with_holdout(choice, outcomes, problem, max(0.05, self._budget.left_with_overtime - 0.2))
-        return model.with_fold_diagnostics(choice, problem)
+        return model
 
     def warn_if_cut_short(self) -> None:
         tried = sum(candidate.status != "unfinished" for candidate in self._search.candidates)
@@ -124,6 +126,7 @@ class Finisher:
             )
             choice = Choice({candidate: 1}, candidate.score if isfinite(candidate.score) else candidate.mean_score)
             model = final_model(choice, {candidate: fallback}, self._problem, self._builder)
+            model = replace(model, predictions=_predictions_so_far(candidate))
         else:
             broken = {candidate.genome.shape[0] for candidate in failed if candidate.status != "timed_out"}
             are_all_broken = all(candidate.genome.shape[0] in broken for candidate in candidates)
@@ -135,6 +138,11 @@ class Finisher:
             )
             model = baseline_model(self._problem)
         return _settled_for_less(model) if self._search.archive.best else model
+
+
+def _predictions_so_far(candidate: Candidate) -> dict[int, np.ndarray]:
+    """Give its predictions for the folds that it finished, unless they have been forgotten."""
+    return {stage.split: o.predictions for stage, o in candidate.folds.items() if o.predictions is not None}
 
 
 def _settled_for_less(model: FinalModel) -> FinalModel:

@@ -1,1 +1,1 @@
-"""Look into a fitted model and its search: its parts, feature importance and the leaderboard."""
+"""Judge, explain and look into a fitted model and its search."""

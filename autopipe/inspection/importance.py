@@ -1,105 +1,138 @@
-"""Permutation feature importance of the user's columns, measured on predictions, so that it needs no target."""
+"""Permutation importance of the user's columns."""
 
-import time
-from collections.abc import Hashable, Sequence
-from typing import TypeAlias
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import is_classifier
-from sklearn.pipeline import Pipeline
+from sklearn import config_context
+from sklearn.utils import gen_batches
 
-from autopipe.inspection.parts import reader_of
-from autopipe.steps.base import Matrix
-from autopipe.steps.cells import distinct_cells
-from autopipe.steps.frames import Table, as_frame, column_index, has_names, without_arrow_type
-from autopipe.steps.sampling import random_rows
+from autopipe.data.define import Training
+from autopipe.ensemble.assembly import fit_behind_reader
+from autopipe.inspection.fitted_search import FittedSearch, Unavailable, evidence_of
+from autopipe.inspection.predictor import Predictor, Rows, batch_size, cells_per_row, mixed
+from autopipe.inspection.screening import column_groups, shared_out
+from autopipe.messages import quietly
+from autopipe.records import HOLDOUT
+from autopipe.steps.base import take
+from autopipe.steps.frames import Table
+from autopipe.steps.sampling import random_rows, sample_rows
 
-_ROWS = 200
-_MAX_COLUMNS = 60
-_BATCH_CELLS = 2_000_000
-_SECONDS = 1.5
+if TYPE_CHECKING:
+    from autopipe.inspection.evidence import LiveEvidence
 
-Sample: TypeAlias = pd.DataFrame | sparse.csr_matrix
+_TRAINING_ROWS = 20_000
+_ENOUGH_ROWS = 250  # to validate on; a small table needs several folds for so many
+_MOST_SPLITS = 3
+_PREDICTED_ROWS = 16_000  # in all
+_PREDICTED_CELLS = 20_000_000
+_LEAST_ROWS = 100  # for each column
+_MOST_ROWS = 2000
+_MOST_REPEATS = 4
 
 
-def feature_importances(pipeline: Pipeline, X: Table, columns: Sequence[Hashable]) -> pd.Series:
-    """Measure how far shuffling each column moves the predictions, as a share of what shuffling whole rows does.
+def importances_by_loss(evidence: "LiveEvidence") -> pd.Series:
+    """Give columns' shares of the loss that shuffling adds, by their positions among those that the model reads.
 
-    It tries the columns most correlated with the predictions first, and only as many as it has time for.
-    The result has the largest first.
+    The final model has seen every row, so a copy of it is trained without the holdout or a fold's validation rows.
     """
-    deadline = time.monotonic() + _SECONDS
-    rng = np.random.default_rng(0)
-    table = sparse.csr_matrix(X) if sparse.issparse(X) else as_frame(X)
-    rows = np.sort(rng.choice(table.shape[0], min(_ROWS, table.shape[0]), replace=False))
-    table = table[rows] if sparse.issparse(table) else table.iloc[rows]
-    if sparse.issparse(table):
-        columns = columns or range(table.shape[1])
-    elif not (has_names(X) and set(columns) <= set(table.columns)):
-        table = table.set_axis(reader_of(pipeline).names_, axis=1)
+    problem, loss = evidence.problem, evidence.problem.task.loss
+    splits = [*([HOLDOUT] if problem.holdout else []), *range(len(problem.folds))]
+    sizes = np.cumsum([len(problem.split(split)[1]) for split in splits])
+    splits = splits[: min(_MOST_SPLITS, int(np.searchsorted(sizes, _ENOUGH_ROWS)) + 1)]
 
-    before = _predictions(pipeline, table)
-    order = rng.permutation(len(rows))
-    columns = _most_correlated(table, before, columns)
-    batch_size = int(np.clip(_BATCH_CELLS // (len(rows) * table.shape[1]), 1, 8))
-    changes: list[float] = []
-    for start in range(0, len(columns), batch_size):
-        copies = [_shuffled(table, column, order) for column in columns[start : start + batch_size]]
-        batch = sparse.vstack(copies) if sparse.issparse(table) else pd.concat(copies, ignore_index=True)
-        after = np.reshape(_predictions(pipeline, batch), (len(copies), *before.shape))
-        changes += np.abs(after - before).mean(axis=(1, 2)).tolist()
-        if time.monotonic() > deadline:
-            break
-    shares = np.array(changes) / (np.abs(before[order] - before).mean() or 1)
-    return pd.Series(shares, column_index(columns[: len(changes)])).sort_values(ascending=False, kind="stable")
+    sample = evidence.rows(random_rows(len(problem.y), evidence.affordable_rows(_MOST_ROWS)))
+    group_of = _groups(evidence.predictor, sample)
+    n_rows = _rows_for_each_group(sample, group_of) // len(splits)
+    rises, all_weights, shuffled_columns = [], [], []
+    for split in splits:
+        train, test = problem.split(split)
+        twin = _trained_on(train, evidence)
+        test = test[random_rows(len(test), n_rows)]
+        rows, (y_true, weights) = evidence.rows(test), problem.y_true_and_weights(test)
 
+        def losses(predictions: np.ndarray, y_true: np.ndarray = y_true, twin: Predictor = twin) -> np.ndarray:
+            if problem.task.classes is not None:  # the training rows may have lacked a class
+                predictions = predictions @ (twin.pipeline.classes_[:, None] == problem.task.classes)
+            return loss.per_row(loss.link(predictions).T, y_true)
 
-def _predictions(pipeline: Pipeline, table: Sample) -> np.ndarray:
-    """Predict a matrix of numbers: probabilities, indicators of the predicted class, or one column of values."""
-    if hasattr(pipeline, "predict_proba"):
-        return pipeline.predict_proba(table)
-    predictions = np.reshape(pipeline.predict(table), (-1, 1))
-    return (predictions == pipeline.classes_ if is_classifier(pipeline) else predictions).astype(float)
+        repeats = range(min(_MOST_REPEATS, n_rows // len(test)))
+        shuffled = [[losses(each) for each in _shuffled(twin, rows, group_of, seed)] for seed in repeats]
+        rises.append(np.mean(shuffled, axis=0) - losses(twin(rows)))
+        all_weights.append(weights)
+        shuffled_columns.append(rows.indices if sparse.issparse(rows) else np.arange(rows.shape[1]))
+
+    positions = np.unique(np.concatenate(shuffled_columns))
+    shares = shared_out(_beyond_chance(np.hstack(rises), np.concatenate(all_weights)), group_of[positions])
+    return pd.Series(shares / (shares.sum() or 1), positions)
 
 
-def _most_correlated(table: Sample, predictions: np.ndarray, columns: Sequence[Hashable]) -> list[Hashable]:
-    """List the columns that are worth trying, the likeliest first."""
-    if not len(columns):
-        return []
-    centred = predictions - predictions.mean(axis=0)
-    if sparse.issparse(table):
-        strengths = np.abs(table.T @ centred).max(axis=1)[np.asarray(columns)]
-    else:
-        strengths = np.abs(_standardized(table.loc[:, column_index(columns)], centred).T @ centred).max(axis=1)
-    return [columns[i] for i in np.argsort(-strengths, kind="stable")[:_MAX_COLUMNS]]
+def feature_importances(model: FittedSearch) -> pd.Series:
+    """Give the importances that a model keeps, for all of X's columns."""
+    importances = evidence_of(model, "feature_importances_").importances
+    if isinstance(importances, str):
+        raise Unavailable(f"Feature importances could not be measured on a copy of the model. {importances}")
+    predictor = Predictor(model.fitted_pipeline_)
+    shares = np.zeros(len(predictor.columns))
+    shares[importances.index] = importances
+    return pd.Series(predictor.for_every_column(shares), predictor.all_columns, name="importance")
 
 
-def _standardized(table: pd.DataFrame, predictions: np.ndarray) -> np.ndarray:
-    """Standardize the columns. A cell that is no number stands for the mean prediction of the rows that have it."""
-    most_varied = pd.Series(predictions[:, predictions.std(axis=0).argmax()])
-    for position in np.flatnonzero([dtype.kind not in "biuf" for dtype in table.dtypes]):
-        codes, _ = distinct_cells(without_arrow_type(table.iloc[:, position]))
-        table.isetitem(position, most_varied.groupby(codes).transform("mean").to_numpy())
-    values = np.ma.masked_invalid(table.to_numpy(dtype=float, na_value=np.nan).clip(-1e30, 1e30))
-    return ((values - values.mean(axis=0)) / values.std(axis=0)).filled(0)
+def importances_by_prediction(predictor: Predictor, X: Table) -> pd.Series:
+    """Measure how far shuffling each column moves the predictions, as a share of what shuffling whole rows does."""
+    rows = predictor.read(X)
+    rows = take(rows, random_rows(rows.shape[0], 2 * _LEAST_ROWS))
+    group_of = _groups(predictor, rows)
+    before = predictor(rows)
+    changes = np.array([np.abs(after - before).mean() for after in _shuffled(predictor, rows, group_of, 0)])
+    whole_rows = np.abs(before[_partners(len(before), 0)] - before).mean()
+    return pd.Series(
+        predictor.for_every_column(shared_out(changes, group_of)) / (whole_rows or 1), predictor.all_columns
+    )
 
 
-def _shuffled(table: Sample, column: Hashable, order: np.ndarray) -> Sample:
-    """Copy the table, with one column's rows in this order."""
-    if isinstance(table, pd.DataFrame):
-        copy = table.copy()
-        position = table.columns.get_loc(column)
-        copy.isetitem(position, table.iloc[order, position].array)
-        return copy
-    before, after = table[:, :column], table[:, column:][:, 1:]
-    return sparse.hstack([before, table[order][:, [column]], after], format="csr")
+def _trained_on(train: np.ndarray, evidence: "LiveEvidence") -> Predictor:
+    """Train a copy of the final model on these rows, or on a sample of very many."""
+    problem, pipeline = evidence.problem, evidence.predictor.pipeline
+    n_rows = evidence.affordable_rows(_TRAINING_ROWS)
+    train = train[sample_rows(problem.y[train], n_rows, ordered=problem.is_ordered, classify=problem.task.has_classes)]
+    with quietly(), config_context(transform_output="default"):
+        X = pipeline[0].transform(evidence.rows(train))
+        training = Training(X, problem.y[train], take(problem.weights, train), take(problem.groups, train))
+        return Predictor(fit_behind_reader(pipeline, training))
 
 
-def sample_of(X: Table) -> Table:
-    """Keep a few rows of a training table, in its own form, to measure importances on."""
-    is_polars = hasattr(X, "gather_every")  # it is slow to convert whole
-    table: Matrix = sparse.csr_matrix(X) if sparse.issparse(X) else X if is_polars else as_frame(X)
-    rows = random_rows(table.shape[0], _ROWS)
-    return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
+def _groups(predictor: Predictor, rows: Rows) -> np.ndarray:
+    """Shuffle as many columns by themselves as is cheap."""
+    affordable = min(_PREDICTED_ROWS, _PREDICTED_CELLS // cells_per_row(rows)) // _LEAST_ROWS
+    return column_groups(predictor, rows, max(20, affordable))
+
+
+def _rows_for_each_group(rows: Rows, group_of: np.ndarray) -> int:
+    affordable = min(_PREDICTED_ROWS, _PREDICTED_CELLS // cells_per_row(rows)) // (group_of.max() + 1)
+    return int(np.clip(affordable, _LEAST_ROWS, _MOST_ROWS))
+
+
+def _shuffled(predictor: Predictor, rows: Rows, group_of: np.ndarray, seed: int) -> Iterator[np.ndarray]:
+    """Yield the predictions with each group of columns shuffled in turn."""
+    n_rows, n_groups = rows.shape[0], group_of.max() + 1
+    partners = _partners(n_rows, seed)
+    for batch in gen_batches(n_groups, max(1, batch_size(rows) // n_rows)):
+        groups = np.arange(n_groups)[batch]
+        is_kept = np.repeat(groups, n_rows)[:, None] != np.arange(n_groups)
+        copies = mixed(rows, np.tile(np.arange(n_rows), len(groups)), np.tile(partners, len(groups)), is_kept, group_of)
+        yield from np.split(predictor(copies), len(groups))
+
+
+def _partners(n_rows: int, seed: int) -> np.ndarray:
+    return np.random.default_rng(seed).permutation(n_rows)
+
+
+def _beyond_chance(rises: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Average each group's rises over the rows. A mean that is within its standard error of zero counts as zero."""
+    weights = weights / weights.sum()
+    means = rises @ weights
+    errors = np.sqrt((rises - means[:, None]) ** 2 @ weights**2)
+    return np.where(means > errors, means, 0)

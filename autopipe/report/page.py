@@ -1,23 +1,26 @@
 """Gather what the page shows from a fitted estimator. The templates escape all of it."""
 
-import base64
-import io
+import html
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, partial
-from typing import NamedTuple, TypeGuard
+from typing import Protocol, TypeGuard
 
 import jinja2
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from autopipe import plots
 from autopipe.export.code import STEPS_FOLLOW
 from autopipe.inspection.fitted_search import FittedSearch, FittedSelector, FittedTargets, searches_of
-from autopipe.messages import quietly
 from autopipe.records import FAILURES, UNUSED
 from autopipe.report.diagram import boxes
+from autopipe.report.figures import Figure, image
+from autopipe.report.model import model_part
 from autopipe.steps.frames import Table
+from autopipe.steps.per_target import split_targets
+from autopipe.wording import format_interval, format_number, format_score, is_error, metric_name
 
 _PAGE_ROWS = 15
 _NOTEBOOK_ROWS = 5
@@ -25,25 +28,42 @@ _MAX_ANCESTORS = 12
 _MAX_CAUSES = 10
 
 
-class Card(NamedTuple):
-    """A number or an image, with the words around it."""
+class Page(str):
+    """A page's HTML, which a notebook displays."""
 
-    title: str
-    content: str
-    note: str
+    def _repr_html_(self) -> str:
+        # In a frame, the page's styles and the notebook's leave each other alone.
+        style = "width: 100%; height: 80vh; border: 1px solid #d9dfe3"
+        return f'<iframe title="autopipe report" sandbox style="{style}" srcdoc="{html.escape(self)}"></iframe>'
+
+    def _repr_pretty_(self, printer: "Printer", is_cycle: bool) -> None:
+        printer.text(f"<autopipe report: {len(self):,} characters of HTML>")  # or a notebook would store it twice
 
 
-def report_page(model: FittedSearch | FittedTargets, X: Table | None) -> str:
-    """Render the whole report. `X` has rows for the feature importance, if the model's own are not to be used."""
+class Printer(Protocol):
+    """IPython's printer of plain text."""
+
+    def text(self, text: str) -> None: ...
+
+
+def report_page(model: FittedSearch | FittedTargets, X: Table | None, y: ArrayLike | None) -> Page:
+    """Render the whole report, on new rows and their targets if there are any."""
     try:
         code, why_no_code = model.export() or "", None
     except ValueError as error:
         code, why_no_code = "", str(error)
     head, _, rest = code.partition(STEPS_FOLLOW)
-    searches = [{"target": target, **_details(search, X)} for target, search in searches_of(model)]
-    return _template("page.html").render(
+    targets = [y] * len(searches_of(model))
+    if isinstance(model, FittedTargets) and y is not None:
+        targets = list(split_targets(y, model.target_names_))
+    searches = [
+        {"target": name, **model_part(search, X, its_y), **_search_part(search)}
+        for (name, search), its_y in zip(searches_of(model), targets, strict=True)
+    ]
+    page = _template("page.html").render(
         searches=searches, code=head.strip(), rest_of_code=STEPS_FOLLOW + rest, why_no_code=why_no_code
     )
+    return Page(page)
 
 
 def notebook_summary(model: FittedSearch | FittedTargets) -> str:
@@ -72,14 +92,12 @@ def _overview(model: FittedSearch, n_rows: int) -> dict[str, object]:
     }
 
 
-def _details(model: FittedSearch, X: Table | None) -> dict[str, object]:
+def _search_part(model: FittedSearch) -> dict[str, object]:
     """Gather all that the page shows of one search."""
     board = model.leaderboard_
     failed = board[board["status"].isin(FAILURES)].astype({"error": str}).groupby(["status", "error"]).size()
     return _overview(model, _PAGE_ROWS) | {
-        "familiar_score": _familiar_score(model),
         "diagram": boxes(model.fitted_pipeline_),
-        "model_figures": list(_model_figures(model, X)),
         "search_figures": list(_search_figures(model)),
         "lineages": [(member, _lineage(board, member.pipeline)) for member in model._summary.members],
         "failures": list(failed.sort_values(ascending=False, kind="stable").items())[:_MAX_CAUSES],
@@ -89,56 +107,17 @@ def _details(model: FittedSearch, X: Table | None) -> dict[str, object]:
     }
 
 
-def _familiar_score(model: FittedSearch) -> Card | None:
-    """Give the root mean squared error or the accuracy, since the default metrics mean little to most readers."""
-    summary, diagnostics = model._summary, model._diagnostics
-    note = "On the holdout." if summary.holdout else "Optimistic."
-    if summary.metric == "neg_mean_squared_error":
-        scores = summary.holdout or summary
-        error, baseline = (_number(abs(score) ** 0.5) for score in (scores.score, scores.baseline_score))
-        return Card("Root mean squared error", error, f"{note} The baseline's is {baseline}.")
-    if diagnostics is None or diagnostics.confusion is None or summary.metric == "accuracy":
-        return None
-    shares = diagnostics.confusion / diagnostics.confusion.sum()
-    return Card("Accuracy", f"{shares.trace():.1%}", f"{note} The commonest class has {shares.sum(axis=1).max():.1%}.")
-
-
-def _model_figures(model: FittedSearch, X: Table | None) -> Iterator[Card]:
-    if X is not None or model._sample is not None:
-        note = "1 would be as large a change as shuffling every column together."
-        yield Card("Feature importance", _image(partial(plots.plot_importances, X=X), model), note)
-    if diagnostics := model._diagnostics:
-        note = "On the folds' validation rows, which the search chose by."
-        if diagnostics.on_holdout:
-            note = "On the holdout's rows."
-        if diagnostics.confusion is not None:
-            yield Card("Confusion matrix", _image(plots.plot_confusion, model), note)
-        else:
-            yield Card("Residuals", _image(plots.plot_residuals, model), note)
-
-
-def _search_figures(model: FittedSearch) -> Iterator[Card]:
+def _search_figures(model: FittedSearch) -> Iterator[Figure]:
     note = "A dot for each that finished every fold; the poorest are off the axis."
-    yield Card("Best score over time", _image(plots.plot_progress, model), note)
-    yield Card("Score against size", _image(plots.plot_score_by_size, model), "What a smaller one would cost.")
+    yield Figure("Best score over time", image(partial(plots.plot_progress, model)), note)
+    yield Figure(
+        "Score against size", image(partial(plots.plot_score_by_size, model)), "What a smaller one would cost."
+    )
     if _is_selector(model):
         note = "Pruning follows the last generation." if model.guided else ""
-        yield Card("Fitness by generation", _image(plots.plot_fitness, model), note)
+        yield Figure("Fitness by generation", image(partial(plots.plot_fitness, model)), note)
         note = "The winner's come first, in colour."
-        yield Card("How often each column was chosen", _image(plots.plot_column_frequency, model), note)
-
-
-def _image(plot: Callable[..., object], model: FittedSearch) -> str:
-    """Draw a plot as an SVG in a data URL. Text stays text, so that the browser's fonts draw any script."""
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-
-    svg = io.BytesIO()
-    with quietly(), rc_context({"svg.fonttype": "none", "font.size": 10, "axes.edgecolor": "#8a949c"}):
-        figure = Figure(figsize=(5, 3.4), layout="constrained")
-        plot(model, figure.add_subplot())
-        figure.savefig(svg, format="svg", metadata={"Date": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+        yield Figure("How often each column was chosen", image(partial(plots.plot_column_frequency, model)), note)
 
 
 def _lineage(board: pd.DataFrame, label: str) -> list[dict[str, object] | None]:
@@ -162,15 +141,27 @@ def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"number": _number, "count": "{:,}".format, "short": _short}
+    environment.filters |= {"number": _number, "count": "{:,}".format, "short": _short, "percent": _percent}
+    environment.globals |= {
+        "score": _score,
+        "interval": format_interval,
+        "is_error": is_error,
+        "metric_name": metric_name,
+    }
     return environment.get_template(name)
 
 
 def _number(value: float) -> str:
-    """Format a score, with a true minus sign."""
-    if not math.isfinite(value):
-        return "none"
-    return (f"{value:,.0f}" if 1e4 <= abs(value) < 1e8 else f"{value:.4g}").replace("-", "\u2212")
+    """Format a number, with a true minus sign."""
+    return format_number(value).replace("-", "\u2212") if math.isfinite(value) else "none"
+
+
+def _score(metric: str, score: float) -> str:
+    return format_score(metric, score).replace("-", "\u2212") if math.isfinite(score) else "none"
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if math.isfinite(share) else "none"
 
 
 def _short(label: str) -> str:

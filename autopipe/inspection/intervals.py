@@ -1,0 +1,78 @@
+"""Put conformal intervals around a regression's predictions. `calibration.py` learns what they are made from."""
+
+from collections.abc import Hashable, Sequence
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from autopipe.inspection.fitted_search import FittedSearch, evidence_of
+from autopipe.inspection.predictor import Predictor, Rows, index_of
+from autopipe.inspection.summaries import as_values, columns_of
+from autopipe.messages import warn
+from autopipe.records import Calibration, TableSummary
+from autopipe.steps.frames import Table
+from autopipe.steps.history import as_numbers
+from autopipe.steps.quantiles import weighted_quantile
+
+
+def interval_table(model: FittedSearch, X: Table, coverage: float) -> pd.DataFrame:
+    """Give each row's lower and upper end."""
+    if model._summary.task != "regression":
+        raise ValueError("predict_interval needs a regression. For classes, predict_proba says how sure the model is.")
+    if not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
+        raise ValueError(f"coverage must be between 0 and 1, such as 0.9; got {coverage!r}.")
+    evidence = evidence_of(model, "predict_interval")
+    if (calibration := evidence.calibration) is None:
+        raise ValueError("The search was cut short, and kept no errors to calibrate on. Try a larger max_time_mins.")
+
+    predictor = Predictor(model.fitted_pipeline_)
+    rows = predictor.read(X)
+    predictions = predictor(rows)
+    sizes = np.ones(len(predictions))
+    if calibration.size_model is not None:
+        time_column = model._summary.timeline and model._summary.timeline.time_column
+        features = size_features(
+            evidence.table, rows, predictions[:, 0], calibration.columns, time_column, calibration.last_time
+        )
+        sizes = calibration.size_model.predict(features, num_threads=1)
+    ends = predictions + np.outer(sizes, score_range(calibration, coverage))
+    ends = np.clip(ends, *(model._summary.target_range or (-np.inf, np.inf)))
+    return pd.DataFrame(ends, index_of(X), ["lower", "upper"])
+
+
+def score_range(calibration: Calibration, coverage: float) -> tuple[float, float]:
+    """Give the scores between which a new row's falls that often, allowing for how few there are to tell by."""
+    scores, weights, n_units = calibration.scores, calibration.weights, calibration.n_units
+    if coverage > n_units / (n_units + 1):
+        warn(
+            f"{n_units:,} independent validation rows or groups are too few for coverage={coverage}. The intervals "
+            f"reach the largest error that was seen, which covers about {n_units / (n_units + 1):.1%}."
+        )
+
+    def upper(values: np.ndarray, share: float) -> float:
+        return weighted_quantile(values, min(1.0, share * (n_units + 1) / n_units), weights)
+
+    if calibration.is_symmetric:
+        reach = upper(np.abs(scores), coverage)
+        return -reach, reach
+    return -upper(-scores, (1 + coverage) / 2), upper(scores, (1 + coverage) / 2)
+
+
+def size_features(
+    table: TableSummary,
+    rows: Rows,
+    predictions: np.ndarray,
+    columns: Sequence[Hashable],
+    time_column: Hashable,
+    last_times: np.ndarray | float | None,
+) -> np.ndarray:
+    """Give what an error's size may depend on: the prediction, some columns, and the time since training ended."""
+    cells = columns_of(rows, columns)
+    features = [
+        predictions,
+        *(as_values(column, table.columns[name]) for name, column in zip(columns, cells, strict=True)),
+    ]
+    if last_times is not None:
+        features.append(as_numbers(rows[time_column]) - last_times)
+    return np.column_stack(features)
