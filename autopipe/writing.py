@@ -23,6 +23,8 @@ def write_together(writers: Mapping[Path, Writer]) -> None:
                 write(unfinished[path])
                 with unfinished[path].open("ab") as file:
                     os.fsync(file.fileno())
+        for path in filter(Path.exists, writers):
+            move(path, path)  # this fails, and changes nothing, if Windows would refuse to replace it
         for path in writers:
             with writing_to(path):
                 unfinished[path].replace(path)
@@ -30,6 +32,14 @@ def write_together(writers: Mapping[Path, Writer]) -> None:
         for part in unfinished.values():
             with suppress(OSError):  # it must not hide the error that brought us here
                 part.unlink()
+
+
+def move(path: Path, destination: Path) -> None:
+    """Rename a file. If that is refused, say which file and what the usual cause is."""
+    try:
+        path.replace(destination)
+    except PermissionError as error:
+        raise PermissionError(f"{path} cannot be replaced. If it is open in another program, close it.") from error
 
 
 @contextmanager

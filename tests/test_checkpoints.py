@@ -1,8 +1,6 @@
 import pickle
-import resource
 import runpy
 import shutil
-import signal
 import sqlite3
 import subprocess
 import sys
@@ -171,32 +169,28 @@ def test_nothing_in_the_folder_is_overwritten_unasked(tmp_path):
         fit("masks", tmp_path, warm_start=True)
 
 
-def test_a_full_disk_costs_a_warning_and_the_last_checkpoint_still_opens(tmp_path):
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+def test_a_full_disk_costs_a_warning_and_the_last_checkpoint_still_opens(tmp_path, monkeypatch):
+    def save_without_room(self, snapshot, save=Checkpoint.save):
+        self._database.execute("PRAGMA max_page_count = 1")  # SQLite takes a file that cannot grow for a full disk
+        save(self, snapshot)
+
     fit("pipelines", tmp_path, generations=0)
-    try:
-        with pytest.warns(UserWarning, match="could not be saved"):
-            full = fit(
-                "pipelines",
-                tmp_path,
-                warm_start=True,
-                callbacks=lambda r: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1])),
-            )
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with monkeypatch.context() as patch, pytest.warns(UserWarning, match="could not be saved.*disk is full"):
+        patch.setattr(Checkpoint, "save", save_without_room)
+        full = fit("pipelines", tmp_path, warm_start=True)
     assert outcome_of(full) == outcome_of(fit("pipelines", tmp_path, warm_start=True)) == outcome_of(fit("pipelines"))
 
 
 KILLED = """
-import os, signal, sys
+import psutil, sys
 sys.path.insert(0, sys.argv[1])
 from test_checkpoints import fit
-fit("pipelines", sys.argv[2], n_jobs=2, callbacks=lambda r: r.generation == 2 and os.kill(os.getpid(), signal.SIGKILL))
+fit("pipelines", sys.argv[2], n_jobs=2, callbacks=lambda r: r.generation == 2 and psutil.Process().kill())
 """
 
 
 def test_a_killed_process_is_carried_on_by_another(tmp_path):
-    assert subprocess.run([sys.executable, "-c", KILLED, Path(__file__).parent, tmp_path]).returncode == -signal.SIGKILL
+    assert subprocess.run([sys.executable, "-c", KILLED, Path(__file__).parent, tmp_path]).returncode in (-9, 15)
     seen = []
     resumed = fit("pipelines", tmp_path, warm_start=True, callbacks=seen.append)
     assert resumed.leaderboard_["pipeline"].tolist() == fit("pipelines").leaderboard_["pipeline"].tolist()

@@ -1,9 +1,13 @@
 """No flag is overridden in silence, and a run that fails leaves the earlier one as it was."""
 
+import errno
+import os
 import shutil
 import sqlite3
+import sys
 from contextlib import closing, contextmanager
 from pathlib import Path
+from unittest import mock
 
 import joblib
 import numpy as np
@@ -46,7 +50,18 @@ def files():
 
 @contextmanager
 def files_limited_to(size):
-    resource = pytest.importorskip("resource")
+    """Make writing a larger file fail. Windows has no such limit, so there it fails as the file goes to the disk."""
+
+    def fsync(descriptor):
+        if os.fstat(descriptor).st_size > size:
+            raise OSError(errno.EFBIG, "File too large")
+
+    if sys.platform == "win32":
+        with mock.patch("os.fsync", fsync):
+            yield
+        return
+    import resource
+
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
     try:
@@ -124,16 +139,31 @@ def test_the_run_that_a_killed_overwrite_moved_aside_survives_the_next(before):
     assert files() == before
 
 
-def test_a_file_that_cannot_be_moved_stops_an_overwrite(before, monkeypatch, capsys):
+@contextmanager
+def held_open(held):
+    """Open a file, as Excel does. Windows then refuses to rename or replace it, which is imitated elsewhere."""
+
     def replace(path, destination, replace=Path.replace):
-        if path.name == "leaderboard.csv":  # as on Windows, while it is open in Excel
-            raise PermissionError(13, "In use", str(path))
+        if held.absolute() in (path.absolute(), destination.absolute()):
+            raise PermissionError(errno.EACCES, "In use")
         return replace(path, destination)
 
-    monkeypatch.setattr(Path, "replace", replace)
-    assert main([*AGAIN, "--overwrite"]) == 1
-    assert "leaderboard.csv" in capsys.readouterr().err
-    assert files() == before
+    with held.open("rb") if sys.platform == "win32" else mock.patch.object(Path, "replace", replace):
+        yield
+
+
+@pytest.mark.parametrize("flag", ["--resume", "--overwrite"])
+@pytest.mark.parametrize("name", ["leaderboard.csv", "pipeline.py", "run.json"])
+def test_a_file_that_is_open_elsewhere_is_named_and_the_earlier_run_stays(flag, name, before, capsys):
+    with held_open(RUN / name):
+        assert main([*AGAIN, flag]) == 1
+    error = capsys.readouterr().err.splitlines()[-1]
+    assert f"error: {RUN / name} cannot be replaced. If it is open in another program, close it." in error
+    after = files()
+    if flag == "--resume":  # the checkpoint may have moved on
+        del before["search.sqlite"], after["search.sqlite"]
+    assert after == before
+    assert not (RUN / ".replaced").exists()
 
 
 def test_predictions_that_do_not_fit_on_the_disk_leave_the_earlier_file(before, capsys):

@@ -7,6 +7,7 @@ import sys
 import time
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 from autopipe.cli.options import parser
 
@@ -36,7 +37,7 @@ _FLAGS = {
 }
 # What is quoted, or part of a path, is the user's and stays as it is.
 _QUOTED_OR_PARAMETER = re.compile(
-    r"(?<!\w)'[^']*'|(?<![\w/.-])(?:" + "|".join(map(re.escape, _FLAGS)) + r")(?![\w/]*\.[a-z]{3})"
+    r"(?<!\w)'[^']*'|(?<![\w/\\.-])(?:" + "|".join(map(re.escape, _FLAGS)) + r")(?![\w/\\]*\.[a-z]{3})"
 )
 
 
@@ -74,4 +75,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _say(kind: str, message: object) -> None:
     """Print a message on one line, with flags in the place of parameters."""
     text = _QUOTED_OR_PARAMETER.sub(lambda found: _FLAGS.get(found[0], found[0]), " ".join(str(message).split()))
-    print(f"autopipe: {kind}: {text}", file=sys.stderr)
+    with suppress(OSError):  # a warning that nobody is left to read must not end the run
+        print(f"autopipe: {kind}: {text}", file=sys.stderr)

@@ -1,22 +1,22 @@
 """Claim the folder that a run writes, and keep an earlier run in it safe until the new one has a model."""
 
+import filecmp
 import json
 import re
 import shutil
-import sqlite3
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
 import pandas as pd
 
-from autopipe.engine.checkpoint import CODE_FILE, STATE_FILE, refuse_if_in_use
+from autopipe.engine.checkpoint import CODE_FILE, STATE_FILE, has_saved_search, refuse_if_in_use
 from autopipe.messages import warn
 from autopipe.migrations.run_folders import Conventions, targets_of
-from autopipe.writing import Writer, write_whole, writing_to
+from autopipe.writing import Writer, move, write_whole, writing_to
 
 FORMAT = 2
 RUN_FILE, MODEL_FILE, BOARD_FILE, REPORT_FILE = "run.json", "model.joblib", "leaderboard.csv", "report.html"
@@ -73,7 +73,7 @@ def _check_resumable(folder: Path, present: list[str], resume: bool) -> None:
     if resume and MODEL_FILE in present:
         n_targets = len(read_run(folder)["targets"]) if RUN_FILE in present else 1
         for checkpoint in checkpoint_folders(folder, n_targets):
-            if not _has_saved_search(checkpoint):
+            if not has_saved_search(checkpoint):
                 raise ValueError(
                     f"{checkpoint / STATE_FILE} holds no search to resume, so the earlier model stays. "
                     "Pass --overwrite to replace it, or another --out."
@@ -84,18 +84,6 @@ def _check_resumable(folder: Path, present: list[str], resume: bool) -> None:
         raise ValueError(
             f"{folder} already has {present[0]}. Pass {resuming}--overwrite to replace it, or another --out."
         )
-
-
-def _has_saved_search(folder: Path) -> bool:
-    """Tell whether the checkpoint holds a search. One that is missing, empty or damaged does not."""
-    if not (folder / STATE_FILE).is_file():
-        return False
-    refuse_if_in_use(folder)
-    try:
-        with closing(sqlite3.connect(folder / STATE_FILE)) as database:
-            return database.execute("SELECT 1 FROM runs").fetchone() is not None
-    except sqlite3.Error:
-        return False
 
 
 @contextmanager
@@ -109,7 +97,10 @@ def _continuing(folder: Path) -> Iterator[None]:
     try:
         yield
     except BaseException:
-        copy.replace(code)  # unlike a write, a rename works on a full disk
+        if code.exists() and filecmp.cmp(copy, code, shallow=False):  # Windows cannot replace an open file
+            copy.unlink()
+        else:
+            copy.replace(code)  # unlike a write, a rename works on a full disk
         raise
     copy.unlink()
 
@@ -136,7 +127,7 @@ def _replacing(folder: Path) -> Iterator[None]:
 
 def _roll_back(folder: Path) -> None:
     """Bring back the run that was moved aside. What the failed one achieved goes to a subfolder."""
-    if (folder / MODEL_FILE).exists() or any(map(_has_saved_search, _checkpoints_in(folder))):
+    if (folder / MODEL_FILE).exists() or any(map(has_saved_search, _checkpoints_in(folder))):
         unfinished = next(path for path in _numbered(folder / "unfinished") if not path.exists())
         with suppress(OSError):  # a full disk may have no room for a folder, and the earlier run matters more
             _move_run(folder, unfinished)
@@ -155,7 +146,7 @@ def _move_run(source: Path, destination: Path) -> None:
     try:
         for name in files_in(source):
             (destination / name).parent.mkdir(exist_ok=True)
-            (source / name).replace(destination / name)
+            move(source / name, destination / name)
             moved.append(name)
     except BaseException:
         for name in moved:

@@ -8,12 +8,13 @@ import io
 import json
 import os
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
+from autopipe.engine.locking import exclusive_database
 from autopipe.engine.snapshot import PredictionKey, Snapshot
 from autopipe.messages import describe_error
 from autopipe.records import State
@@ -22,10 +23,8 @@ from autopipe.writing import write_whole
 FORMAT = 1
 STATE_FILE, CODE_FILE = "search.sqlite", "pipeline.py"
 
-_IN_USE = "is in use by another search. Give each its own folder."
 _TABLES = f"""
 PRAGMA trusted_schema = OFF;
-PRAGMA locking_mode = EXCLUSIVE;
 BEGIN EXCLUSIVE;
 CREATE TABLE IF NOT EXISTS format AS SELECT {FORMAT} AS version;
 CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY, run TEXT, state TEXT);
@@ -54,22 +53,23 @@ class Checkpoint:
         where = f"periodic_checkpoint_folder={str(self.folder)!r}"
         if (self.folder / CODE_FILE).exists() and not path.exists():
             raise ValueError(f"{where} has a {CODE_FILE} that no search there wrote. Move it, or use another folder.")
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            self._database = sqlite3.connect(path, timeout=1)
-        except (OSError, sqlite3.Error) as error:
-            raise ValueError(f"{where} cannot be written: {describe_error(error)}") from error
-        try:
-            self._open(where)
-        except BaseException:
-            self._database.close()
-            raise
+        with ExitStack() as resources:
+            try:
+                self.folder.mkdir(parents=True, exist_ok=True)
+                self._database = resources.enter_context(exclusive_database(path))
+                self._open(where)
+            except OSError as error:
+                raise ValueError(f"{where} cannot be written: {describe_error(error)}") from error
+            except sqlite3.Error as error:
+                raise ValueError(f"{where}: {STATE_FILE} cannot be opened ({error}). Use another folder.") from error
+            self._resources = resources.pop_all()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._database.close()
-        if not self._has_runs and not (self.folder / CODE_FILE).exists():
-            (self.folder / STATE_FILE).unlink(missing_ok=True)
+        with self._resources:
+            self._database.close()  # Windows cannot delete an open file
+            if not self._has_runs and not (self.folder / CODE_FILE).exists():
+                (self.folder / STATE_FILE).unlink(missing_ok=True)
 
     def runs_like(self, identity: State, operators: list[str]) -> list[int]:
         """List the runs with this in their header, the latest of the same operators first."""
@@ -110,22 +110,15 @@ class Checkpoint:
         write_whole(self.folder / CODE_FILE, lambda path: path.write_text(code, encoding="utf-8"))
 
     def _open(self, where: str) -> None:
-        try:
-            self._database.executescript(_TABLES)
-            [[version]] = self._database.execute("SELECT version FROM format")
-            if version > FORMAT:
-                raise ValueError(f"{where} has format {version}, from a later autopipe. Upgrade to open it.")
-            latest = self._latest_run()
-            if latest and not self._resume:
-                raise ValueError(
-                    f"{where} holds an earlier run. Resume it with warm_start=True, or use another folder."
-                )
-            if latest:
-                self.switch_to(latest)
-        except sqlite3.Error as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                raise ValueError(f"{where} {_IN_USE}") from None
-            raise ValueError(f"{where}: {STATE_FILE} cannot be opened ({error}). Use another folder.") from error
+        self._database.executescript(_TABLES)
+        [[version]] = self._database.execute("SELECT version FROM format")
+        if version > FORMAT:
+            raise ValueError(f"{where} has format {version}, from a later autopipe. Upgrade to open it.")
+        latest = self._latest_run()
+        if latest and not self._resume:
+            raise ValueError(f"{where} holds an earlier run. Resume it with warm_start=True, or use another folder.")
+        if latest:
+            self.switch_to(latest)
 
     def _latest_run(self) -> int:
         return self._database.execute("SELECT coalesce(max(id), 0) FROM runs").fetchone()[0]
@@ -145,12 +138,20 @@ class Checkpoint:
 
 
 def refuse_if_in_use(folder: Path) -> None:
-    with closing(sqlite3.connect(folder / STATE_FILE, timeout=1)) as database:
-        try:
-            database.execute("BEGIN EXCLUSIVE")
-        except sqlite3.Error as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                raise ValueError(f"{folder} {_IN_USE}") from None
+    """Raise a ValueError if a search is using the folder."""
+    with suppress(sqlite3.Error), exclusive_database(folder / STATE_FILE):
+        pass
+
+
+def has_saved_search(folder: Path) -> bool:
+    """Tell whether a folder's checkpoint holds a search. One that is missing, empty or damaged does not."""
+    if not (folder / STATE_FILE).is_file():
+        return False
+    try:
+        with exclusive_database(folder / STATE_FILE) as database:
+            return database.execute("SELECT 1 FROM runs").fetchone() is not None
+    except sqlite3.Error:
+        return False
 
 
 def _json(value: object) -> str:
