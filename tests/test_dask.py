@@ -1,7 +1,5 @@
 """Searches on a real cluster on this machine."""
 
-import os
-import signal
 import time
 from contextlib import suppress
 
@@ -40,7 +38,7 @@ def test_workers_join_late_and_die_and_the_result_is_that_of_a_local_search(clus
     def kill_a_worker(record):
         if record.generation == 1 and not killed:
             killed.append(next(iter(cluster.workers.values())).pid)
-            os.kill(killed[0], signal.SIGKILL)
+            psutil.Process(killed[0]).kill()
 
     cluster.scale(1)  # it is still starting when the search does, and its nanny replaces it
     model = AutoPipe(use_dask=True, callbacks=[kill_a_worker], **SEARCH).fit(X, Y)

@@ -1,8 +1,9 @@
 import contextlib
 import os
-import signal
 import subprocess
 import sys
+import tempfile
+import threading
 import time
 import weakref
 
@@ -61,7 +62,7 @@ def test_the_soft_limit_keeps_the_worker(pool, function):
     ("estimator", "seconds", "status", "cause"),
     [
         (troublemakers.HangsInNativeCode, 0.2, "timed_out", "Killed at the time limit"),
-        (troublemakers.Segfaults, 60, "crashed", "SIGSEGV"),
+        (troublemakers.Segfaults, 60, "crashed", troublemakers.CRASH),
         (troublemakers.Exits, 60, "crashed", "(3)"),
         (troublemakers.EatsMemory, 60, "out_of_memory", "600 MiB"),
     ],
@@ -75,17 +76,26 @@ def test_a_lost_worker_is_named_and_replaced(pool, estimator, seconds, status, c
     assert not psutil.pid_exists(before)
 
 
+def test_a_crash_costs_one_attempt(pool, tmp_path):
+    def crashes(shared):
+        (tmp_path / str(os.getpid())).touch()
+        troublemakers.Segfaults().fit(None, None)
+
+    assert call(pool, crashes).status == "crashed"
+    assert len(list(tmp_path.iterdir())) == 1
+
+
 def test_a_call_is_repeated_if_its_worker_is_killed_from_outside(pool, tmp_path):
     def dies_once(shared):
         if not (marker := tmp_path / "died").exists():
             marker.touch()
-            os.kill(os.getpid(), signal.SIGKILL)
+            psutil.Process().kill()
         return "done"
 
     assert call(pool, dies_once).value == "done"
     psutil.Process(pid_of(pool)).kill()  # while idle
     assert call(pool, lambda shared: "again").value == "again"
-    assert call(pool, lambda shared: os.kill(os.getpid(), signal.SIGKILL)).status == "crashed"
+    assert call(pool, lambda shared: psutil.Process().kill()).status == "crashed"
 
 
 def test_a_worker_that_dies_halfway_through_its_result_blocks_nothing(pool, tmp_path):
@@ -95,9 +105,14 @@ def test_a_worker_that_dies_halfway_through_its_result_blocks_nothing(pool, tmp_
             frame = sys._getframe()
             while "result_queue" not in frame.f_locals:
                 frame = frame.f_back
-            os.write(frame.f_locals["result_queue"]._writer.fileno(), (10**6).to_bytes(4, "big") + b"half")
+            writer = frame.f_locals["result_queue"]._writer
+            if sys.platform == "win32":  # its pipes carry whole messages, so die inside a long one
+                threading.Timer(0, psutil.Process().kill).start()
+                writer.send_bytes(bytes(2**27))
+            else:
+                os.write(writer.fileno(), (10**6).to_bytes(4, "big") + b"half")
             time.sleep(0.1)
-            os.kill(os.getpid(), signal.SIGKILL)
+            psutil.Process().kill()
         return "done"
 
     assert call(pool, half_sent).value == "done"
@@ -114,7 +129,9 @@ def pids_of(pool):
     return pids
 
 
-def test_warm_workers_serve_the_next_pool_with_its_own_data():
+def test_warm_workers_serve_the_next_pool_with_its_own_data(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+
     def remember(shared):
         sys.earlier_data = weakref.ref(shared[0])
 
@@ -128,6 +145,7 @@ def test_warm_workers_serve_the_next_pool_with_its_own_data():
             while pool.running:
                 pool.wait()
             cold_start = pool.start_seconds
+        assert list(tmp_path.glob("autopipe-*")) == []
         with open_pool([np.arange(5)], [], size=2, memory_limit=None, warm=warm) as pool:
             assert pids_of(pool) == pids
             assert call(pool, lambda shared: (int(shared[0].sum()), sys.earlier_data())).value == (10, None)
@@ -164,24 +182,41 @@ def test_only_a_scikit_learn_scorer_has_parts():
 
 
 PARENT = """
-import ctypes
+import ctypes, os, sys, time
+import numpy, psutil
 from autopipe.execution import open_pool
-with open_pool(None, [], size=1, memory_limit=None) as pool:
-    while not pool.idle:
-        pool.wait()
-    pool.submit(0, lambda shared: (print("busy", flush=True), ctypes.PyDLL(None).sleep(60)), (), None)
-    while True:
-        pool.wait()
+
+def stay_busy(shared):
+    open(sys.argv[2], "w").close()
+    # Only Linux can end a worker that holds the GIL.
+    (ctypes.PyDLL(None).sleep if sys.platform == "linux" else time.sleep)(60)
+
+with open_pool(numpy.arange(9), [], size=1, memory_limit=None) as pool:
+    if sys.argv[1] == "busy":
+        pool.submit(0, stay_busy, (), None)
+        while not os.path.exists(sys.argv[2]):
+            pool.wait()
+    print(*(child.pid for child in psutil.Process().children()), flush=True)
+    psutil.Process().kill()
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a worker that holds the GIL cannot notice")
-def test_nothing_outlives_a_killed_parent(tmp_path):
-    environment = os.environ | {"TMPDIR": str(tmp_path)}
-    with subprocess.Popen([sys.executable, "-c", PARENT], stdout=subprocess.PIPE, env=environment) as parent:
-        assert parent.stdout.readline() == b"busy\n"
-        children = psutil.Process(parent.pid).children()
-        parent.kill()
-    _, alive = psutil.wait_procs(children, timeout=10)
-    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
-    assert list(tmp_path.iterdir()) == []
+def is_running(pid):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+@pytest.mark.parametrize("moment", ["starting", "busy"])
+def test_nothing_outlives_a_killed_parent(moment, tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    command = [sys.executable, "-c", PARENT, moment, tmp_path / "is busy"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"TMPDIR": str(temporary)}) as parent:
+        children = list(map(int, parent.stdout.readline().split()))
+    deadline = time.monotonic() + 30
+    while (alive := list(filter(is_running, children))) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    for pid in alive:
+        psutil.Process(pid).kill()
+    assert len(children) >= 2 and alive == []  # the worker, and the tracker of temporary files
+    assert list(temporary.iterdir()) == []

@@ -1,20 +1,30 @@
 """Real estimators that misbehave."""
 
 import ctypes
+import faulthandler
 import os
+import sys
 import time
 
 import numpy as np
 from sklearn.linear_model import Ridge
 
+CRASH = "ACCESS_VIOLATION" if sys.platform == "win32" else "SIGSEGV"
+
 
 class HangsInNativeCode(Ridge):
     def fit(self, X, y):
-        ctypes.PyDLL(None).sleep(3600)  # holds the GIL
+        # Both hold the GIL.
+        if sys.platform == "win32":
+            ctypes.PyDLL("kernel32").Sleep(3_600_000)
+        else:
+            ctypes.PyDLL(None).sleep(3600)
 
 
 class Segfaults(Ridge):
     def fit(self, X, y):
+        if sys.platform == "win32":  # where ctypes would catch it
+            faulthandler._raise_exception(0xC0000005)
         ctypes.string_at(0)
 
 

@@ -14,6 +14,7 @@ from autopipe.engine.history import History
 from autopipe.engine.saving import Saver
 from autopipe.engine.tuning import Tuning
 from autopipe.execution import Pool, WarmWorkers, open_pool
+from autopipe.execution.memory import free_bytes, workers_that_fit
 from autopipe.parameters import SearchParameters
 
 _SEEDS = 2**31 - 100  # LightGBM takes 32-bit seeds, and repeated folds count up from ours
@@ -39,25 +40,34 @@ class FitContext:
         return secrets.randbelow(_SEEDS) if given is None else int(given.randint(_SEEDS))
 
     @property
-    def n_workers(self) -> int:
+    def n_cores(self) -> int:
+        """The number of workers that `n_jobs` asks for."""
         n_jobs = int(self.params.n_jobs or 1)
         return n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
 
     @property
+    def memory_limit(self) -> int | None:
+        """The user's limit for each worker, in bytes."""
+        gigabytes = self.params.memory_limit
+        return None if gigabytes is None else int(gigabytes * 2**30)
+
+    @cached_property
     def core_seconds(self) -> float:
         """The work that the search may do. The folds follow from it, so a resumed search keeps its first figure."""
         if self.history.earlier is not None:
             return self.history.earlier.run["core_seconds"]
-        return self.budget.seconds * self.n_workers if self.budget.is_timed else UNTIMED_CORE_SECONDS
+        if not self.budget.is_timed:
+            return UNTIMED_CORE_SECONDS
+        return self.budget.seconds * workers_that_fit(self.n_cores, free_bytes(), self.memory_limit)
 
     def open_pool(self, shared: object, modules: Iterable[str], *, local: bool = False) -> AbstractContextManager[Pool]:
         """Start the workers: on Dask if the user asked for it, unless `local`."""
-        gigabytes = self.params.memory_limit
         return open_pool(
             shared,
             modules,
-            size=self.n_workers,
-            memory_limit=None if gigabytes is None else int(gigabytes * 2**30),
+            size=self.n_cores,
+            memory_limit=self.memory_limit,
+            size_is_default=(self.params.n_jobs or 1) < 0,
             use_dask=self.params.use_dask and not local,
             warm=self.warm_workers,
         )

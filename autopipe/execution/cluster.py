@@ -19,6 +19,7 @@ import cloudpickle
 import joblib
 from distributed import Client, LocalCluster, default_client
 from distributed import Future as DaskFuture
+from distributed.comm import get_address_host
 from tornado.platform.asyncio import BaseAsyncIOLoop
 
 from autopipe.execution import host
@@ -59,7 +60,8 @@ class _Machine:
 
     address: str
     name: str
-    opening: Future  # gives the lease's Dask future, and the memory limit
+    n_threads: int
+    opening: Future  # gives the lease's Dask future, and its `Capacity`
 
 
 class _Thread(Slot):
@@ -112,7 +114,9 @@ class DaskPool(SlotPool[_Thread]):
             self._drop(self._machines[address])
         for address in threads.keys() - self._machines.keys():
             name = f"autopipe-{uuid.uuid4()}"
-            machine = _Machine(address, name, self._on_loop(self._open(address, name, threads[address])))
+            machine = _Machine(
+                address, name, threads[address], self._on_loop(self._open(address, name, threads[address]))
+            )
             self._machines[address] = machine
             self._slots += [_Thread(machine, i, self._warm(machine, i)) for i in range(threads[address])]
         self.size = max(1, self.ready)
@@ -155,8 +159,12 @@ class DaskPool(SlotPool[_Thread]):
             return None
         finished, has_child = future.result()
         if not slot.is_ready:
+            _, capacity = slot.machine.opening.result()
+            if slot.index >= capacity.children:
+                self._slots.remove(slot)
+                return None
             self.start_seconds = min(time.monotonic() - slot.since, _MAX_START_SECONDS)
-            self.memory_limit = min(self.memory_limit, slot.machine.opening.result()[1])
+            self.memory_limit = min(self.memory_limit, capacity.memory_limit)
         if has_child:
             slot.free()
         else:
@@ -189,6 +197,12 @@ class DaskPool(SlotPool[_Thread]):
     def _warm(self, machine: _Machine, index: int) -> Future:
         return self._on_loop(self._in_child(machine, index, None, None))
 
+    def _count_threads(self, address: str, n_threads: int) -> host.Threads:
+        """Count a worker's threads together with those of the others on its machine."""
+        threads = self._threads | {address: n_threads}
+        here = get_address_host(address)
+        return host.Threads(n_threads, sum(n for other, n in threads.items() if get_address_host(other) == here))
+
     def _on_loop(self, coroutine: Coroutine) -> Future:
         assert isinstance(self.client.loop, BaseAsyncIOLoop)
         return asyncio.run_coroutine_threadsafe(coroutine, self.client.loop.asyncio_loop)
@@ -199,11 +213,12 @@ class DaskPool(SlotPool[_Thread]):
                 self._threads = await asyncio.wait_for(self.client.scheduler.ncores_running(), 10)
             await asyncio.sleep(_POLL_SECONDS)
 
-    async def _open(self, address: str, name: str, slots: int) -> tuple[DaskFuture, object]:
+    async def _open(self, address: str, name: str, n_threads: int) -> tuple[DaskFuture, object]:
         async with self._scattering:
             if self._scattered is None or self._scattered.status != "finished":
                 [self._scattered] = await self.client.scatter([self._shared], workers=[address], hash=False)
-        lease = self._task(address, host.open_host, name, self._scattered, slots, self._modules, self._given_limit)
+        threads = self._count_threads(address, n_threads)
+        lease = self._task(address, host.open_host, name, self._scattered, self._modules, self._given_limit, threads)
         try:
             return lease, await _result_of(lease)
         except BaseException:
@@ -211,8 +226,11 @@ class DaskPool(SlotPool[_Thread]):
             raise
 
     async def _in_child(self, machine: _Machine, index: int, call: bytes | None, seconds: float | None) -> object:
-        await asyncio.shield(asyncio.wrap_future(machine.opening))
-        task = self._task(machine.address, host.run_in_child, machine.name, index, call, seconds)
+        _, capacity = await asyncio.shield(asyncio.wrap_future(machine.opening))
+        if index >= capacity.children:
+            return None, False
+        threads = self._count_threads(machine.address, machine.n_threads)
+        task = self._task(machine.address, host.run_in_child, machine.name, index, call, seconds, threads)
         try:
             return await _result_of(task)
         finally:

@@ -1,13 +1,14 @@
 """A pool of processes on this machine, each alone in a loky executor so that it can be killed without the others."""
 
+import io
 import multiprocessing
 import os
-import signal
+import sys
 import threading
 import time
-from collections.abc import Callable, Iterable
-from concurrent.futures import Future
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from math import inf
 from typing import Self
 
@@ -18,38 +19,50 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from autopipe import private_apis
 from autopipe.execution import child
-from autopipe.execution.memory import default_limit, private_bytes
+from autopipe.execution.exit_codes import describe_exit, was_killed_from_outside
+from autopipe.execution.imports import ImportPaths
+from autopipe.execution.memory import private_bytes
 from autopipe.execution.pool import KILL_GRACE_SECONDS, WATCH_SECONDS, Call, Finished, Slot, SlotPool
 from autopipe.messages import describe_error
 
 _THREAD_VARIABLES = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"]
 _ENVIRONMENT = dict.fromkeys(_THREAD_VARIABLES, "1") | {"PYTHONFAULTHANDLER": ""}
 _GONE_WATCHES = 10  # loky's time to report a dead worker, which it fails to do if half a result was sent
-_SIGNAL_NAMES = {-number: number.name for number in signal.Signals}  # by exit code
-_KILLED_FROM_OUTSIDE = (None, -9, -15)  # the exit code is unknown, or that of SIGKILL or SIGTERM
+_UNLOAD_SECONDS = 2.0
 _SPAWNING = threading.Lock()
+
+
+@contextmanager
+def _able_to_spawn() -> Iterator[None]:
+    """Lift, for the block, what would keep this process from starting another."""
+    with _SPAWNING, ExitStack() as restore:
+        # A daemon, such as a Dask worker, may have no children lest they outlive it. Ours watch their parent.
+        parent = multiprocessing.current_process()
+        restore.callback(setattr, parent, "daemon", parent.daemon)
+        parent.daemon = False
+        # Loky flushes both streams first, which fails once the reader of a pipe has left.
+        for stream, redirect in (sys.stdout, redirect_stdout), (sys.stderr, redirect_stderr):
+            try:
+                stream.flush()
+            except (OSError, ValueError, AttributeError):
+                restore.enter_context(redirect(io.StringIO()))
+        yield
 
 
 class _Worker(Slot):
     """A slot that is one process. It starts by loading the shared file at `path`."""
 
     def __init__(self, path: str, modules: list[str]) -> None:
+        parent = os.getpid(), ImportPaths.of_this_process()
         self.executor = ProcessPoolExecutor(
-            1, context=get_context("loky"), initializer=child.set_up, initargs=(os.getpid(),), env=_ENVIRONMENT
+            1, context=get_context("loky"), initializer=child.set_up, initargs=parent, env=_ENVIRONMENT
         )
         self.pid = 0  # known once it is ready
         self.start_seconds = 0.0
         self.watched_at = 0.0
         self.times_gone = 0
-        # A daemon, such as a Dask worker, may have no children lest they outlive it. Ours watch their parent.
-        with _SPAWNING:
-            parent = multiprocessing.current_process()
-            was_daemon = parent.daemon
-            parent.daemon = False
-            try:
-                super().__init__(self.submit(child.load, path, modules))
-            finally:
-                parent.daemon = was_daemon
+        with _able_to_spawn():
+            super().__init__(self.submit(child.load, path, modules))
         self.process = private_apis.worker_process(self.executor)
 
     def submit(self, function: Callable[..., object], *arguments: object) -> Future:
@@ -66,14 +79,13 @@ class _Worker(Slot):
         self.start_seconds = self.start_seconds or time.monotonic() - self.since
         self.free()
 
-    def watch_memory(self) -> int:
+    def watch_memory(self, mapped_bytes: int) -> int:
         """Return the bytes that it holds, or 0 if it was measured a moment ago."""
         if time.monotonic() <= self.watched_at + WATCH_SECONDS:
             return 0
         self.watched_at = time.monotonic()
-        held = private_bytes(self.pid)
-        if not held:
-            self.times_gone += 1
+        held = private_bytes(self.pid, mapped_bytes)
+        self.times_gone = 0 if held else self.times_gone + 1
         return held
 
     def kill(self) -> None:
@@ -106,6 +118,10 @@ class WarmWorkers:
         while self._workers:
             self._workers.pop().kill()
 
+    def held_bytes(self) -> int:
+        """Measure the memory of the workers that are kept, which is there for the next pool too."""
+        return sum(private_bytes(worker.pid) for worker in self._workers)
+
     def take(self, path: str, modules: list[str]) -> _Worker:
         """Hand out a worker that is loading this shared file: one that was kept, or else a new one."""
         if not self._workers:
@@ -114,22 +130,27 @@ class WarmWorkers:
         worker.warm_up(worker.submit(child.load, path, modules))
         return worker
 
-    def keep(self, worker: _Worker) -> None:
-        """Keep a worker for the next pool. It is killed instead if it is busy, or outside the block."""
-        if self._is_open and worker.is_idle:
-            self._workers.append(worker)
-        else:
-            worker.kill()
+    def keep(self, workers: list[_Worker]) -> None:
+        """Keep workers for the next pool, without their data. One is killed if it is busy, or outside the block."""
+        unloading = []
+        for worker in workers:
+            if self._is_open and worker.is_idle:
+                self._workers.append(worker)
+                unloading.append(worker.submit(child.unload))
+            else:
+                worker.kill()
+        wait(unloading, _UNLOAD_SECONDS)
 
 
 class LocalPool(SlotPool[_Worker]):
     """Runs calls in `size` processes, which load the `shared_file` at `path`."""
 
     def __init__(
-        self, size: int, path: str, modules: Iterable[str], memory_limit: float | None, warm: WarmWorkers | None = None
+        self, size: int, path: str, modules: Iterable[str], memory_limit: float, warm: WarmWorkers | None = None
     ) -> None:
-        super().__init__(size, memory_limit or default_limit(size))
+        super().__init__(size, memory_limit)
         self._path = path
+        self._mapped_bytes = os.path.getsize(path)
         self._modules = sorted(modules)
         self._warm = warm or WarmWorkers()  # one that is never entered keeps nothing
         self._failed_starts = 0
@@ -143,8 +164,8 @@ class LocalPool(SlotPool[_Worker]):
         return self
 
     def __exit__(self, *exception: object) -> None:
-        while self._slots:
-            self._warm.keep(self._slots.pop())
+        workers, self._slots = self._slots, []
+        self._warm.keep(workers)
 
     def _tend(self) -> None:
         while len(self._slots) < self.size:
@@ -165,7 +186,7 @@ class LocalPool(SlotPool[_Worker]):
         hard_limit = call.started + (call.seconds or inf) + KILL_GRACE_SECONDS
         if time.monotonic() > min(call.kill_at, hard_limit):
             finished = call.ended("timed_out", error="Killed at the time limit.")
-        elif worker.watch_memory() > self.memory_limit:
+        elif worker.watch_memory(self._mapped_bytes) > self.memory_limit:
             finished = call.ended("out_of_memory", error=f"Killed above {self.memory_limit / 2**20:.0f} MiB.")
         elif worker.times_gone > _GONE_WATCHES:
             finished = None
@@ -182,8 +203,8 @@ class LocalPool(SlotPool[_Worker]):
             self._kill(worker)
         if isinstance(error, TerminatedWorkerError):
             exit_code = worker.process.exitcode if worker.process else None
-            cause = f"The worker died: {_describe_exit(exit_code)}."
-            if exit_code not in _KILLED_FROM_OUTSIDE:
+            cause = f"The worker died: {describe_exit(exit_code)}."
+            if not was_killed_from_outside(exit_code):
                 return call.ended("crashed", error=cause)
             self._repeat(call, cause)
             return None
@@ -210,7 +231,3 @@ class LocalPool(SlotPool[_Worker]):
     def _kill(self, worker: _Worker) -> None:
         self._slots.remove(worker)
         worker.kill()
-
-
-def _describe_exit(code: int | None) -> str:
-    return "no exit code" if code is None else f"{_SIGNAL_NAMES.get(code, 'EXIT')}({code})"

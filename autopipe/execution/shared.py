@@ -24,4 +24,5 @@ def shared_file(shared: object) -> Iterator[str]:
         yield str(path)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
-        resource_tracker.unregister(folder, "folder")
+        if not Path(folder).exists():  # Windows keeps a file that is open, and the tracker tries again at exit
+            resource_tracker.unregister(folder, "folder")
