@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from autopipe.steps.base import RowValues
-from autopipe.steps.keys import row_keys
+from autopipe.steps.keys import RowLevels
 
 _HALF_LIVES = (0.03, 0.25, 1.0)  # in horizons
 _MOST_COVARIATES = 20
@@ -49,7 +49,8 @@ class EntityHistory(BaseEstimator):
         weights = np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight)
         X, y, weights = X[weights > 0], np.asarray(y)[weights > 0], weights[weights > 0]
         self.moments_, moment = np.unique(as_numbers(X[self.time_column]), return_inverse=True)
-        self.keys_, entity = np.unique(row_keys(X, self.entities), return_inverse=True)
+        self.entities_ = RowLevels(X, self.entities)
+        entity = self.entities_.codes(X)
         self.cells_, cell = np.unique(entity * len(self.moments_) + moment, return_inverse=True)
 
         values = self._compressed(X)
@@ -68,17 +69,18 @@ class EntityHistory(BaseEstimator):
         """
         times = np.nan_to_num(as_numbers(X[self.time_column]), nan=self.moments_[-1] + self.horizon / 2)
         moment = np.maximum(np.searchsorted(self.moments_, times if lags is None else times - lags) - 1, 0)
-        keys = row_keys(X, self.entities)
-        entity = np.minimum(np.searchsorted(self.keys_, keys), len(self.keys_) - 1)
+        entity = self.entities_.codes(X)
         cell = np.searchsorted(self.cells_, entity * len(self.moments_) + moment, side="right") - 1
-        is_known = (self.keys_[entity] == keys) & (cell >= 0) & (self.cells_[cell] // len(self.moments_) == entity)
+        is_known = (cell >= 0) & (self.cells_[cell] // len(self.moments_) == entity)
 
         overall = self.overall_states_[moment]
         own = np.where(is_known[:, None], self.states_[cell], overall)
         seen_at, evidence, last, short, level, long, *slopes = own.T
         # A trend is followed for two horizons at most.
         lag = np.clip((times - seen_at) / self.horizon, 0, 2)
-        changes = np.where(is_known[:, None], self._compressed(X) - self.last_covariates_[cell], 0) / self.spreads_
+        # Rounded, or a booster would split on the last digit of the logarithm, which differs between runtimes.
+        changes = np.round(self._compressed(X) - self.last_covariates_[cell], 12)
+        changes = np.where(is_known[:, None], changes, 0) / self.spreads_
         columns = [lag, last - level, short - level, long - level, *(lag * slope for slope in slopes)]
         columns += [lag * overall[:, -1], lag * (level - overall[:, 4]), (level - overall[:, 4]) / evidence]
         return level, np.nan_to_num(np.column_stack([*columns, ~is_known, np.clip(changes, -3, 3)]))

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import Ridge
 
-from autopipe.steps.keys import calendar_keys, indicators, row_keys
+from autopipe.steps.keys import RowLevels, calendar_keys, indicators, row_keys
 
 _MOST_LEVELS = 60  # of a column such as the month or the week
 _LEAST_REPEATS = 2  # moments at each level, on average
@@ -29,7 +29,8 @@ class SeasonalEffects(BaseEstimator):
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, sample_weight: np.ndarray) -> Self:
         """Fit to a target from which its level has been taken."""
-        self.cycles_ = [name for name in X.columns if self._is_cycle(X, name)]
+        self.has_dates_ = X[self.time_column].dtype.kind == "M"
+        self.cycles_ = [RowLevels(X, [name]) for name in X.columns if self._is_cycle(X, name)]
         self.levels_ = [pd.Index(np.unique(key)) for key in self._keys(X)]
         if self.levels_:
             self.ridge_ = Ridge(2.0, solver="lsqr").fit(self._matrix(X), y, sample_weight / sample_weight.max())
@@ -49,8 +50,8 @@ class SeasonalEffects(BaseEstimator):
         return bool((in_turn[1:] != in_turn[:-1]).sum() >= _LEAST_REPEATS * len(np.unique(in_turn)))
 
     def _keys(self, X: pd.DataFrame) -> list[np.ndarray]:
-        times = X[self.time_column]
-        return [*(calendar_keys(times) if times.dtype.kind == "M" else ()), *(row_keys(X, [c]) for c in self.cycles_)]
+        of_dates = calendar_keys(X[self.time_column]) if self.has_dates_ else []
+        return [*of_dates, *(cycle.codes(X) for cycle in self.cycles_)]
 
     def _matrix(self, X: pd.DataFrame) -> sparse.csr_matrix:
         return sparse.hstack(list(map(indicators, self._keys(X), self.levels_)), format="csr")

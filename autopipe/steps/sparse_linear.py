@@ -17,14 +17,14 @@ from autopipe.steps.encode_numbers import NumberRange, percentiles
 from autopipe.steps.encode_text import TextEncoder
 from autopipe.steps.forecasting import residual_booster
 from autopipe.steps.history import as_numbers
-from autopipe.steps.keys import calendar_keys, indicators, row_keys
+from autopipe.steps.keys import Numbers, RowLevels, calendar_keys, indicators, row_keys
 from autopipe.steps.table_encoder import TableEncoder
 
 _BINS = 12
 _MOST_PAIRED = 8  # columns
 _TIME_STEPS = 24
-_ENTITY_SCALE = 4.0  # an entity's own level is penalized little
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+BIN_SCALE = 0.5
+ENTITY_SCALE = 4.0  # an entity's own level is penalized little
 
 
 class SparseFeatures(TransformerMixin, BaseEstimator):
@@ -55,7 +55,8 @@ class SparseFeatures(TransformerMixin, BaseEstimator):
     def fit_transform(self, X: pd.DataFrame, y: ArrayLike | None = None) -> sparse.csr_matrix:
         kinds = {name: "c" if isinstance(t, pd.CategoricalDtype) else t.kind for name, t in X.dtypes.items()}
         self.dates_ = [name for name, kind in kinds.items() if kind == "M"]
-        self.categories_ = [name for name, kind in kinds.items() if kind == "c" or name in self.integer_codes]
+        categories = [name for name, kind in kinds.items() if kind == "c" or name in self.integer_codes]
+        self.categories_ = [RowLevels(X, [name]) for name in categories]
         self.numbers_ = [name for name, kind in kinds.items() if kind in "fM" and name != self.time_column]
         numbers = self._numbers(X)
         self.edges_ = [
@@ -66,6 +67,7 @@ class SparseFeatures(TransformerMixin, BaseEstimator):
         self.centres_, self.spreads_ = bounded.mean(axis=0), bounded.std(axis=0) + 1e-12
         if self.time_column is not None:
             times = as_numbers(X[self.time_column])
+            self.entities_ = RowLevels(X, self.entities)
             self.end_, self.span_ = times.max(), np.ptp(times) or 1.0
             self.steps_ = np.unique(np.quantile(times, np.linspace(0, 1, _TIME_STEPS + 1)[1:-1], method="lower"))
         keys = list(self._keys(X, numbers))
@@ -90,18 +92,23 @@ class SparseFeatures(TransformerMixin, BaseEstimator):
 
     def _keys(self, X: pd.DataFrame, numbers: np.ndarray) -> Iterator[tuple[np.ndarray, float | np.ndarray]]:
         """Yield each way of sorting the rows into levels, with the value that a row has in its level's column."""
-        categories = [row_keys(X, [name]) for name in self.categories_]
-        yield from ((key, 1.0) for key in categories)
-        if self.pairs:
-            yield from ((a * _MIXER + b, self.pairs) for a, b in combinations(categories[:_MOST_PAIRED], 2))
+        yield from self.category_keys([levels.codes(X) for levels in self.categories_])
         for values, edges in zip(numbers.T, self.edges_, strict=True):
-            yield np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values)), 0.5
+            yield np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values)), BIN_SCALE
         for name in self.dates_:
             yield from ((key, 1.0) for key in calendar_keys(X[name]))
         if self.time_column is not None:
-            entity = row_keys(X, self.entities)
-            yield entity, _ENTITY_SCALE
+            entity = self.entities_.codes(X)
+            yield entity, ENTITY_SCALE
             yield entity, self.entity_trend * self._age(X)
+
+    def category_keys(self, codes: list[Numbers]) -> Iterator[tuple[Numbers, float]]:
+        """Yield the keys of each category and of their pairs, from the categories' codes."""
+        yield from ((key, 1.0) for key in codes)
+        if self.pairs:
+            # With a new level's code of -1, this gives no key of two known levels.
+            pairs = combinations(codes[:_MOST_PAIRED], 2)
+            yield from ((first * 2**31 + second, self.pairs) for first, second in pairs)
 
     def _matrix(
         self,
