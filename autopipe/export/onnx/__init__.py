@@ -7,7 +7,7 @@ Each class of step has a converter, which redoes its prediction on the symbolic 
 from typing import TYPE_CHECKING
 
 # Importing a module registers its converters.
-from autopipe.export.onnx import encoders, models, stock_models, transformers, trees, wrappers
+from autopipe.export.onnx import encoders, models, stock_models, time_models, transformers, trees, wrappers
 from autopipe.export.onnx.converters import can_convert
 from autopipe.export.onnx.inputs import onnx_inputs
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from autopipe.export.onnx.writer import write_onnx
 
 __all__ = ["can_convert", "onnx_inputs", "write_onnx"]
-_CONVERTERS = encoders, models, stock_models, transformers, trees, wrappers
+_CONVERTERS = encoders, models, stock_models, time_models, transformers, trees, wrappers
 
 
 def __getattr__(name: str) -> object:

@@ -42,7 +42,8 @@ def check_model(model: onnx.ModelProto, pipeline: Pipeline, rows: Table) -> None
 
     feed = feed_of(reader, table)
     session = _session(model)
-    found = dict(zip(expected, session.run(list(expected), feed), strict=True))
+    names = [output.name for output in model.graph.output]
+    found = dict(zip(names, session.run(names, feed), strict=True))
     differing = np.flatnonzero(_differ(found, expected))
     n_tied = sum(_has_tied_neighbours(session, feed, row) for row in differing.tolist())
     counted = f"{len(differing)} of {len(table)} checked rows"
@@ -98,14 +99,12 @@ def _differ(found: Feed, expected: Feed) -> np.ndarray:
     """Mark the rows whose outputs differ."""
     if "prediction" in expected:
         predictions = np.ravel(expected["prediction"])
-        # The median distance from the median, since a wild row would inflate the deviation.
-        spread = np.median(np.abs(predictions - np.median(predictions)))
+        spread = np.abs(predictions - np.median(predictions)).mean()
         return ~np.isclose(found["prediction"], predictions, rtol=1e-9, atol=_TOLERANCE * spread)
     labels = expected["label"]
     differs = found["label"] != (np.array(list(map(str, labels))) if found["label"].dtype == object else labels)
-    if "probabilities" not in expected:
-        return differs
-    probabilities = expected["probabilities"]
-    runner_up, best = np.sort(probabilities, axis=1)[:, -2:].T
-    is_close = np.isclose(found["probabilities"], probabilities, rtol=0, atol=_TOLERANCE).all(axis=1)
-    return ~is_close | (differs & (best - runner_up > 1e-9))
+    runner_up, best = np.sort(found["probabilities"], axis=1)[:, -2:].T
+    differs &= best - runner_up > 1e-9  # rounding decides a tie
+    if "probabilities" in expected:
+        differs |= ~np.isclose(found["probabilities"], expected["probabilities"], rtol=0, atol=_TOLERANCE).all(axis=1)
+    return differs

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 
 from autopipe.export.onnx.table import SymbolicTable
 from autopipe.export.onnx.tensors import Tensor
+from autopipe.steps import OwnPipeline
 
 
 class Prediction(NamedTuple):
@@ -72,7 +73,13 @@ def refuse(step: object, reason: str) -> NoReturn:
 
 
 def refuse_unknown(step: object) -> NoReturn:
+    if isinstance(step, OwnPipeline):
+        refuse(step.estimator, "it is your own, and takes the raw table.")
     refuse(step, "it has no converter. Fit with onnx=True to keep the search to the steps that have one.")
+
+
+def refuse_stored(step: object) -> NoReturn:
+    refuse(step, "version 0.3.0 fitted it. Call refit(X, y), and convert the model that it gives.")
 
 
 def refuse_text(step: object, columns: list[object]) -> NoReturn:

@@ -7,7 +7,7 @@ import numpy as np
 from autopipe.export.onnx.converters import (
     Features,
     as_matrix,
-    refuse,
+    refuse_stored,
     refuse_text,
     transform_to_matrix,
     transforms,
@@ -37,7 +37,7 @@ def table_encoder(encoder: TableEncoder, table: SymbolicTable) -> Tensor:
     for name, step, positions in encoder.parts_:
         columns = [table.columns[position] for position in np.ravel(positions)]
         if isinstance(step, FittedTableEncoder):
-            refuse(encoder, "version 0.3.0 fitted it. Call refit(X, y), and convert the model that it gives.")
+            refuse_stored(encoder)
         if name.startswith("text_"):
             refuse_text(step[0], columns)
         blocks.append(transform_to_matrix(step, table.only(columns)).astype(float))

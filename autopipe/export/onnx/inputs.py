@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from autopipe.export.onnx.converters import refuse
+from autopipe.export.onnx.converters import refuse, refuse_stored
 from autopipe.export.onnx.functions import index_in
 from autopipe.export.onnx.table import SymbolicTable
 from autopipe.export.onnx.tensors import Tensor, hstack, node, placeholder, where
@@ -67,6 +67,8 @@ def reader_of(pipeline: Pipeline) -> ReadTable:
         own = [step.transformer for step in steps if isinstance(step, Preprocessed)]
         own += [step.estimator for step in steps if isinstance(step, OwnPipeline)]
         refuse(own[0] if own else pipeline[-1], "it is your own, and takes the raw table.")
+    if not {*first.categories} <= {*first.levels_}:
+        refuse_stored(first)
     return first
 
 

@@ -77,5 +77,5 @@ class SymbolicTable:
         found = take_row(np.vstack([parts, np.full(3, np.nan)]), where(is_nan(days), len(parts), row))
         month, day_of_month, days_in_month = (found.columns(i) for i in range(3))
         # Days are rounded, so a full hour can fall a hair short. This adds under a millisecond.
-        hour = ((days - day) * 24 + 1e-9) // 1
+        hour = ((days - day) * 24 + 1e-8) // 1
         return Calendar((day + 3) % 7, day_of_year, month, day_of_month, days_in_month, hour)

@@ -47,7 +47,7 @@ def read_table(step: ReadTable, table: SymbolicTable) -> SymbolicTable:
 @transforms(Pipeline)
 def transformers(pipeline: Pipeline, X: Features) -> Features:
     for _, step in pipeline.steps:
-        is_identity = type(step) is FunctionTransformer and step.func is None
+        is_identity = step in (None, "passthrough") or (type(step) is FunctionTransformer and step.func is None)
         X = X if is_identity else transform(step, X)
     return X
 

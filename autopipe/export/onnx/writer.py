@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pandas as pd
+from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
 from autopipe.export.onnx.checking import check_model
@@ -42,6 +43,8 @@ def write_onnx(pipeline: Pipeline, summary: Summary, rows: Table, path: str | Pa
     """
     model = convert(pipeline, summary)
     check_model(model, pipeline, rows)
+    if is_classifier(pipeline) and not hasattr(pipeline, "predict_proba"):
+        del model.graph.output[-1]  # only shares of votes, by which the check tells ties
     write_whole(Path(path), lambda file: file.write_bytes(model.SerializeToString()))
 
 
@@ -51,14 +54,13 @@ def convert(pipeline: Pipeline, summary: Summary) -> onnx.ModelProto:
     values, _, threshold = predict(pipeline, table)
     metadata = {} if summary.target is None else {"target": str(summary.target)}
     outputs: dict[str, tuple[Tensor, Shape]]
-    if summary.task == "regression":
+    if not is_classifier(pipeline):
         outputs = {"prediction": (values.reshape(-1), ["rows"])}
     else:
         labels = _labels(pipeline.classes_)
         choice = values.argmax() if threshold is None else values.columns(1) >= threshold
         outputs = {"label": (take(labels, choice.reshape(-1)), ["rows"])}
-        if hasattr(pipeline, "predict_proba"):
-            outputs["probabilities"] = values, ["rows", len(labels)]
+        outputs["probabilities"] = values, ["rows", len(labels)]
         metadata["classes"] = json.dumps(labels.tolist())
     model = build_model(inputs, outputs)
     onnx.helper.set_model_props(model, metadata)
