@@ -77,7 +77,7 @@ class Judging(BaseEstimator):
             two, or with more classes each row's predicted one.
         n_background : int or None, default=None
             How many made-up typical rows each row is compared with, up to 256. More are
-            slower and more exact. By default there are 16, or fewer for over 25 columns.
+            slower and more exact. By default there are 32, or fewer for over 25 columns.
 
         Returns
         -------

@@ -22,7 +22,7 @@ from autopipe.steps.reading import ReadAsGiven, ReadTable
 from autopipe.steps.sampling import random_rows
 from autopipe.wording import format_number
 
-_ALPHA = 0.0005  # for each test, of which a column has up to four
+_ALPHA = 0.0005  # for each test, of which a column has up to six
 _MOST_ROWS = 100_000
 _LEAST_SHIFT = 0.1  # of the rows: the distance between two distributions that matters
 _LEAST_MISSING = 0.05
@@ -153,24 +153,29 @@ def _number_changes(values: np.ndarray, summary: ColumnSummary) -> Iterator[str]
     )
     n_before = summary.rows - summary.missing
     what = "text length" if summary.kind == "text" else "value"
-    if _is_shifted(values, quantiles, 1 / (1 / len(values) + 1 / n_before) / summary.clustering):
+    if _is_shifted(values, quantiles, n_before, summary.clustering):
         yield _shift_in_words(values, quantiles, what)
+        return
+    # In a column that is often zero, the zeros would hide a change in the rest.
+    others, old_others = values[values != 0], quantiles[quantiles != 0]
+    share = len(old_others) / len(quantiles)
+    if len(others) and 0 < share < 0.7 and _is_shifted(others, old_others, share * n_before, summary.clustering):
+        yield _shift_in_words(others, old_others, f"non-zero {what}")
         return
     outside = _Shares(((values < low) | (values > high)).sum(), len(values), 2, n_before, summary.clustering)
     if outside.rise >= _LEAST_UNSEEN and outside.p_of_rise < _ALPHA:
         yield f"{outside.now:.0%} of the {what}s are outside the training range, {_brief(low)} to {_brief(high)}."
 
 
-def _is_shifted(values: np.ndarray, quantiles: np.ndarray, n_effective: float) -> bool:
+def _is_shifted(values: np.ndarray, quantiles: np.ndarray, n_before: float, clustering: float) -> bool:
     """Test sorted values by their mean rank, which best finds a shift, and by Kolmogorov and Smirnov's distance."""
     points = np.concatenate([values, quantiles])
-    gaps = np.searchsorted(values, points, "right") / len(values) - np.searchsorted(quantiles, points, "right") / len(
-        quantiles
-    )
-    distance = np.abs(gaps).max() - 0.5 / len(quantiles)  # so much may be the quantiles' own coarseness
+    now, before = (np.searchsorted(each, points, "right") / len(each) for each in (values, quantiles))
+    distance = np.abs(now - before).max() - 0.5 / len(quantiles)  # so much may be the quantiles' own coarseness
     if distance < _LEAST_SHIFT:
         return False
     ranks = (np.searchsorted(quantiles, values) + np.searchsorted(quantiles, values, "right")) / (2 * len(quantiles))
+    n_effective = 1 / (1 / len(values) + 1 / n_before) / clustering
     z_score = abs(ranks.mean() - 0.5) * np.sqrt(12 * n_effective)
     return min(2 * ndtr(-z_score), kolmogorov(distance * np.sqrt(n_effective))) < _ALPHA
 
@@ -182,7 +187,7 @@ def _shift_in_words(values: np.ndarray, quantiles: np.ndarray, what: str) -> str
         f"Most {what}s lie from {_brief(low)} to {_brief(high)} (median {_brief(middle)}), against "
         f"{_brief(old_low)} to {_brief(old_high)} (median {_brief(old_middle)}) in training."
     )
-    if what == "value" and old_high > old_low:
+    if what.endswith("value") and old_high > old_low:
         # Another unit multiplies the size and the spread alike.
         factor = (abs(low) + abs(high)) / (abs(old_low) + abs(old_high))
         is_rescaled = abs((high - low) / (old_high - old_low) - factor) < 0.3 * factor

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 BASE_VALUE = "base_value"
 
-_STEPS = 400  # about how many columns are swapped for each row, in each direction
+_STEPS = 800  # about how many columns are swapped for each row, in each direction
 _REFERENCE_FACTOR = 16
 _MOST_CELLS = 200_000_000
 
@@ -83,7 +83,7 @@ def explain_rows(
             f"The shares of {rows.shape[0]:,} rows would be too large a table. Explain {most:,} at a time."
         )
     if n_background is None:
-        n_background = 8 if sparse.issparse(rows) else int(np.clip(_STEPS // rows.shape[1], 2, 16))
+        n_background = 8 if sparse.issparse(rows) else int(np.clip(_STEPS // rows.shape[1], 2, 32))
     elif not isinstance(n_background, Integral) or not 1 <= n_background <= MADE_UP_ROWS:
         raise ValueError(f"n_background must be a whole number from 1 to {MADE_UP_ROWS}; got {n_background!r}.")
 

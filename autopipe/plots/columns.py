@@ -22,6 +22,7 @@ from autopipe.plots.style import (
     PALETTE,
     cell_text,
     draw_bars,
+    legend_above,
     number_ticks,
     plain_text,
     short_labels,
@@ -121,10 +122,12 @@ def plot_effect(model: FittedSearch, column: Hashable, ax: Axes | None = None, l
         ax.plot(places, means[:, output], "o" if is_category else ".-", color=colour, label=name)
 
     if len(outputs) > 1:
-        ax.legend(framealpha=0.85, edgecolor="none", fontsize="small")
+        legend_above(ax)
     else:
         curves = predictions[:, :, outputs[0]]
         low, high = np.quantile(curves - curves.mean(axis=0) + curves.mean(), [0.1, 0.9], axis=1)
+        if model._summary.task == "classification":
+            low, high = np.clip([low, high], 0, 1)
         if is_category:
             ax.vlines(places, low, high, color=COLOUR, alpha=0.2, linewidth=8)
         else:

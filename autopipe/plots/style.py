@@ -45,7 +45,7 @@ def short_labels(names: Iterable[object], longest: int = _MAX_LABEL) -> list[str
 
 def plain_text(name: object) -> str:
     """Make a user's name fit for an axis or a legend, where matplotlib would take dollar signs for mathematics."""
-    return short_labels([name])[0].replace("$", r"\$")
+    return short_labels([name], 36)[0].replace("$", r"\$")
 
 
 def cell_text(cell: object) -> str:
@@ -83,3 +83,12 @@ def value_ticks(ax: Axes, values: pd.Index, *, is_category: bool) -> None:
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     else:
         number_ticks(ax.xaxis)
+
+
+def legend_above(ax: Axes) -> None:
+    """Put the classes' legend where it hides no line."""
+    labels = ax.get_legend_handles_labels()[1]
+    n_columns = max(2, 48 // (max(map(len, labels)) + 5))
+    ax.legend(
+        loc="lower center", bbox_to_anchor=(0.5, 1), ncols=n_columns, frameon=False, fontsize="small", columnspacing=1
+    )

@@ -19,6 +19,7 @@ from autopipe.plots.style import (
     PALETTE,
     cell_text,
     draw_bars,
+    legend_above,
     number_ticks,
     plain_text,
     short_labels,
@@ -93,7 +94,7 @@ def _draw_curves(table: pd.DataFrame, unit: str, ax: Axes) -> Axes:
     for (output, curve), colour in zip(curves.items(), cycle(PALETTE)):
         ax.plot(curves.index, curve, ".-" if len(curve) < 30 else "-", color=colour, label=f" {plain_text(output)}")
     if 1 < table.shape[1] <= len(PALETTE):
-        ax.legend(framealpha=0.85, edgecolor="none", fontsize="small")
+        legend_above(ax)
     value_ticks(ax, curves.index, is_category=False)
     number_ticks(ax.yaxis)
     ax.set(xlabel=plain_text(table.index.name), ylabel=unit)
