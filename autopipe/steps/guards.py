@@ -1,7 +1,7 @@
 """A pipeline whose predictions stay sane when new rows are not like the training rows."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from typing import Literal, Self
 
 import numpy as np
@@ -32,24 +32,27 @@ def target_range(y: ArrayLike, bounds: Bounds, trend: bool) -> tuple[float, floa
     if not isinstance(bounds, str):
         return bounds or (-np.inf, np.inf)
     values = np.asarray(y, dtype=float)
-    lowest, highest = float(values.min()), float(values.max())
-    margin = TREND_MARGIN if trend else MARGIN
-    room = margin * (highest - lowest)
-    low, high = lowest - room, highest + room
-    if lowest >= 0:
-        low = max(low, lowest / (1 + 2 * margin))
-        high = min(high, 1.0) if highest <= 1 else high
-    if highest <= 0:
-        high = min(high, highest / (1 + 2 * margin))
-    if bounds == "positive" and low <= 0:
-        low = 1e-3 * float(values.mean())
-    return low, high
+    low, high = map(float, widened_range(values, TREND_MARGIN if trend else MARGIN))
+    return (1e-3 * float(values.mean()) if bounds == "positive" and low <= 0 else low), high
+
+
+def widened_range(y: ArrayLike, margin: float) -> tuple[float, float]:
+    """Give the target's range and a margin. Its sign stays, and shares stay shares."""
+    low, high, room = np.min(y), np.max(y), margin * np.ptp(y)
+    floor = low / (1 + 2 * margin) if low >= 0 else -np.inf
+    top = high / (1 + 2 * margin) if high <= 0 else np.inf
+    return max(low - room, floor), min(high + room, 1 if 0 <= low < high <= 1 else top)
 
 
 def counted_targets(y: ArrayLike, sample_weight: object) -> np.ndarray:
     """Leave out the rows that weigh nothing, whose targets may be placeholders."""
     is_counted = np.asarray(1 if sample_weight is None else sample_weight) > 0
     return np.asarray(y) if is_counted.all() or not is_counted.any() else np.asarray(y)[is_counted]
+
+
+def weights_in(params: Mapping[str, object]) -> object:
+    """Find the weights among the arguments of a pipeline's `fit`."""
+    return next((value for name, value in params.items() if name.endswith("sample_weight")), None)
 
 
 def guarded(
@@ -99,8 +102,7 @@ class GuardedPipeline(Model, Pipeline):
 
     def fit(self, X: Table, y: ArrayLike, **params: object) -> Self:
         super().fit(X, y, **params)
-        weights = next((value for name, value in params.items() if name.endswith("sample_weight")), None)
-        return self.fit_bounds(counted_targets(y, weights))
+        return self.fit_bounds(counted_targets(y, weights_in(params)))
 
     def fit_bounds(self, y: ArrayLike) -> Self:
         """Learn the range of the target. That is all it takes, if the steps are fitted already."""
@@ -177,7 +179,7 @@ class GuardedPipeline(Model, Pipeline):
             copies = table.iloc[np.tile(rows, len(draws))].reset_index(drop=True)
             for (name, marks), stand_ins in zip(is_new.items(), zip(*draws, strict=True), strict=True):
                 levels = pd.Series(np.repeat(np.array(stand_ins, dtype=object), len(rows)), dtype=object)
-                is_replaced = np.tile(marks[rows], len(draws)) & levels.notna()
+                is_replaced = np.tile(marks[rows], len(draws))
                 cells = copies[name].astype(object).mask(is_replaced, levels)
                 copies.isetitem(copies.columns.get_loc(name), pd.Categorical(cells.mask(cells == "")))
             predictions = predict(copies)

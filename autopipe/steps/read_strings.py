@@ -12,7 +12,7 @@ from autopipe.steps.cells import MISSING_MARKERS, distinct_texts
 from autopipe.steps.read_numbers import BOOLEANS
 
 _STAND_INS = 20
-_AMPLE_SINGLETONS = 30  # from so many levels of one row, a model learns what a new level is like
+_AMPLE_SINGLETONS = 15  # from so many levels of one row, a model learns what a new level is like
 
 
 class Levels:
@@ -25,10 +25,10 @@ class Levels:
         only_matches = {key: level for level, key in keys.items() if rivals[key] == 1}
         self.matches = {"": ""} | only_matches
 
-        singletons = sum(count == 1 for count in counts.values())
+        self.n_singletons = sum(count == 1 for count in counts.values())
         # How often a new row can be expected to have no known level.
-        self.unknown_share = (singletons + counts.get("", 0)) / max(1, sum(counts.values()))
-        self.stand_ins = [] if singletons >= _AMPLE_SINGLETONS else _stand_ins(counts, singletons)
+        self.unknown_share = (self.n_singletons + counts.get("", 0)) / max(1, sum(counts.values()))
+        self.stand_ins = [] if self.n_singletons >= _AMPLE_SINGLETONS else _stand_ins(counts)
 
     def respelled(self, text: str) -> str:
         """Give the known level that `text` stands for, or else itself."""
@@ -99,16 +99,9 @@ def _match_key(text: str) -> str:
     return key
 
 
-def _stand_ins(counts: Mapping[str, int], singletons: int) -> list[str | None]:
-    """Draw levels in proportion to their rows, whose mean prediction a new level gets.
-
-    None stands for the new level itself, which the encoders treat like the levels of one row.
-    """
-    as_itself = round(_STAND_INS * singletons / (singletons + _STAND_INS))
-    levels = sorted(counts, key=lambda level: (-counts[level], level))
-    shares = np.cumsum([counts[level] for level in levels]) / sum(counts.values())
-    points = (np.arange(_STAND_INS - as_itself) + 0.5) / (_STAND_INS - as_itself)
-    chosen = [*(levels[i] for i in np.searchsorted(shares, points)), *[None] * as_itself]
-    # Shuffled, so that two columns' commonest levels are not always tried together.
-    order = np.random.default_rng(counts[levels[0]]).permutation(_STAND_INS)
-    return [chosen[i] for i in order]
+def _stand_ins(counts: Mapping[str, int]) -> list[str]:
+    """Pick levels in proportion to their rows, whose mean prediction a new level gets."""
+    levels = sorted(counts, key=lambda level: (level == "", level))
+    ends = np.cumsum([counts[level] for level in levels])
+    rows = np.arange(1, 2 * _STAND_INS, 2) * ends[-1] // (2 * _STAND_INS)  # evenly spaced in the sorted column
+    return [levels[i] for i in np.searchsorted(ends, rows, side="right")]
