@@ -67,7 +67,8 @@ def model_and_encoder(
         return model, None
     numbers = "standard" if isinstance(estimator, str) and estimator == "linear" else "raw"
     encoding = problem.encoding if is_ours else with_numbers_as_they_are(problem.encoding)
-    return model, table_encoder(profile, numbers=numbers, keep_missing=get_tags(model).input_tags.allow_nan, **encoding)
+    keeps = get_tags(model).input_tags.allow_nan
+    return model, table_encoder(profile, numbers=numbers, keep_missing=keeps, flag_missing=not keeps, **encoding)
 
 
 def fast_path(model: BaseEstimator, problem: Problem) -> LeastSquares | None:

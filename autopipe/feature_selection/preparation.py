@@ -95,7 +95,7 @@ class Preparation:
         """Rank the genes on each set of rows. There are no results at all if there was too little time."""
         encoder = self._encoded.encoder
         if encoder is not None:
-            encoder = clone(encoder).set_params(numbers="raw", keep_missing=False)
+            encoder = clone(encoder).set_params(numbers="raw", keep_missing=False, flag_missing=True)
         ended = self._run([worker_call(0, MaskEvaluator.screen, encoder, rows) for rows in row_sets])
         found = [finished.value for finished in ended if finished and finished.value]
         gene_at = np.argsort(self._builders[0].places)

@@ -19,7 +19,7 @@ from autopipe.steps.evidence import Block, EvidenceFit, make_block
 from autopipe.steps.sampling import random_rows
 
 _MOST_COLUMNS = 120
-_MOST_PAIRED = 24  # columns
+_MOST_PAIR_CANDIDATES = 24  # columns
 _PAIR_KNOTS = 10
 _PAIR_RANK = 12  # the most shapes of one column in a pair
 _SCREENED_RANK = 5  # and those by which pairs are chosen
@@ -139,7 +139,7 @@ class Additive(BaseEstimator):
         strengths = [(b.basis.T @ (fit.Y - fit.Y.mean(axis=0))).T @ b.directions for b in blocks]
         strengths = [(s**2 / (b.energies + 10)).sum() for s, b in zip(strengths, blocks, strict=True)]
         free = [axes[i] for i in np.argsort(strengths)[::-1] if not (self.monotonic_cst or {}).get(axes[i].column)]
-        coarse = [make_axis(X, axis.column, axis.part, _PAIR_KNOTS) for axis in free[:_MOST_PAIRED]]
+        coarse = [make_axis(X, axis.column, axis.part, _PAIR_KNOTS) for axis in free[:_MOST_PAIR_CANDIDATES]]
         bases = [basis(X, [axis]) for axis in coarse]
         priors = list(map(self._prior, coarse, bases))
         pairs = []

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from autopipe.steps.history import as_numbers
 
-_MOST_LEVELS = 200
+_MOST_AXIS_LEVELS = 200
 _CALENDAR_PARTS = ("day_of_week", "month", "hour")
 
 
@@ -58,7 +58,7 @@ def make_axis(X: pd.DataFrame, column: Hashable, part: str | None, n_knots: int)
     values = values_of(X, column, part)
     if isinstance(values, pd.Series):
         counts = values.value_counts(sort=False)
-        levels = counts[counts > 0].nlargest(min(_MOST_LEVELS, 4 * n_knots)).index
+        levels = counts[counts > 0].nlargest(min(_MOST_AXIS_LEVELS, 4 * n_knots)).index
         return Axis(column, part, pd.Index(sorted(levels), dtype=object), False)
     known = np.sort(values[~np.isnan(values)]) if not np.isnan(values).all() else np.zeros(1)
     knots = np.unique(known)

@@ -14,7 +14,8 @@ _FEWEST_ROWS, _MOST_ROWS = 2000, 25_000
 
 def in_batches(predict: Callable[[Table], np.ndarray], X: Table) -> np.ndarray:
     """Give what `predict` gives for all of X: an array, or for several targets perhaps a list of them."""
-    if len(shape := getattr(X, "shape", ())) != 2 or sparse.issparse(X):
+    shape: tuple[int, ...] = getattr(X, "shape", ())
+    if len(shape) != 2 or sparse.issparse(X):
         return predict(X)
     n_rows, n_columns = shape
     n_batches = ceil(n_rows / np.clip(_BATCH_CELLS // max(n_columns, 1), _FEWEST_ROWS, _MOST_ROWS))

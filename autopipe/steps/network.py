@@ -77,7 +77,6 @@ class Network(BaseEstimator):
 
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None) -> Self:
         X, y, sample_weight = checked_rows(self, X, y, sample_weight)
-        patience = Patience(8, self.deadline)
         X, y = validate_data(self, X, y, dtype=np.float32, order="C")
         if is_classifier(self):
             check_classification_targets(y)
@@ -85,23 +84,34 @@ class Network(BaseEstimator):
         Y = target_columns(y, is_classifier(self)).astype(np.float32)
         weights = np.ones(len(Y)) if sample_weight is None else sample_weight / np.mean(sample_weight)
         weights = weights.astype(np.float32)[:, None]
+        self.sizes_ = [X.shape[1], *[self.width] * self.depth, Y.shape[1]]
+        with threadpool_limits(1):  # training would magnify the different rounding of more threads
+            if self.stop or self.deadline is not None:
+                self._train_and_stop(X, y, Y, weights, groups)
+            else:
+                *_, self.weights_ = self._train(X, Y, weights, np.arange(len(Y)))
+                self.rounds_, self.cut_short_ = self.rounds, False
+        return self
+
+    def _train_and_stop(
+        self, X: np.ndarray, y: ArrayLike, Y: np.ndarray, weights: np.ndarray, groups: RowValues
+    ) -> None:
+        """Train until the held-out loss stops falling, or the time is up, and keep the best round."""
+        patience = Patience(8, self.deadline)
         if self.stop:
             train, test = stopping_split(self, np.asarray(y), groups, self.ordered)
         else:
             train, test = np.arange(len(Y)), np.arange(0)
         test = test[random_rows(len(test), 2000)]
-        self.sizes_ = [X.shape[1], *[self.width] * self.depth, Y.shape[1]]
-        with threadpool_limits(1):  # training would magnify the different rounding of more threads
-            for this_round, average in enumerate(self._train(X, Y, weights, train), 1):
-                # With no held-out rows, each round counts as better than the last.
-                loss = self._loss(average, X[test], Y[test], weights[test]) if self.stop else -this_round
-                ran_out = patience.ran_out(this_round, loss)
-                if patience.best_round == this_round:
-                    self.weights_ = average.copy()
-                if ran_out:
-                    break
+        for this_round, average in enumerate(self._train(X, Y, weights, train), 1):
+            # With no held-out rows, each round counts as better than the last.
+            loss = self._loss(average, X[test], Y[test], weights[test]) if self.stop else -this_round
+            ran_out = patience.ran_out(this_round, loss)
+            if patience.best_round == this_round:
+                self.weights_ = average.copy()
+            if ran_out:
+                break
         self.rounds_, self.cut_short_ = patience.best_round, patience.cut_short
-        return self
 
     def with_rounds(self, rounds: int, stop: bool) -> Self:
         """Give an unfitted copy that trains for `rounds`, or with `stop` for at most that many."""

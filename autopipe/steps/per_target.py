@@ -28,7 +28,7 @@ def split_targets(Y: Table, names: Sequence[Hashable]) -> list[pd.Series]:
         raise ValueError(f"Y lacks the targets {missing}. Its columns are {list(table.columns)}.")
     if table.shape[1] != len(names):
         raise ValueError(f"Y needs a column for each of the targets {list(names)}, but it has {table.shape[1]}.")
-    return [column for _, column in table.items()]
+    return [table.iloc[:, position] for position in range(len(names))]
 
 
 class PerTarget(BaseEstimator):

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.impute import MissingIndicator
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -61,6 +61,7 @@ class TableEncoder(FitByTransforming):
         The number of knots of the linear splines that are added for each number.
     keep_missing, flag_missing : bool, default=False, True
         Whether a missing number stays missing, and whether one that becomes the median is flagged.
+        With both, the numbers that had missing values in training come after the others.
     classify, ordered : bool, default=False
         Whether the target holds class labels, and whether the rows are in time order.
     integer_codes, spelled : sequence of column names, default=()
@@ -110,7 +111,7 @@ class TableEncoder(FitByTransforming):
         self.parts_ = self.parts(table)
         with config_context(transform_output="default"):
             blocks = [
-                part.step.fit_transform(_input_of(part, table), y, **fit_params(part.step, sample_weight, groups))
+                part.step.fit_transform(_input_of(part, table), y, **_row_params(part.step, sample_weight, groups))
                 for part in self.parts_
             ]
         return _side_by_side(blocks)
@@ -200,6 +201,11 @@ class TableEncoder(FitByTransforming):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _row_params(step: BaseEstimator, sample_weight: RowValues, groups: RowValues) -> dict[str, np.ndarray]:
+    """Hand weights and groups to the step that learns from the target, which comes first. A scaler gets none."""
+    return fit_params(step[:1] if isinstance(step, Pipeline) else step, sample_weight, groups)
 
 
 def _input_of(part: Part, table: pd.DataFrame) -> pd.DataFrame | pd.Series | np.ndarray:

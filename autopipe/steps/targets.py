@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -67,10 +68,11 @@ class ScaledTarget(RegressorMixin, Wrapper):
             if y.min() <= lowest:
                 raise ValueError(f"scale={self.scale!r} needs a target above {lowest}, but y holds {y.min()}.")
             y = {"sqrt": np.sqrt, "log": np.log, "log1p": np.log1p}[self.scale](y)
-        if self.scale == "linear" and _needs_positive_target(self.estimator):
+        if self.scale == "linear" and needs_positive_target(self.estimator):
             self.centre_, self.spread_ = 0.0, y.mean()
         else:
-            self.centre_, self.spread_ = y.mean(), y.std() or 1.0
+            scaler = StandardScaler().fit(y[:, None])
+            self.centre_, self.spread_ = scaler.mean_[0], scaler.scale_[0]
         self.range_ = y.min() - self.spread_ / 4, y.max() + self.spread_ / 4
         return super().fit(X, (y - self.centre_) / self.spread_, sample_weight, groups)
 
@@ -85,7 +87,8 @@ class ScaledTarget(RegressorMixin, Wrapper):
         return np.exp(y) if self.scale == "log" else np.expm1(y)
 
 
-def _needs_positive_target(estimator: BaseEstimator) -> bool:
+def needs_positive_target(estimator: BaseEstimator) -> bool:
+    """Tell whether a model has a log link."""
     objectives = (value for name, value in estimator.get_params().items() if name.endswith("objective"))
     return any(objective in ("poisson", "gamma", "tweedie") for objective in objectives)
 
