@@ -55,6 +55,18 @@ class Vote(Model):
         vote.members_ = [member for _, member in members]
         return vote
 
+    def get_params(self, deep: bool = True) -> dict[str, object]:
+        """Give the parameters, with each member's under its name, as in "booster__model__num_leaves"."""
+        params = super().get_params(deep)
+        for name, member in self.members if deep else ():
+            params |= {name: member} | {f"{name}__{key}": value for key, value in member.get_params().items()}
+        return params
+
+    def set_params(self, **params: object) -> Self:
+        members = params.pop("members", self.members)
+        self.members = [(name, params.pop(name, member)) for name, member in members]  # type: ignore[attr-defined]
+        return super().set_params(**params)
+
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None) -> Self:
         self.members_ = [fit_rows(clone(member), X, y, sample_weight, groups) for _, member in self.members]
         return self
