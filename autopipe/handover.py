@@ -53,11 +53,11 @@ class Handover(BaseEstimator):
         """Build a stored genome's pipeline as it follows the reader, and find the columns that it uses."""
         raise NotImplementedError
 
-    def _code(self, row: int | str | None) -> str:
+    def _code(self, row: int | str | None, script: str = "") -> str:
         from autopipe.export.code import export_code, export_targets
 
         models = self._models(row)
-        return export_targets(models) if len(models) > 1 else export_code(*models[0][1:])
+        return export_targets(models) if len(models) > 1 else export_code(*models[0][1:], script)
 
     def _models(self, row: int | str | None) -> list[tuple[Hashable, Pipeline, Summary]]:
         """List each target's name, pipeline and summary, which is all that an export format needs."""

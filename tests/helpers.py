@@ -5,6 +5,7 @@ from random import Random
 
 import numpy as np
 import pandas as pd
+from ruff import find_ruff_bin
 
 from autopipe.data.define import Training, define_problem
 from autopipe.parameters import SearchParameters
@@ -36,6 +37,13 @@ def assert_export_agrees(model, folder, training, new_rows):
     np.testing.assert_allclose(answers, getattr(model, "predict_proba", model.predict)(new_rows), atol=1e-5)
     if model.task_ == "classification":
         np.testing.assert_array_equal(predictions, model.predict(new_rows))
+
+
+def assert_passes_ruff(code):
+    for command in (["check"], ["format", "--diff"]):
+        arguments = [find_ruff_bin(), *command, "--isolated", "--no-cache", "-"]
+        result = subprocess.run(arguments, input=code, capture_output=True, encoding="utf-8")
+        assert result.returncode == 0, result.stdout + result.stderr
 
 
 def beside_noise(values):

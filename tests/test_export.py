@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import answers_of_export, problem_of, trees_with_every_operator
+from helpers import answers_of_export, assert_passes_ruff, problem_of, trees_with_every_operator
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
@@ -88,7 +88,7 @@ def test_every_operator_exports_as_clean_code(raw, tmp_path, classify):
     vote = Pipeline([("read", problem.reader), ("vote", Vote(members, [0.1] * len(members)))])
     code = export_code(vote, problem.summary())
     assert_same(code, fit_rows(vote, X, y), tmp_path, (X, y))
-    assert max(map(len, code.splitlines())) <= 120
+    assert_passes_ruff(code)
 
 
 SCRIPT = """
@@ -125,12 +125,12 @@ values = st.recursive(
 
 @given(values)
 def test_printed_values_read_back(value):
-    assert eval("\n".join(Printer(str).expression(value).lines())) == value
+    assert eval(Printer(str, bool).expression(value)) == value
 
 
 def test_column_names_that_are_dates_are_printed():
-    printer = Printer(lambda maker: f"pd.{maker.__name__}")
-    assert eval(printer.expression(pd.Timestamp("2024-01-02")).flat()) == pd.Timestamp("2024-01-02")
+    printer = Printer(lambda maker: f"pd.{maker.__name__}", bool)
+    assert eval(printer.expression(pd.Timestamp("2024-01-02"))) == pd.Timestamp("2024-01-02")
 
 
 RETRAIN_TARGETS = """
@@ -157,7 +157,8 @@ def test_several_targets_make_one_module_that_gives_each_ones_model(raw, inline,
     settings = QUICK | {"config_dict": "light", "population_size": 4}
     models = [AutoPipe(**settings).fit(table, y, weights) for table, (_, y) in zip(tables, Y.items(), strict=True)]
     code = export_targets([(name, m.fitted_pipeline_, m._summary) for name, m in zip(Y, models, strict=True)])
-    assert "find_copies(reader" in code and max(map(len, code.splitlines())) <= 120
+    assert "find_copies(reader" in code
+    assert_passes_ruff(code)
 
     (tmp_path / "exported.py").write_text(code, encoding="utf-8")
     pd.to_pickle((X, Y.iloc[:, ::-1], weights), tmp_path / "training.pickle")

@@ -91,7 +91,7 @@ def test_the_page_has_the_failures_the_ancestry_and_the_code():
     )
     assert f"mutation, generation {winner['generation']}" in page
     assert "start, generation 0" in page
-    assert "def build_pipeline():" in page
+    assert "def fit(X, y, sample_weight=None, groups=None):" in page
 
 
 def test_the_plots_hold_the_right_numbers():
@@ -159,6 +159,6 @@ def test_several_targets_get_a_part_each_and_one_export():
     assert "A model for each of 2 targets" in page
     assert re.findall(r"autopipe · (.*)</p>", page) == ["regression of &lt;i&gt;y", "classification of label"]
     assert re.findall(r"<h3>(Residuals|Confusion matrix)", page) == ["Residuals", "Confusion matrix"]
-    assert page.count("def build_pipeline():") == 1 and "estimators_[1].export(row=" in page
+    assert page.count("def fit(X, Y, ") == 1 and "estimators_[1].export(row=" in page
     assert re.findall(r"AutoPipe for (.*?):", shown) == ["&lt;i&gt;y", "label"]
     assert "<i>" not in page + shown

@@ -121,7 +121,7 @@ def test_feature_sets_come_from_their_file_and_the_export_does_not_need_it(named
 
 def test_subsample_reaches_the_final_fit_and_the_export(tmp_path):
     model = fit(subsample=0.5)
-    assert ".to_numpy()\n    training" not in model.export()
+    assert "data.to_numpy()" not in model.export()
     assert 89 <= model.fitted_pipeline_[-1].estimator_[-1].tree_.n_node_samples[0] <= 92
     assert_export_agrees(model, tmp_path, (X, Y), X)
 

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 
 from autopipe.data.hints import Hints
+from autopipe.data.plain import note_plain_columns
 from autopipe.data.problem import Problem
 from autopipe.data.schema import Schema, infer_schema
 from autopipe.data.signals import Signals
@@ -86,7 +87,9 @@ def with_signals(
 
 def _by_schema(X: Table, schema: Schema, cells: pd.DataFrame) -> Reading:
     reader = schema.reader()
-    return Reading(reader, reader.fit_transform(cells if has_names(X) else X), schema.kinds, schema, cells)
+    table = reader.fit_transform(cells if has_names(X) else X)
+    note_plain_columns(reader, X, table)
+    return Reading(reader, table, schema.kinds, schema, cells)
 
 
 def read_time_column(

@@ -1,189 +1,125 @@
 """Print a pipeline as a module that runs without autopipe.
 
-It is printed from the estimator itself, so the two cannot drift. Users' text enters only
-through `repr`.
+It is printed from the estimator itself, so the two cannot drift. Users' text enters only through `repr`.
 """
 
-import builtins
-import keyword
-import re
-import sys
-from collections.abc import Hashable
+import ast
+import textwrap
+from collections.abc import Callable, Hashable
 
-import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
 from autopipe.export.definitions import Definitions
-from autopipe.export.expressions import Expression, Printer
-from autopipe.inspection.parts import columns_by_kind
+from autopipe.export.expressions import Printer
+from autopipe.export.fit_function import fit_function
+from autopipe.export.formatting import formatted
+from autopipe.export.header import describe, library_versions
+from autopipe.export.stock import is_ours, stock_model
+from autopipe.export.syntax import mentions
+from autopipe.export.trimming import Trimmer
 from autopipe.records import Summary
-from autopipe.steps import Thresholded, Vote
-from autopipe.steps.base import fit_rows, relative_weights
-from autopipe.steps.copies import find_copies, groups_with_copies
+from autopipe.steps import Forecaster, RecencyWeighted, ScaledTarget, SparseRidge
 from autopipe.steps.per_target import PerTarget, split_targets
-from autopipe.steps.read_numbers import read_numbers
-from autopipe.steps.sources import inner_pipeline
 
 STEPS_FOLLOW = "# The rest defines the steps that scikit-learn does not have."
-_DOCSTRING = '''"""A {task} pipeline found by autopipe. It runs without autopipe.
-
-    model = fit(X, y)
-    model.predict(new_rows)
-
-`exported_pipeline` is the same pipeline, unfitted.
-"""'''
-
-_FIT = '''def {name}(X, y, sample_weight=None, groups=None):
-    """Train a new copy of the pipeline. On the search's rows, that gives the search's model."""
-{preparation}
-    with threadpool_limits(1):  # as in the search: more threads would add numbers in another order
-        return fit_rows(clone({unfitted}), X, y, relative_weights(sample_weight), groups)'''
-
-_TARGETS_DOCSTRING = '''"""A pipeline for each of {count} targets, found by autopipe. It runs without autopipe.
-
-    model = fit(X, Y)
-    model.predict(new_rows)  # a column for each target
-
-`exported_pipeline` is the same model, unfitted.
-"""'''
+_FEW_LINES = 60  # of copied steps; more of them go below the pipeline
 
 _TARGETS_FIT = '''def fit(X, Y, sample_weight=None, groups=None):
-    """Train a new copy of each target's pipeline. The columns of `Y` are matched by name, or else by position."""
+    """Train a copy of each target's pipeline. `Y`'s columns go by name, or by position."""
     names = [name for name, _ in exported_pipeline.models]
-{functions}
-    models = [train(X, y, sample_weight, groups) for train, y in zip(functions, split_targets(Y, names))]
+    pairs = zip([{functions}], split_targets(Y, names))
+    models = [train(X, y, sample_weight, groups) for train, y in pairs]
     return PerTarget.from_fitted(list(zip(names, models)))'''
 
 
-def export_code(pipeline: Pipeline, summary: Summary) -> str:
-    """Write a module with the unfitted `exported_pipeline`, and a `fit` that trains it as the search did."""
-    definitions = Definitions()
-    sections = _model_sections(pipeline, summary, definitions)
-    header = _comment([*_scores(summary), _libraries(definitions), *_frozen_values(summary)])
-    return _module(_DOCSTRING.format(task=summary.task), header, sections, definitions)
+def export_code(pipeline: Pipeline, summary: Summary, script: str = "") -> str:
+    """Write a module with the unfitted `exported_pipeline`, and a `fit` that trains it as the search did.
+
+    A `script` starts with its imports, and goes at the end.
+    """
+    stock, summary = stock_model(pipeline, summary)
+
+    def functions(printer: Printer) -> list[str]:
+        return [fit_function("fit", "exported_pipeline", stock, summary, printer)]
+
+    return _module(stock, [summary], functions, describe(summary), script)
 
 
 def export_targets(models: list[tuple[Hashable, Pipeline, Summary]]) -> str:
     """Write one such module for several targets, each given as (name, pipeline, summary)."""
+    names = [name for name, _, _ in models]
+    stock = [stock_model(pipeline, summary) for _, pipeline, summary in models]
+    header = []
+    for number, (name, _, summary) in enumerate(models, 1):
+        header += [f"Target {number}, {name!r}: {summary.task}.", *describe(summary)]
+
+    def functions(printer: Printer) -> list[str]:
+        printer.expression(split_targets)  # takes in its source
+        fits = {f"fit_{i + 1}": f"exported_pipeline.models[{i}][1]" for i in range(len(models))}
+        each = [fit_function(*fit, *model, printer) for fit, model in zip(fits.items(), stock, strict=True)]
+        return [*each, _TARGETS_FIT.format(functions=", ".join(fits))]
+
+    joined = PerTarget([(name, pipeline) for name, (pipeline, _) in zip(names, stock, strict=True)])
+    return _module(joined, [summary for _, summary in stock], functions, header)
+
+
+def _module(
+    model: BaseEstimator,
+    summaries: list[Summary],
+    functions: Callable[[Printer], list[str]],
+    header: list[str],
+    script: str = "",
+) -> str:
+    """Put a module together. `functions` prints those that train the model."""
     definitions = Definitions()
-    printer = Printer(definitions.refer)
-    printer.expression([PerTarget, split_targets])  # takes in their source
-    sections, pairs, functions = [], [], []
-    for number, (name, pipeline, summary) in enumerate(models, 1):
-        literal = printer.expression(name)
-        title = f"Target {number}, {literal.flat()}: {summary.task}."
-        sections.append(_comment([title, *_scores(summary), *_frozen_values(summary)]))
-        sections += _model_sections(pipeline, summary, definitions, number)
-        pairs.append(Expression("(", [literal, Expression(f"build_pipeline_{number}()")], ")"))
-        functions.append(Expression(f"fit_{number}"))
-    sections.append("\n".join(["def build_pipeline():", *Expression("return PerTarget([", pairs, "])").lines(4)]))
-    sections.append(_TARGETS_FIT.format(functions="\n".join(Expression("functions = [", functions, "]").lines(4))))
-    header = _comment([_libraries(definitions)])
-    return _module(_TARGETS_DOCSTRING.format(count=len(models)), header, sections, definitions)
+    # A first pass takes every name, so that the variables can avoid them, and shows what the steps are used for.
+    draft = Printer(definitions.refer, definitions.has)
+    draft_code = [draft.expression([model, clone, threadpool_limits]), *functions(draft), *draft.variables]
+    printer = Printer(definitions.refer, definitions.has)
+    has_row_values = any(each.weighted or each.grouped for each in summaries)
+    sources = _copied_code(definitions, draft_code, draft.estimators, has_row_values, printer)
+
+    last = printer.expression(model)
+    # Members that share a step would otherwise change together under `set_params`.
+    last = f"clone({last})" if printer.has_shared_steps else last
+    steps = [f"{name} = {text}" for text, name in printer.variables.items()]
+    if sum(source.count("\n") + 3 for source in sources) <= _FEW_LINES:
+        body = [*sources, "\n".join([*steps, f"exported_pipeline = {last}"]), *functions(printer)]
+    else:
+        build = "def build_pipeline():\n" + textwrap.indent("\n".join([*steps, f"return {last}"]), "    ")
+        body = [build, *functions(printer), STEPS_FOLLOW, *sources, "exported_pipeline = build_pipeline()"]
+
+    script_imports, _, script = script.partition("\n\n")
+    imports = [*definitions.imports, "import numpy as np", "from dataclasses import dataclass", script_imports]
+    constants = [f"{name} = {text}" for text, name in printer.constants.items()]
+    top = "\n\n".join(["\n".join(imports), "\n".join(constants)])
+    code = formatted("\n".join([top, "\n\n".join([*body, script])]))
+    comments = [f"# {line}\n" for line in [f"Found by autopipe, with {library_versions(code)}.", *header]]
+    return "".join([*comments, "\n", code])
 
 
-def _module(docstring: str, header: str, sections: list[str], definitions: Definitions) -> str:
-    """Put the imports above the sections, and the copied definitions below them."""
-    top = "\n\n".join([docstring, header, "\n".join(definitions.import_lines())])
-    return "\n\n\n".join([top, *sections, STEPS_FOLLOW, *definitions.sources, "exported_pipeline = build_pipeline()\n"])
+def _copied_code(
+    definitions: Definitions, code: list[str], estimators: list[BaseEstimator], has_row_values: bool, printer: Printer
+) -> list[str]:
+    """Give our constants, our steps trimmed to what `code` uses of them, and then the user's own definitions."""
+    ours, theirs = definitions.ours, list(definitions.theirs.values())
+
+    def show(value: object) -> str:
+        return printer.columns("categories", value) if isinstance(value, list) and value else repr(value)
+
+    # There is no telling what a user's subclass needs of a step.
+    if all(type(each).__name__ in ours for each in estimators if is_ours(each)):
+        roots = mentions(ast.parse("\n".join([*code, *theirs])))
+        has_row_values = has_row_values or any(map(_makes_weights, estimators))
+        trimmer = Trimmer(ours, definitions.values, estimators, *roots, has_row_values, show)
+        ours, printer.omitted = trimmer.run()
+    constants = [source for name, source in ours.items() if isinstance(definitions.values[name], int | float | str)]
+    others = [source for source in ours.values() if source not in constants]
+    return [*filter(None, ["\n".join(constants)]), *others, *theirs]
 
 
-def _model_sections(pipeline: Pipeline, summary: Summary, definitions: Definitions, number: int = 0) -> list[str]:
-    """Write a model's lists of columns, the function that builds it and the one that trains it.
-
-    Among several targets, their names end in the target's `number`, which counts from 1.
-    """
-    suffix = f"_{number}" if number else ""
-    unfitted = f"exported_pipeline.models[{number - 1}][1]" if number else "exported_pipeline"
-    printer = Printer(definitions.refer)
-    # A first pass takes every name, so that the variables can avoid them. `fit_rows` brings numpy.
-    printer.expression([fit_rows, relative_weights, pipeline, clone, threadpool_limits])
-    preparation = [_target_line(summary, printer), *_copies_lines(summary, printer)]
-    inner = inner_pipeline(pipeline)
-    columns = []
-    for kind, names in columns_by_kind(inner[0]).items():
-        shown_as = names if isinstance(names, dict) else list(names)
-        columns += printer.assign(kind.upper() + suffix, names, shown_as).lines()
-    build = [f"def build_pipeline{suffix}():"]
-    model = inner[-1].estimator if isinstance(inner[-1], Thresholded) else inner[-1]
-    if isinstance(model, Vote):
-        for name, member in model.members:
-            build += printer.assign(_variable(name, definitions), member, shown_as=member).lines(4)
-    build += printer.expression(pipeline).behind("return ").lines(4)
-    functions = [
-        "\n".join(build),
-        _FIT.format(name=f"fit{suffix}", unfitted=unfitted, preparation="\n".join(preparation)),
-    ]
-    return ["\n".join(["# The columns that it needs.", *columns]), *functions] if columns else functions
-
-
-def _target_line(summary: Summary, printer: Printer) -> str:
-    """Write the line that gives `y` the form that it had in the search."""
-    if summary.target_spelling is not None:
-        arguments = "".join(f", {name}={value!r}" for name, value in summary.target_spelling.items())
-        return f"    y = {printer.refer(read_numbers)}(pd.Series(np.ravel(y)){arguments})"
-    # `y` may come as objects, which scikit-learn takes for classes only if they are strings.
-    is_typed = summary.label_type.startswith(("bool", "int", "uint", "float"))
-    return "    y = np.ravel(y)" + (f'.astype("{summary.label_type}")' if is_typed else "")
-
-
-def _copies_lines(summary: Summary, printer: Printer) -> list[str]:
-    """Write the lines that group duplicated rows, if the search did."""
-    if summary.copies_reader is None:
-        return []
-    join, find = printer.refer(groups_with_copies), printer.refer(find_copies)
-    return [
-        "    # Copies of a row stay together wherever a step splits its training rows.",
-        *printer.expression(summary.copies_reader).behind("reader = ").lines(4),
-        f"    groups = {join}({find}(reader.fit_transform(X), y), groups)",
-    ]
-
-
-def _variable(name: str, definitions: Definitions) -> str:
-    """Turn a member's name into that of a variable which hides nothing."""
-    name = re.sub(r"\W|^(?=\d)", "_", name.lower(), flags=re.ASCII)
-    is_taken = keyword.iskeyword(name) or definitions.has(name) or hasattr(builtins, name)
-    return f"{name}_member" if is_taken else name
-
-
-def _comment(lines: list[str]) -> str:
-    return "\n".join(f"# {line}" for line in lines)
-
-
-def _libraries(definitions: Definitions) -> str:
-    packages = sorted(definitions.packages - sys.stdlib_module_names)
-    versions = [f"{name} {version}" for name in packages if (version := getattr(sys.modules[name], "__version__", ""))]
-    return f"Libraries: {', '.join(versions)}."
-
-
-def _scores(summary: Summary) -> list[str]:
-    """Say how the model scored, and what range its predictions have."""
-    score = (
-        f"Search score by {summary.metric!r}: {summary.score:.5g}. That is optimistic, since the search chose by it."
-    )
-    if not np.isfinite(summary.score):
-        score = f"It has no score by {summary.metric!r}, since it did not finish every fold."
-    lines = [score, f"The baseline scores {summary.baseline_score:.5g}. Rows: {summary.rows}; folds: {summary.folds}."]
-    if summary.holdout:
-        lines.append(f"Holdout score: {summary.holdout}.")
-    if summary.target_range:
-        lines.append(f"Predictions stay {summary.within_range}.")
-    return lines
-
-
-def _frozen_values(summary: Summary) -> list[str]:
-    """List the values that were fitted in the search, and are now constants."""
-    lines = []
-    for member in summary.members:
-        values = [f"weight {member.weight:g}"] if len(summary.members) > 1 or member.weight != 1 else []
-        if member.plan.rounds:
-            values.append(f"{'at most ' if member.plan.stop else ''}{member.plan.rounds} rounds")
-        if member.plan.rows:
-            values.append(f"a sample of {member.plan.rows} rows")
-        if values:
-            lines.append(f"  {member.name!r}: {', '.join(values)}")
-    if summary.threshold is not None:
-        lines.append(f"  'threshold': {summary.threshold:g}")
-    return ["Values that the search froze:", *lines] if lines else []
+def _makes_weights(step: BaseEstimator) -> bool:
+    is_relative = isinstance(step, ScaledTarget) and step.relative
+    return is_relative or isinstance(step, RecencyWeighted | SparseRidge | Forecaster)

@@ -6,36 +6,27 @@ are copied in, each with the definitions that it refers to.
 
 import ast
 import inspect
-import re
 import symtable
 import sys
-from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
 from types import ModuleType
-
-from autopipe.export.expressions import Expression
 
 # By the name that it binds: a statement at the top of a module, and if that is an import, its part for that name.
 Statements = dict[str, tuple[ast.stmt, ast.alias | None]]
 
 
 class Definitions:
-    """Collects the imports and the copied `sources` of one export, and keeps their names apart."""
+    """Collects the imports and the copied definitions of one export, and keeps their names apart."""
 
     def __init__(self) -> None:
-        self.sources: list[str] = []
-        self._names: dict[str, object] = {}
-        self._imports: set[str] = set()
-        self._from_imports: dict[str, set[str]] = defaultdict(set)  # by module
-
-    @property
-    def packages(self) -> set[str]:
-        """The top-level packages that the export imports."""
-        return set(map(_package, [*self._imports, *self._from_imports]))
+        self.ours: dict[str, str] = {}  # each comes after those that it needs
+        self.theirs: dict[str, str] = {}  # from the user's script
+        self.values: dict[str, object] = {}
+        self.imports: list[str] = []
 
     def has(self, name: str) -> bool:
-        return name in self._names
+        return name in self.values
 
     def refer(self, value: Callable[..., object]) -> str:
         """Make a class or function available, and give its name."""
@@ -45,26 +36,16 @@ class Definitions:
             raise ValueError(
                 f"{value!r} cannot be exported, because it has no name at the top of a module. Define it there."
             )
-        if _is_copied(module.__name__):
+        if is_copied(module.__name__):
             self._copy(module, name)
             return name
         alias = name
-        while self._names.get(alias, value) is not value:
+        while self.values.get(alias, value) is not value:
             alias += "_"
         if self._claim(alias, value):
             imported = name if alias == name else f"{name} as {alias}"
-            self._from_imports[_public_home(value, name, module)].add(imported)
+            self.imports.append(f"from {_public_home(value, name, module)} import {imported}")
         return alias
-
-    def import_lines(self) -> list[str]:
-        """Write the imports, those of the standard library first."""
-        lines = [f"import {name}" for name in sorted(self._imports)]
-        for module, names in sorted(self._from_imports.items()):
-            wrapped = Expression(f"from {module} import (", list(map(Expression, sorted(names))), ")").lines()
-            lines.append("\n".join(wrapped) if len(wrapped) > 1 else f"from {module} import {', '.join(sorted(names))}")
-        standard = [line for line in lines if _package(line.split()[1]) in sys.stdlib_module_names]
-        others = [line for line in lines if line not in standard]
-        return [*standard, "", *others] if standard else others
 
     def _copy(self, module: ModuleType, name: str) -> None:
         """Add the statement that binds `name` in `module`, after all that it needs."""
@@ -77,37 +58,33 @@ class Definitions:
             return  # a builtin
         statement, alias = statements[name]
         value = getattr(module, name)
-        if isinstance(statement, ast.ImportFrom) and _is_copied(str(statement.module)):
+        if isinstance(statement, ast.ImportFrom) and is_copied(str(statement.module)):
             self._copy(sys.modules[str(statement.module)], name)
         elif alias is not None and isinstance(statement, ast.Import):
             self._claim(name, value)
-            self._imports.add(ast.unparse(alias))
+            self.imports.append(f"import {ast.unparse(alias)}")
         elif not self._claim(name, value):
             return
         elif alias is not None and isinstance(statement, ast.ImportFrom):
-            self._from_imports[str(statement.module)].add(ast.unparse(alias))
+            self.imports.append(f"from {statement.module} import {ast.unparse(alias)}")
         else:
             for used in _free_names(statement):
                 self._copy(module, used)
             first = min(node.lineno for node in [statement, *getattr(statement, "decorator_list", ())])
             source = "\n".join(lines[first - 1 : statement.end_lineno])
-            self.sources.append(ast.unparse(statement) if statement.col_offset else source)
+            sources = self.theirs if module.__name__ == "__main__" else self.ours
+            sources[name] = ast.unparse(statement) if statement.col_offset else source
 
     def _claim(self, name: str, value: object) -> bool:
         """Take a name for `value`, and tell whether it is new to the export."""
-        is_new = name not in self._names
-        if self._names.setdefault(name, value) is not value:
+        is_new = name not in self.values
+        if self.values.setdefault(name, value) is not value:
             raise ValueError(f"The export needs two different things named {name!r}. Rename yours.")
         return is_new
 
 
-def _package(imported: str) -> str:
-    """Give "scipy" for "scipy.sparse as sp"."""
-    return re.split(r"[. ]", imported)[0]
-
-
-def _is_copied(module: str) -> bool:
-    return module == "__main__" or module.startswith("autopipe.steps")
+def is_copied(module: str) -> bool:
+    return module == "__main__" or module.startswith(("autopipe.steps", "autopipe.migrations"))
 
 
 def _public_home(value: object, name: str, module: ModuleType) -> str:
@@ -117,6 +94,7 @@ def _public_home(value: object, name: str, module: ModuleType) -> str:
     return next(home for home in homes if vars(sys.modules[home]).get(name) is value)
 
 
+@cache
 def _free_names(statement: ast.stmt) -> list[str]:
     """List the global names that a statement uses, without its local variables of the same spelling."""
     names = []

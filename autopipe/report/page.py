@@ -52,7 +52,7 @@ def report_page(model: FittedSearch | FittedTargets, X: Table | None, y: ArrayLi
         code, why_no_code = model.export() or "", None
     except ValueError as error:
         code, why_no_code = "", str(error)
-    head, _, rest = code.partition(STEPS_FOLLOW)
+    head, marker, rest = code.partition(STEPS_FOLLOW)
     targets = [y] * len(searches_of(model))
     if isinstance(model, FittedTargets) and y is not None:
         targets = list(split_targets(y, model.target_names_))
@@ -61,7 +61,7 @@ def report_page(model: FittedSearch | FittedTargets, X: Table | None, y: ArrayLi
         for (name, search), its_y in zip(searches_of(model), targets, strict=True)
     ]
     page = _template("page.html").render(
-        searches=searches, code=head.strip(), rest_of_code=STEPS_FOLLOW + rest, why_no_code=why_no_code
+        searches=searches, code=head.strip(), rest_of_code=marker + rest, why_no_code=why_no_code
     )
     return Page(page)
 

@@ -201,6 +201,8 @@ class ReadTable(Reader):
     spellings: Mapping[Hashable, Spelling] | None = None
     levels_: Mapping[Hashable, Levels] = MappingProxyType({})
     unknown_shares_: Mapping[Hashable, float] = MappingProxyType({})
+    # The columns that an export can take without this reader: "as is", or after a "cast" to float.
+    plain_: Mapping[Hashable, str] = MappingProxyType({})
 
     def __init__(
         self,

@@ -23,20 +23,14 @@ if TYPE_CHECKING:  # `fit` imports it; see base.py
 
 __all__ = ["TPOTClassifier", "TPOTRegressor"]
 
-_SCRIPT = """
+_SCRIPT = """import pandas as pd
+from sklearn.model_selection import train_test_split
 
 if __name__ == "__main__":
-    import pandas as pd
-    from sklearn.model_selection import train_test_split
-
-    # The column to predict must be named "target".
-    tpot_data = pd.read_csv({path!r}, sep="COLUMN_SEPARATOR")
-    features = tpot_data.drop(columns="target"){as_array}
-    training_features, testing_features, training_target, testing_target = train_test_split(
-        features, tpot_data["target"], random_state={seed!r}
-    )
-    exported_pipeline = fit(training_features, training_target)
-    results = exported_pipeline.predict(testing_features)
+    data = pd.read_csv({path!r}, sep="COLUMN_SEPARATOR")
+    split = train_test_split(data.pop("target"), data{as_array}, random_state={seed!r})
+    training_target, testing_target, training_features, testing_features = split
+    results = fit(training_features, training_target).predict(testing_features)
 """
 
 
@@ -204,7 +198,7 @@ class _TPOT(BaseAutoPipe):
             as_array="" if getattr(reader_of(self.fitted_pipeline_), "named_", False) else ".to_numpy()",
             seed=self.random_state if isinstance(self.random_state, int) else None,
         )
-        return deliver(self._code(row) + script, output_file_name)
+        return deliver(self._code(row, script), output_file_name)
 
     def _scoring(self) -> Scoring:
         return self.scoring or ("accuracy" if self.task == "classification" else "neg_mean_squared_error")
