@@ -38,7 +38,7 @@ def shorten_class(
         bases += classes[name].bases if is_empty else [base]
     lineage = [cls.__name__ for cls in getattr(values[tree.name], "__mro__", ())]
     by_name = {ast.unparse(base): base for base in bases}
-    if len(by_name) > 1:
+    if bases != tree.bases:
         by_name = {name: by_name[name] for name in lineage if name in by_name}
     tree.bases = list(by_name.values())
 
