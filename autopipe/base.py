@@ -20,9 +20,7 @@ from sklearn.utils.validation import check_is_fitted
 from autopipe.engine.budget import Budget
 from autopipe.engine.interrupts import InterruptedTwice
 from autopipe.engine.tuning import Tuning
-from autopipe.handover import FileName as FileName
 from autopipe.handover import Handover
-from autopipe.handover import deliver as deliver
 from autopipe.judging import Judging
 from autopipe.messages import recorded_warnings
 from autopipe.migrations.pickles import RenamedAttributes
@@ -306,7 +304,7 @@ class BaseSearch(SearchParameters, RenamedAttributes, Judging, Handover):
         if problem.kinds and all(isinstance(name, str) for name in problem.kinds):
             self.feature_names_in_ = np.array(list(problem.kinds), dtype=object)
         self._summary = summary
-        self._snapshot = result.snapshot
+        self._snapshot: Snapshot | None = result.snapshot
         self._recipes = result.recipes
         self._evidence = LiveEvidence(problem, result.model.pipeline, result.model.predictions)
 
@@ -317,12 +315,10 @@ class BaseSearch(SearchParameters, RenamedAttributes, Judging, Handover):
             del self.__dict__[name]
 
     def _predict(self, method: str, X: "Table") -> np.ndarray:
-        from autopipe.steps.batches import in_batches
+        from autopipe.steps.batches import Scorer
 
         check_is_fitted(self)
-        # The steps were fitted on arrays, whatever output the user's process asks of transformers.
-        with config_context(transform_output="default"):
-            return in_batches(getattr(self.fitted_pipeline_, method), X)
+        return Scorer(self.fitted_pipeline_).call(method, X)
 
     def _will_have(self, method: str) -> bool:
         return method == "predict_proba" and self.task != "regression"

@@ -19,6 +19,8 @@ if TYPE_CHECKING:  # the methods import what they need; see base.py
 
 FileName = str | os.PathLike[str]
 
+_CHECKED_ROWS = 500
+
 
 class Handover(BaseEstimator):
     """Writes a fitted search's model in forms that run without autopipe."""
@@ -32,7 +34,7 @@ class Handover(BaseEstimator):
         """Write the model as a Python module that runs without autopipe.
 
         The module has `exported_pipeline`, unfitted and seeded, and `fit(X, y)`, which
-        gives a trained copy.
+        gives a trained copy. Its steps are stock scikit-learn wherever they can be.
 
         Parameters
         ----------
@@ -48,6 +50,43 @@ class Handover(BaseEstimator):
             The code, if there is no file name.
         """
         return deliver(self._code(row), output_file_name)
+
+    def export_model(self, folder: FileName) -> None:
+        """Write the trained model as a Python package that runs without autopipe.
+
+        `from FOLDER import load` gives the function that loads it. The folder also has the
+        pinned `requirements.txt`, and `schema.json`, which describes the columns.
+
+        Parameters
+        ----------
+        folder : path
+            Where to write it. Its name is the package's. An earlier model there is replaced.
+        """
+        from autopipe.export.package import write_package
+
+        write_package(self._models(None), Path(folder))
+
+    def to_onnx(self, path: FileName) -> None:
+        """Write the trained model as ONNX, after checking it against the model. It needs the `onnx` extra.
+
+        There is an input for each column, under its name. The outputs are `label` and
+        `probabilities`, or `prediction`. A step that cannot be converted, such as one that
+        reads text, is named in a ValueError; `onnx=True` keeps a search to what converts.
+
+        Parameters
+        ----------
+        path : path
+            The file to write.
+        """
+        from autopipe.export.onnx import write_onnx
+        from autopipe.inspection.synthetic import synthetic_rows
+
+        [(_, pipeline, summary), *others] = self._models(None)
+        if others:
+            raise ValueError("With several targets, call to_onnx on each of estimators_.")
+        if not hasattr(self, "_evidence"):
+            raise ValueError("A model that version 0.3.0 saved cannot be converted. Its refit(X, y) can.")
+        write_onnx(pipeline, summary, synthetic_rows(self, _CHECKED_ROWS), Path(path))
 
     def _rebuild(self, serialized: object, plan: FitPlan) -> tuple[Pipeline, Collection[Hashable]]:
         """Build a stored genome's pipeline as it follows the reader, and find the columns that it uses."""

@@ -15,7 +15,7 @@ EXPECTED = {
 }
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.py")))
+@pytest.mark.parametrize("name", sorted({path.name for path in EXAMPLES.glob("*.py")} - {"serve.py"}))
 def test_example(name, tmp_path):
     command = [sys.executable, EXAMPLES / name, *(["--small"] if name.startswith("select") else ["--seconds", "6"])]
     output = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stdout

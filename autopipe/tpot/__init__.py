@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
-from autopipe.base import FileName, deliver, model_has
+from autopipe.base import model_has
 from autopipe.checks import Checks
 from autopipe.estimators import BaseAutoPipe
+from autopipe.handover import FileName, deliver
 from autopipe.parameters import Folds, Scoring
 from autopipe.records import State
 

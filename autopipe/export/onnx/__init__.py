@@ -24,5 +24,5 @@ def __getattr__(name: str) -> object:
     try:
         from autopipe.export.onnx.writer import write_onnx
     except ModuleNotFoundError as error:
-        raise ImportError("ONNX needs the packages onnx and onnxruntime: pip install 'autopipe[onnx]'") from error
+        raise ImportError("to_onnx needs two more packages: pip install onnx onnxruntime") from error
     return write_onnx
