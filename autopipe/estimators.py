@@ -13,14 +13,16 @@ from autopipe.checks import Checks
 from autopipe.parameters import SearchParameters, with_parameters_of
 from autopipe.pipelines.parameters import PipelineParameters
 from autopipe.records import FitPlan, TaskName
+from autopipe.refitting import Refittable
 from autopipe.several_targets import SeveralTargets
 
 if TYPE_CHECKING:  # `fit` imports these; see base.py
     from autopipe.data.define import Training
     from autopipe.engine.context import FitContext
+    from autopipe.ensemble.fitting import SearchResult
 
 
-class BaseAutoPipe(PipelineParameters, BaseSearch):
+class BaseAutoPipe(PipelineParameters, Refittable):
     """A search for one target's pipeline.
 
     Attributes
@@ -86,7 +88,10 @@ class BaseAutoPipe(PipelineParameters, BaseSearch):
             from autopipe.inspection.tables import evaluated_individuals
             from autopipe.pipelines.search import PipelineSearch
 
-        search = PipelineSearch(training, params, context)
+        if params.onnx:
+            from autopipe.export.onnx import can_convert
+
+        search = PipelineSearch(training, params, context, can_convert if params.onnx else None)
         result = search.run()
         self._store(result, "pipeline")
         problem, builder = search.problem, search.builder
@@ -97,6 +102,14 @@ class BaseAutoPipe(PipelineParameters, BaseSearch):
         self.operators_left_out_ = search.space.left_out
         self._fitted_front = None
         self._training = Training(problem.X, problem.y, problem.weights, problem.groups)
+
+    def _store_refit(self, result: "SearchResult", earlier: Self) -> None:
+        from autopipe.inspection.tables import evaluated_individuals
+
+        self.selected_columns_ = list(earlier.selected_columns_)
+        self.evaluated_individuals_ = evaluated_individuals(result.records)
+        self.operators_left_out_ = earlier.operators_left_out_
+        self.pareto_front_, self._fitted_front, self._training = {}, {}, None
 
     def _rebuild(self, serialized: object, plan: FitPlan) -> tuple[Pipeline, Collection[Hashable]]:
         from autopipe.pipelines.search import rebuild_pipeline

@@ -14,6 +14,7 @@ from autopipe.engine.budget import Budget
 from autopipe.engine.interrupts import InterruptedTwice
 from autopipe.messages import warn
 from autopipe.records import INTERRUPTED, State, Summary
+from autopipe.refitting import Refittable
 
 if TYPE_CHECKING:  # `fit` imports these; see base.py
     import pandas as pd
@@ -27,7 +28,7 @@ _KEPT_SECONDS = 0.6  # for each later target, whatever an earlier one needs
 _SECONDS_AFTER_INTERRUPT = 2.0  # for each target that is left
 
 
-class SeveralTargets(BaseSearch):
+class SeveralTargets(Refittable):
     """Lets `fit` take a column for each of several targets.
 
     Attributes
@@ -66,6 +67,17 @@ class SeveralTargets(BaseSearch):
         with WarmWorkers() as warm:
             _fit_in_turn([(model, training._replace(y=targets[name])) for name, model in models.items()], budget, warm)
         return self._store_models(models)
+
+    def _refit(self, training: "Training") -> Self:
+        from autopipe.steps.per_target import split_targets
+
+        if not hasattr(self, "estimators_"):
+            return super()._refit(training)
+        pairs = zip(self.estimators_, split_targets(training.y, self.target_names_), strict=True)
+        refitted = [model._refit(training._replace(y=column)) for model, column in pairs]
+        joined = self._with_values()
+        joined._store_models(dict(zip(self.target_names_, refitted, strict=True)))
+        return joined
 
     def _check_targets(self, targets: "dict[Hashable, pd.Series]", training: "Training", budget: Budget) -> None:
         """Refuse now what would otherwise end the fit after some targets had been searched."""

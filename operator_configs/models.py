@@ -124,13 +124,12 @@ _FORECASTER = {
     "@cost": (0.04, 0.8, 0.5, 0),
     "@weight": 2,
 }
-_ADDITIVE = {
+ADDITIVE = {
     "n_pairs": {"choice": [0, 3, 10, 25, 50], "start": 10},
     "roughness": {"choice": [0.003, 0.03, 0.2, 0.8], "start": 0.2},
     "alpha": {"log": [0.1, 10.0], "start": 1.0},
     "@family": "additive",
-    "@cost": (0.12, 0.6, 0.8, 0.7),
-    "@columns": (0, 3000),
+    "@cost": (0.06, 0.6, 0.5, 0.7),
 }
 _LINEAR = {"@family": "linear", "@cost": (0.003, 1, 1, 0.7)}
 
@@ -147,7 +146,7 @@ CLASSIFIERS: Config = {
     "autopipe.steps.NetworkClassifier": _NETWORK,
     "autopipe.steps.KernelRegressor": _KERNEL_RIDGE | _CALIBRATED | {"leave_one_out": True},
     "autopipe.steps.SparseRidge": _SPARSE_RIDGE | _CALIBRATED | {"@only_if": _WITH_TIME},
-    "autopipe.steps.AdditiveClassifier": _ADDITIVE,
+    "autopipe.steps.AdditiveClassifier": ADDITIVE | {"@columns": (0, 3000)},
     "sklearn.svm.SVC": _SUPPORT_VECTORS | _CALIBRATED,
     "sklearn.neighbors.KNeighborsClassifier": _NEIGHBOURS,
     "sklearn.discriminant_analysis.LinearDiscriminantAnalysis": {
@@ -198,7 +197,7 @@ REGRESSORS: Config = {
     | _SCALED_TARGET
     | {"rounds": [0, 40, 120], "@only_if": {"ScaledTarget__scale": "positive_target", **_WITH_TIME}},
     "autopipe.steps.Forecaster": _FORECASTER | _SCALED_TARGET,
-    "autopipe.steps.AdditiveRegressor": _ADDITIVE | _SCALED_TARGET,
+    "autopipe.steps.AdditiveRegressor": ADDITIVE | _SCALED_TARGET | {"@columns": (0, 3000)},
     "sklearn.svm.SVR": _SUPPORT_VECTORS | _SCALED_TARGET | {"epsilon": {"log": [0.005, 0.5], "start": 0.1}},
     "sklearn.neighbors.KNeighborsRegressor": _NEIGHBOURS | {"@objective": "mean"},
     "sklearn.cross_decomposition.PLSRegression": _PLS | _STANDARDIZED,

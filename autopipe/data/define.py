@@ -22,12 +22,21 @@ from autopipe.data.problem import Problem
 from autopipe.data.replay import Replay
 from autopipe.data.signals import Signals
 from autopipe.data.splits import Splitter, without_copies
-from autopipe.data.table import read_table, read_time_column, with_preprocessor, with_signals, with_timeline
+from autopipe.data.table import (
+    EarlierReading,
+    read_again,
+    read_table,
+    read_time_column,
+    with_preprocessor,
+    with_signals,
+    with_timeline,
+)
 from autopipe.data.target import as_column, check_weights, read_target
 from autopipe.data.task import Classification, Regression, Task, check_bounds
 from autopipe.data.timeline import check_horizon
 from autopipe.messages import quietly, warn
 from autopipe.parameters import SearchParameters
+from autopipe.steps import ReadAsGiven
 from autopipe.steps.base import take
 from autopipe.steps.copies import find_copies, groups_with_copies
 from autopipe.steps.frames import Table, as_frame, has_names
@@ -53,6 +62,8 @@ def define_problem(
     pooled: bool = False,
     keep_given: bool = False,
     repeat_folds: bool = True,
+    reads_text: bool = True,
+    earlier: EarlierReading | None = None,
 ) -> Problem:
     """Read the target and the table, sort the rows by time, and fix the holdout and the folds."""
     X, table = _checked_table(training.X)
@@ -71,15 +82,14 @@ def define_problem(
 
     # The table.
     column_kinds, time_column = params.column_kinds, params.time_column
-    time_reader = None if time_column is None else read_time_column(table, time_column, column_kinds, hints)
-    if (
-        time_reader is not None
-        and time_reader.numbers
-        and preprocessor is None
-        and isinstance(column_kinds, Mapping | None)
-    ):
-        column_kinds = {time_column: "number", **(column_kinds or {})}  # even under a name such as "step_id"
-    reading = read_table(X, table, column_kinds, hints, as_given=preprocessor is not None)
+    if earlier:
+        reading, time_reader = read_again(X, earlier), earlier.time_reader
+    else:
+        time_reader = None if time_column is None else read_time_column(table, time_column, column_kinds, hints)
+        is_timed_by_number = time_reader is not None and time_reader.numbers and preprocessor is None
+        if is_timed_by_number and isinstance(column_kinds, Mapping | None):
+            column_kinds = {time_column: "number", **(column_kinds or {})}  # even under a name such as "step_id"
+        reading = read_table(X, table, column_kinds, hints, as_given=preprocessor is not None, reads_text=reads_text)
 
     # The rows that stay together, their order, and the holdout.
     copies = find_copies(reading.X, y)
@@ -113,7 +123,7 @@ def define_problem(
     if reading.schema is not None:
         rows = without_copies(search_rows if order is None else order[search_rows], copies)
         signals = Signals(reading.X, task.encode(y), task.has_classes, rows)
-        reading = with_signals(reading, X, signals, column_kinds, time_column)
+        reading = with_signals(reading, X, signals, column_kinds, time_column, reads_text)
         warn_of_leaks(reading.X, task.encode(y), task.has_classes, without_copies(np.arange(len(y)), copies))
 
     given_X = reading.X if is_sparse else X
@@ -142,6 +152,8 @@ def define_problem(
     )
     if preprocessor is not None:
         problem = with_preprocessor(problem, preprocessor)
+    elif isinstance(reading.reader, ReadAsGiven):  # the user's own pipeline reads the table
+        problem = replace(problem, preview=as_frame(reading.X).head())
     if time_column is not None:
         problem = with_timeline(problem, time_column, splitter.horizon)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,8 +19,10 @@ from autopipe.messages import describe_error, did_you_mean, quietly
 from autopipe.records import Timeline
 from autopipe.steps import Preprocessed, ReadAsGiven, ReadSparse, ReadTable
 from autopipe.steps.base import Matrix, fit_params, take
-from autopipe.steps.frames import Table, has_names
+from autopipe.steps.cells import distinct_cells
+from autopipe.steps.frames import Table, as_frame, has_names
 from autopipe.steps.read_strings import read_text
+from autopipe.steps.reading import Reader, check_width
 from autopipe.steps.sampling import sample_rows
 
 _PREVIEW_ROWS = 1000
@@ -38,6 +41,14 @@ class Reading:
     encoding: dict[str, object] = field(default_factory=dict)  # parameters of TableEncoder that name columns
 
 
+class EarlierReading(NamedTuple):
+    """How a fitted model took its table."""
+
+    reader: BaseEstimator
+    time_reader: ReadTable | None
+    kinds: dict[Hashable, str]
+
+
 def read_table(
     X: Table,
     table: pd.DataFrame | sparse.csr_matrix,
@@ -45,11 +56,14 @@ def read_table(
     hints: Hints,
     *,
     as_given: bool,
+    reads_text: bool,
 ) -> Reading:
     """Read X without its identifiers. `table` is X as a frame, or sparse."""
     if sparse.issparse(X):
         if overrides:
             raise ValueError("column_kinds does not apply to a sparse matrix, whose columns are all numbers.")
+        if not reads_text:
+            raise ValueError("onnx=True needs a table, and X is a sparse matrix.")
         if table.dtype.kind == "c":
             raise ValueError("Complex data not supported: X holds complex numbers.")
         return Reading(reader := ReadSparse().fit(X), reader.transform(table), {})
@@ -58,11 +72,47 @@ def read_table(
             raise ValueError("column_kinds does not apply behind a preprocessor, which gets every column as it is.")
         as_it_is = ReadAsGiven(tuple(table.columns)).fit(X)
         return Reading(as_it_is, as_it_is.transform(table), dict.fromkeys(table.columns, "as given"))
-    return _by_schema(X, *infer_schema(table, overrides, hints))
+    schema, cells = infer_schema(table, overrides, hints)
+    for name in [] if reads_text else [name for name, kind in schema.kinds.items() if kind == "text"]:
+        if name in (overrides or ()):
+            raise ValueError(f"onnx=True cannot read the column {name!r} as text. Make it a category, or ignore it.")
+        do_values_repeat = len(distinct_cells(cells[name])[1]) < len(cells) / 2
+        schema.kinds[name], schema.spellings[name] = "category" if do_values_repeat else "ignore", {}
+    return _by_schema(X, schema, cells)
+
+
+def like_earlier_table(X: Table, earlier: EarlierReading) -> Table:
+    """Give new rows the earlier table's columns, in its order. Those that the model does not use may be lacking."""
+    reader = earlier.reader
+    if not isinstance(reader, Reader):
+        reader.transform(take(X, [0]))  # checks the width
+        return X
+    table = as_frame(X)
+    if not (reader.named_ and has_names(X)):
+        check_width(reader, table)
+        return table.set_axis(reader.names_, axis=1) if reader.named_ else table.to_numpy() if has_names(X) else X
+    for each in filter(None, [reader, earlier.time_reader]):
+        if missing := [name for name in each.needed_columns() if name not in table.columns]:
+            raise ValueError(f"X lacks columns that the model uses: {missing}.")
+    return table if table.columns.equals(reader.names_) else table.reindex(columns=reader.names_)
+
+
+def read_again(X: Table, earlier: EarlierReading) -> Reading:
+    """Read new rows as an earlier model did. Only what the reader learns, such as the levels, is renewed."""
+    reader = clone(earlier.reader)
+    table = reader.fit_transform(X)
+    if isinstance(reader, ReadTable):
+        note_plain_columns(reader, X, table)
+    return Reading(reader, table, earlier.kinds)
 
 
 def with_signals(
-    reading: Reading, X: Table, signals: Signals, overrides: Mapping[Hashable, str] | None, time_column: Hashable
+    reading: Reading,
+    X: Table,
+    signals: Signals,
+    overrides: Mapping[Hashable, str] | None,
+    time_column: Hashable,
+    reads_text: bool,
 ) -> Reading:
     """Bring back the identifiers whose letters tell something, and find the columns that need a second encoding."""
     schema, cells = reading.schema, reading.cells
@@ -71,7 +121,7 @@ def with_signals(
         name: read_text(cells[name].iloc[signals.rows], schema.spellings[name].get("serial", 0))
         for name in schema.doubtful
     }
-    telling = signals.telling_letters(strings | signals.sparse_categories())
+    telling = signals.telling_letters(strings | signals.sparse_categories()) if reads_text else []
     if texts := [name for name in telling if name in strings]:
         reading = _by_schema(X, replace(schema, kinds=schema.kinds | dict.fromkeys(texts, "text")), cells)
     if not reading.X.shape[1]:
@@ -114,7 +164,8 @@ def read_time_column(
 def with_timeline(problem: Problem, time_column: Hashable, horizon: float) -> Problem:
     """Add what models need to know of time. A regression's entities are found without the holdout."""
     in_days = problem.time_reader is not None and not problem.time_reader.numbers
-    if problem.preprocessor is not None or problem.kinds.get(time_column) not in ("number", "date"):
+    is_read = isinstance(problem.reader, ReadTable) and time_column in problem.reader.needed_columns()
+    if not is_read or problem.kinds[time_column] not in ("number", "date"):
         return replace(problem, timeline=Timeline(None, horizon, in_days))
     rows = problem.search_rows
     if problem.weights is not None and problem.weights[rows].any():

@@ -9,7 +9,7 @@ import numpy as np
 from autopipe.data.problem import Problem
 from autopipe.engine.archive import Affordable, Archive
 from autopipe.engine.candidate import Candidate
-from autopipe.ensemble.selection import select_ensemble
+from autopipe.ensemble.selection import select_ensemble, weigh_again
 from autopipe.steps.guards import counted_targets
 
 _THRESHOLDS = 21
@@ -74,6 +74,17 @@ def choose_model(
     penalties = [_smoothing(choice, archive, problem) if by_log_loss else 0 for choice in choices]
     winner = np.nanargmax(np.subtract(scores, penalties))
     return replace(choices[winner], score=scores[winner])
+
+
+def estimate_again(earlier: Choice, archive: Archive, problem: Problem, *, tune: bool) -> Choice:
+    """Estimate a choice's weights, offset and threshold from its members' new predictions."""
+    choice = earlier if earlier.is_single else replace(earlier, weights=weigh_again(earlier.weights, archive))
+    if tune:
+        choice = _with_offset(choice, archive)
+    if tune and _has_threshold_to_tune(problem):
+        choice = _with_threshold(replace(choice, threshold=None), problem) or choice
+    [first, *_] = choice.weights
+    return replace(choice, score=first.score if choice.is_plain else _mean_score(choice, problem))
 
 
 def _mean_score(choice: Choice, problem: Problem) -> float:

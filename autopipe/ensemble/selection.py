@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from autopipe.engine.archive import Affordable
+from autopipe.engine.archive import Affordable, Archive
 from autopipe.engine.candidate import Candidate
 from autopipe.engine.validation import Rows, Validation
 
@@ -66,6 +66,17 @@ def select_ensemble(
         blend = np.tensordot(weights, stack[is_kept], axes=1)
         loss = new_loss
     return _rounded(members, weights, rows.loss.weights_sum_to_one) if members else {}
+
+
+def weigh_again(weights: Mapping[Candidate, float], archive: Archive) -> dict[Candidate, float]:
+    """Fit the members' weights to their present predictions. All stay, in their order."""
+    rows = archive.validation.rows()
+    stack = np.array([archive.values(member) for member in weights])
+    fitted = _fit_weights(stack, np.array(list(map(rows.smoothing, stack))), rows, np.array(list(weights.values())))
+    fitted = np.maximum(fitted, _MIN_WEIGHT)
+    sum_to_one = rows.loss.weights_sum_to_one
+    rounded = _rounded(list(weights), fitted / fitted.sum() if sum_to_one else fitted, sum_to_one)
+    return {member: rounded[member] for member in weights}
 
 
 def _fit_weights(stack: np.ndarray, smoothing: np.ndarray, rows: Rows, start: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ from autopipe.steps import (
     ColumnMask,
     CombineDFs,
     GuardedPipeline,
+    Monotone,
     ReadTable,
     RecencyWeighted,
     RowSample,
@@ -32,7 +33,7 @@ from autopipe.steps.encode_numbers import MARGIN, TREND_MARGIN
 from autopipe.steps.plain import Guarded, LogVote, typed_columns
 from autopipe.steps.targets import needs_positive_target
 
-_PASS_ON_GROUPS = Pipeline, ScaledTarget, RecencyWeighted, RowSample, Thresholded, Vote
+_PASS_ON_GROUPS = Pipeline, Monotone, ScaledTarget, RecencyWeighted, RowSample, Thresholded, Vote
 _OWN_DECISIONS = SVC, NuSVC, FixedThresholdClassifier, TunedThresholdClassifierCV  # not always the likeliest class
 
 
@@ -182,6 +183,6 @@ def _is_known(model: BaseEstimator) -> bool:
 
 
 def _is_tree(model: BaseEstimator) -> bool:
-    while isinstance(model, ScaledTarget | RecencyWeighted):
+    while isinstance(model, Monotone | ScaledTarget | RecencyWeighted):
         model = model.estimator
     return capabilities.has(model, capabilities.TREES) and not model.get_params().get("linear_tree")

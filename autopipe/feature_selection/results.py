@@ -53,14 +53,14 @@ def selection_of(
         columns=columns,
         reader=ReadAsGiven(tuple(columns)).fit_like(problem.reader) if isinstance(problem.reader, Reader) else None,
         mask=ColumnMask(np.flatnonzero(support)).fit(np.empty((1, len(names)), bool)),
-        estimator=_behind_transform(result.model.pipeline, columns, are_plain_numbers),
+        estimator=behind_transform(result.model.pipeline, columns, are_plain_numbers),
         history=_history(populations),
         scores_by_size=_scores_by_size(result.candidates),
         frequency=_frequency(populations, species.names, names),
     )
 
 
-def _behind_transform(pipeline: Pipeline, columns: list[Hashable], are_plain_numbers: bool) -> BaseEstimator:
+def behind_transform(pipeline: Pipeline, columns: list[Hashable], are_plain_numbers: bool) -> BaseEstimator:
     """Give the fitted model as it takes what `transform` gives: alone, if it was fitted on those very numbers."""
     pipeline = inner_pipeline(pipeline, fitted=True)
     reader, *between, model = (step for _, step in pipeline.steps)

@@ -1,6 +1,7 @@
 """A scikit-learn selector that evolves a column mask around one model."""
 
 from collections.abc import Collection, Hashable
+from copy import copy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -17,16 +18,18 @@ from autopipe.base import BaseSearch, collector_paused
 from autopipe.feature_selection.parameters import SelectorParameters
 from autopipe.parameters import SearchParameters, with_parameters_of
 from autopipe.records import FitPlan
+from autopipe.refitting import Refittable
 
 if TYPE_CHECKING:  # `fit` imports these; see base.py
     from autopipe.data.define import Training
     from autopipe.engine.context import FitContext
+    from autopipe.ensemble.fitting import SearchResult
     from autopipe.steps.frames import Table
 
 
 @with_parameters_of(SelectorParameters, SearchParameters, BaseSearch)
 @dataclass(kw_only=True, eq=False, repr=False)
-class GeneticSelector(SelectorMixin, SelectorParameters, BaseSearch):
+class GeneticSelector(SelectorMixin, SelectorParameters, Refittable):
     """Find the fewest columns that serve one model, with a genetic algorithm.
 
     It takes a raw table, where a category or a date is one column. By default it stops
@@ -116,6 +119,23 @@ class GeneticSelector(SelectorMixin, SelectorParameters, BaseSearch):
         self.column_frequency_ = selection.frequency
         self._reader = selection.reader
         self._mask = selection.mask
+
+    def _store_refit(self, result: "SearchResult", earlier: "GeneticSelector") -> None:
+        from autopipe.feature_selection.results import behind_transform
+
+        for name in (
+            "support_",
+            "selected_columns_",
+            "n_features_",
+            "history_",
+            "scores_by_size_",
+            "column_frequency_",
+        ):
+            setattr(self, name, copy(getattr(earlier, name)))
+        self.best_score_ = self.optimistic_score_
+        was_bare = not isinstance(earlier.estimator_, Pipeline) or isinstance(self.estimator, Pipeline)
+        are_plain_numbers = was_bare and set(self.selected_columns_).isdisjoint(result.problem.converted)
+        self.estimator_ = behind_transform(self.fitted_pipeline_, self.selected_columns_, are_plain_numbers)
 
     def _rebuild(self, serialized: object, plan: FitPlan) -> tuple[Pipeline, Collection[Hashable]]:
         from autopipe.feature_selection.builder import rebuild_mask

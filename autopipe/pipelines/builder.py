@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from autopipe.engine.genome import BaseBuilder
+from autopipe.pipelines.constraints import Signs, held_monotone
 from autopipe.pipelines.encoders import table_encoder, with_numbers_as_they_are
 from autopipe.pipelines.needs import Needs
 from autopipe.pipelines.tree import INPUT, UNION, Tree
@@ -31,7 +32,9 @@ class Builder(BaseBuilder[Tree]):
         preprocessor: BaseEstimator | None = None,
         encoding: Mapping[str, object] | None = None,
         timeline: Timeline | None = None,
+        monotone: Signs | None = None,
     ) -> None:
+        self.monotone = monotone or {}
         self.encoding = encoding or {}
         self.profile = profile
         self.preprocessor = seeded(preprocessor, seed)
@@ -79,6 +82,8 @@ class Builder(BaseBuilder[Tree]):
         model = tree.by_position[position].create(tree.steps[position].genes, self.context)
         if position == 0 and "probability_metric" in self.profile.meta_features and not hasattr(model, "predict_proba"):
             model = Calibrated(model, self.ordered)
+        if self.monotone:
+            model = held_monotone(model, self.monotone)
         return with_fitting_labels(model, self.profile)
 
     def _branch(self, tree: Tree, position: int, needs: Needs) -> list[BaseEstimator]:
@@ -105,6 +110,8 @@ class Builder(BaseBuilder[Tree]):
 
     def _encoder(self, needs: Needs, evolved: Mapping[str, object]) -> TableEncoder:
         options = needs.options(evolved)
+        if self.monotone:  # a constrained forest takes no missing values
+            return table_encoder(self.profile, monotone=list(self.monotone), **options | {**self.encoding})
         if needs.literal:
             options = {"keep_missing": needs.takes_missing, "flag_missing": False, **options}
             return table_encoder(self.profile, **options | with_numbers_as_they_are(self.encoding))

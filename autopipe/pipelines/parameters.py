@@ -1,6 +1,6 @@
 """The parameters of a search for a pipeline."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sklearn.base import BaseEstimator
@@ -17,7 +17,7 @@ class PipelineParameters(SearchParameters):
     ----------
     ensemble_size : int or None, default=None
         The most members in the final ensemble; 1 gives a single pipeline. None is
-        5, or 1 with a template.
+        5, or 1 with a template or the "interpretable" preset.
     population_size : int or None, default=None
         The size of the first generation, and the survivors of each later one. None
         is the portfolio of starting pipelines plus 4, and at least 12.
@@ -30,7 +30,7 @@ class PipelineParameters(SearchParameters):
         The chance that it is a cross of two parents. The two rates sum to at most 1.
     early_stop : int or None, default=None
         Stop after this many generations with an unchanged Pareto front.
-    config_dict : {"default", "light", "sparse"}, dict or None, default=None
+    config_dict : {"default", "light", "interpretable", "sparse"}, dict or None, default=None
         The search space: a preset, or `{import path: {parameter: values}}` as in
         TPOT. None is "default", or "sparse" for a sparse matrix.
     template : str or None, default=None
@@ -47,6 +47,12 @@ class PipelineParameters(SearchParameters):
     preprocessor : transformer or None, default=None
         A step that every pipeline starts with, fitted inside each fold. It gets X as
         you gave it.
+    monotonic_cst : dict or None, default=None
+        `{column: 1}` if the prediction may only rise with a number, or -1 if it may
+        only fall. For two classes it is the probability of the positive or last one.
+    onnx : bool, default=False
+        Search only what `to_onnx` can convert. Text is then not read by its words or
+        letters: it is a category if its values repeat, and otherwise ignored.
     """
 
     ensemble_size: int | None = None
@@ -62,6 +68,8 @@ class PipelineParameters(SearchParameters):
     max_operators: int | None = None
     initial_pipelines: Sequence[BaseEstimator] | None = None
     preprocessor: BaseEstimator | None = None
+    monotonic_cst: Mapping[Hashable, int] | None = None
+    onnx: bool = False
 
     # Only the TPOT classes change these.
     _literal: bool = field(default=False, init=False)  # operators get numbers as they are, with no scaling
@@ -79,6 +87,12 @@ class PipelineParameters(SearchParameters):
         checks.whole("max_operators", 1, MOST_OPERATORS)
         checks.real("mutation_rate", 0, 1, optional=False)
         checks.real("crossover_rate", 0, 1, optional=False)
+        checks.flag("onnx")
+        if self.onnx and self.preprocessor is not None:
+            raise ValueError("onnx=True cannot be had with a preprocessor, which to_onnx does not convert.")
+        signs = self.monotonic_cst
+        if not isinstance(signs, Mapping | None) or not all(sign in (-1, 0, 1) for sign in (signs or {}).values()):
+            raise ValueError(f"monotonic_cst must be a dict from column to 1, -1 or 0; got {signs!r}.")
         if self.mutation_rate + self.crossover_rate > 1 + 1e-9:
             rates = f"mutation_rate={self.mutation_rate} and crossover_rate={self.crossover_rate}"
             raise ValueError(f"{rates} must sum to at most 1.")

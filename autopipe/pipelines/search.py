@@ -21,7 +21,9 @@ from autopipe.ensemble.choice import choose_model
 from autopipe.ensemble.fitting import Fitting, SearchParts, SearchResult, validation_of, workload_of
 from autopipe.ensemble.selection import EnsembleSelector
 from autopipe.execution.evaluator import Evaluator
+from autopipe.fingerprints import fingerprint
 from autopipe.pipelines.builder import Builder
+from autopipe.pipelines.constraints import CanConvert, monotone_signs, ruled_out
 from autopipe.pipelines.evolution import Evolution
 from autopipe.pipelines.parameters import PipelineParameters
 from autopipe.pipelines.serialization import PlainTree, keeps_values
@@ -37,14 +39,21 @@ _SPACE_CONTROLS = ("include", "exclude", "initial_pipelines", "max_operators")
 class PipelineSearch:
     """The problem and the space of one search, which are checked before any worker starts."""
 
-    def __init__(self, training: Training, params: PipelineParameters, context: FitContext) -> None:
+    def __init__(
+        self, training: Training, params: PipelineParameters, context: FitContext, can_convert: CanConvert | None = None
+    ) -> None:
         self._params = params
         self._context = context
         self.problem = problem = define_problem(
-            training, params, seed=context.seed, core_seconds=context.core_seconds, preprocessor=params.preprocessor
+            training,
+            params,
+            seed=context.seed,
+            core_seconds=context.core_seconds,
+            preprocessor=params.preprocessor,
+            reads_text=not params.onnx,
         )
         self._recipe = _recipe(problem, params, context.seed)
-        self.species, self.builder = _species_and_builder(self._recipe)
+        self.species, self.builder = _species_and_builder(self._recipe, can_convert)
         self.space = self.species.grammar.space
         self._initial_pipelines = self.species.initial_pipelines()
 
@@ -59,12 +68,12 @@ class PipelineSearch:
             return Fitting(parts, runner, context.saver, progress, partial(open_pool, local=True)).run()
 
     def _header(self) -> Header:
-        problem = self.problem
+        problem, signs = self.problem, self._recipe["monotone"]
         return Header(
             noun="pipeline",
             seed=self._context.seed,
             core_seconds=self._context.core_seconds,
-            fingerprint=problem.fingerprint(),
+            fingerprint=fingerprint(problem.fingerprint(), signs) if signs else problem.fingerprint(),
             columns=problem.profile.columns,
             holdout=problem.holdout_fingerprint(),
             operators=[operator.name for operator in self.space.operators],
@@ -78,7 +87,8 @@ class PipelineSearch:
             return not problem.task.has_classes or hasattr(builder.build(candidate.genome, FitPlan()), "predict_proba")
 
         validation = validation_of(problem)
-        ensemble_size = params.ensemble_size or (_DEFAULT_ENSEMBLE_SIZE if params.template is None else 1)
+        is_one_model = params.template is not None or params.config_dict == "interpretable"
+        ensemble_size = params.ensemble_size or (1 if is_one_model else _DEFAULT_ENSEMBLE_SIZE)
         selector = EnsembleSelector(validation, ensemble_size, can_blend) if ensemble_size > 1 else None
         archive: Archive[Tree] = Archive(validation, runner.tuning, selector)
         schedule = Schedule(runner, self.species, workload_of(problem), params.max_eval_time_mins)
@@ -116,14 +126,19 @@ def _recipe(problem: Problem, params: PipelineParameters, seed: int) -> State:
         "encoding": problem.encoding,
         "objective": problem.objective,
         "timeline": problem.timeline,
+        "monotone": monotone_signs(params.monotonic_cst, problem),
     }
 
 
-def _species_and_builder(recipe: State) -> tuple[TreeSpecies, Builder]:
+def _species_and_builder(recipe: State, can_convert: CanConvert | None = None) -> tuple[TreeSpecies, Builder]:
     profile = recipe["profile"]
     controls = {name: recipe[name] for name in (*_SPACE_CONTROLS, "literal")}
+    signs = recipe.get("monotone")
+    controls["ruled_out"] = partial(ruled_out, monotonic=bool(signs), can_convert=can_convert)
     space = parse_space(
         recipe["config_dict"], recipe["template"], profile, objective=recipe.get("objective"), **controls
     )
-    builder = Builder(profile, recipe["seed"], recipe["preprocessor"], recipe.get("encoding"), recipe.get("timeline"))
+    builder = Builder(
+        profile, recipe["seed"], recipe["preprocessor"], recipe.get("encoding"), recipe.get("timeline"), signs
+    )
     return TreeSpecies(space, profile), builder

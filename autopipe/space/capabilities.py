@@ -53,6 +53,16 @@ FITS_CURVES = {  # which go anywhere beyond the training range
 TAKES_TABLE = {
     "autopipe.steps": "OwnPipeline SparseRidge Forecaster AdditiveClassifier AdditiveRegressor"
 }  # as it was read, and not encoded
+MONOTONE = {  # they can be held monotone in chosen features
+    "autopipe.steps": "AdditiveClassifier AdditiveRegressor",
+    "lightgbm": "LGBMModel",
+    "sklearn.ensemble": "RandomForestClassifier RandomForestRegressor ExtraTreesClassifier ExtraTreesRegressor "
+    "HistGradientBoostingClassifier HistGradientBoostingRegressor",
+    "sklearn.tree": "BaseDecisionTree",
+}
+KEEPS_ORDER = {
+    "autopipe.steps": "EarlyStopped RecencyWeighted ScaledTarget QuantileShift"
+}  # of its model's predictions
 MAKES_POLYNOMIALS = {"sklearn.preprocessing": "PolynomialFeatures"}
 MAY_CENTER = {"sklearn.preprocessing": "StandardScaler"}  # and then refuses sparse input, whatever its tags say
 NEEDS_CODED_LABELS = {"xgboost": "XGBModel"}  # the classes must be 0, 1, 2 and so on

@@ -1,6 +1,6 @@
 """The search space for one problem."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from math import inf
 
@@ -52,8 +52,16 @@ def parse_space(
     max_operators: int | None = None,
     literal: bool = False,
     objective: Objective | None = None,
+    ruled_out: Callable[[Operator], str | None] = lambda operator: None,
 ) -> Space:
-    """Check the user's settings, and keep the operators that suit the data. With `literal`, nothing is scaled."""
+    """Check the user's settings, and keep the operators that suit the data.
+
+    With `literal`, nothing is scaled. `ruled_out` gives any further reason to leave an operator out.
+    """
+
+    def unsuitable(operator: Operator) -> str | None:
+        return _unsuitable(operator, profile) or ruled_out(operator)
+
     entries = _find_config(config, profile)
     parsed: dict[str, Operator] = {}
     for path, entry in entries.items():
@@ -61,14 +69,16 @@ def parse_space(
             where = f"config_dict[{path!r}]"
             entry = with_objective(entry, objective or Objective(), where)
             _add(parse_operator(path, entry, profile.meta_features, where, literal=literal), parsed)
-    left_out = {name: reason for name, operator in parsed.items() if (reason := _unsuitable(operator, profile))}
+    left_out = {name: reason for name, operator in parsed.items() if (reason := unsuitable(operator))}
     if include is not None:
         left_out |= dict.fromkeys(parsed.keys() - _names(include, "include", parsed), "it is not in include")
     if exclude is not None:
         left_out |= dict.fromkeys(_names(exclude, "exclude", parsed), "it is in exclude")
     left_out = {name: left_out[name] for name in parsed if name in left_out}
     portfolio = list(_parse_portfolio(entries.get("@starts", ()), parsed, left_out, profile))
-    initial = list(_parse_initial_pipelines(initial_pipelines, parsed, profile, max_operators or MOST_OPERATORS))
+    initial = list(
+        _parse_initial_pipelines(initial_pipelines, parsed, profile, max_operators or MOST_OPERATORS, unsuitable)
+    )
     usable = [operator for name, operator in parsed.items() if name not in left_out]
     if not any(operator.is_model for operator in usable):
         reasons = "".join(f"\n  {name}: {reason}" for name, reason in left_out.items())
@@ -102,7 +112,11 @@ def _names(given: object, parameter: str, operators: dict[str, Operator]) -> lis
 
 
 def _parse_initial_pipelines(
-    pipelines: object, operators: dict[str, Operator], profile: Profile, most: int
+    pipelines: object,
+    operators: dict[str, Operator],
+    profile: Profile,
+    most: int,
+    unsuitable: Callable[[Operator], str | None],
 ) -> Iterator[Start]:
     """Check the user's pipelines, and add their steps to `operators`."""
     if not isinstance(pipelines, list | tuple | None):
@@ -113,7 +127,7 @@ def _parse_initial_pipelines(
         if len(own) > most:
             raise ValueError(f"{where} has {len(own)} steps, and the limit on operators is {most}.")
         for operator in own:
-            if reason := _unsuitable(operator, profile):
+            if reason := unsuitable(operator):
                 raise ValueError(f"{where} cannot be used, because of its {operator.name}: {reason}.")
         yield Start(tuple((_add(operator, operators), operator.start) for operator in own), 1.0)
 

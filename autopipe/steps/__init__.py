@@ -17,6 +17,7 @@ from autopipe.steps.forecasting import Forecaster, RecencyWeighted
 from autopipe.steps.guards import GuardedPipeline
 from autopipe.steps.importance import ImportanceWeights
 from autopipe.steps.kernels import KernelMetric, KernelRegressor
+from autopipe.steps.monotone import Monotone
 from autopipe.steps.network import NetworkClassifier, NetworkRegressor
 from autopipe.steps.ordering import InTimeOrder
 from autopipe.steps.own import OwnPipeline, Preprocessed
@@ -54,6 +55,7 @@ __all__ = [
     "LevelCounts",
     "LevelIndicators",
     "LinearSplines",
+    "Monotone",
     "NetworkClassifier",
     "NetworkRegressor",
     "NormalScores",

@@ -33,6 +33,7 @@ from autopipe.steps.names import Names, as_names, input_names
 from autopipe.steps.reading import CATEGORY, DATE, NUMBER, TEXT, kind_of
 from autopipe.steps.sampling import random_rows
 
+_NUMBER_PARTS = ("monotone_numbers", "numbers", "incomplete_numbers")
 _MOST_PAIRED_COLUMNS = 9
 _MOST_PAIRED_VALUES = 400  # of a whole number
 
@@ -72,6 +73,8 @@ class TableEncoder(FitByTransforming):
         Whether that number and each date's day count stay at their latest value in training.
     pairs : int, default=0
         The number of pairs of categories or whole numbers that get target means.
+    monotone : sequence of column names, default=()
+        The numbers that are the first features, and feed no others, so that a model can be monotone in them.
     """
 
     def __init__(
@@ -88,6 +91,7 @@ class TableEncoder(FitByTransforming):
         trend: Hashable = None,
         hold_time: bool = False,
         pairs: int = 0,
+        monotone: Sequence[Hashable] = (),
     ) -> None:
         self.numbers = numbers
         self.categories = categories
@@ -101,6 +105,7 @@ class TableEncoder(FitByTransforming):
         self.trend = trend
         self.hold_time = hold_time
         self.pairs = pairs
+        self.monotone = monotone
 
     def fit_transform(
         self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None
@@ -137,21 +142,23 @@ class TableEncoder(FitByTransforming):
         dates = [i for i, kind in enumerate(kinds) if kind is DATE]
         texts = [i for i, kind in enumerate(kinds) if kind is TEXT]
         names = X.columns.tolist()
+        first = [names.index(name) for name in self.monotone]
+        free = [i for i in numbers if i not in first]
         n_levels = {i: X.iloc[:, i].nunique() for i in categories}
         most_levels = 2 if self.categories == "target" else MOST_INDICATORS
         by_means = [i for i in categories if n_levels[i] > most_levels]
-        by_means += [i for i in numbers if names[i] in self.integer_codes]
+        by_means += [i for i in free if names[i] in self.integer_codes]
         texts += [i for i in categories if names[i] in self.spelled]
         has_missing = X.isna().to_numpy().any(axis=0)
         # Numbers that stay missing are a part of their own, so that stock steps can stand in for each part.
-        incomplete = [i for i in numbers if has_missing[i]] if self.keep_missing and self.flag_missing else []
+        incomplete = [i for i in free if has_missing[i]] if self.keep_missing and self.flag_missing else []
 
-        for name, some in [("numbers", sorted({*numbers} - {*incomplete})), ("incomplete_numbers", incomplete)]:
+        for name, some in zip(_NUMBER_PARTS, [first, sorted({*free} - {*incomplete}), incomplete], strict=True):
             trends = [place for place, i in enumerate(some) if self.trend is not None and names[i] == self.trend]
             yield Part(name, self._scaled(trends=trends), some)
         yield Part("target_means", self._scaled(TargetMeans(self.classify, self.ordered)), by_means)
         yield Part("counts", self._scaled(LevelCounts()), [i for i in categories if n_levels[i] > MOST_INDICATORS])
-        if self.pairs and len(paired := self._pairable(X, n_levels, numbers)) > 1:
+        if self.pairs and len(paired := self._pairable(X, n_levels, free)) > 1:
             yield Part("pair_means", self._scaled(PairMeans(self.pairs, self.classify, self.ordered)), paired)
         for i in dates:
             yield Part(f"date_{i}", self._scaled(DateParts(), trends=[0]), i)
@@ -212,7 +219,7 @@ def _input_of(part: Part, table: pd.DataFrame) -> pd.DataFrame | pd.Series | np.
     is_whole = isinstance(part.columns, list) and part.columns == list(range(table.shape[1]))
     columns = table if is_whole else table.iloc[:, part.columns]
     # As an array, since scikit-learn takes only strings as names.
-    return columns.to_numpy(dtype=float) if part.name in ("numbers", "incomplete_numbers", "missing") else columns
+    return columns.to_numpy(dtype=float) if part.name in (*_NUMBER_PARTS, "missing") else columns
 
 
 def _side_by_side(blocks: list[np.ndarray]) -> np.ndarray:

@@ -27,6 +27,7 @@ from autopipe.steps import (
     EarlyStopped,
     GuardedPipeline,
     InTimeOrder,
+    Monotone,
     QuantileShift,
     ReadTable,
     RecencyWeighted,
@@ -126,7 +127,7 @@ def _log_probabilities(probabilities: Tensor, model: BaseEstimator) -> Tensor:
     return log(probabilities + 1e-3 / len(model.classes_))
 
 
-@predicts(CodedLabels, EarlyStopped, InTimeOrder, RecencyWeighted, RowSample)
+@predicts(CodedLabels, EarlyStopped, InTimeOrder, Monotone, RecencyWeighted, RowSample)
 def only_changes_training(wrapper: Wrapper, X: Features) -> Prediction:
     return predict(wrapper.estimator_, X)
 
