@@ -226,3 +226,49 @@ def test_a_horizon_is_a_duration_or_a_number(inline, capsys, column, horizon, sh
     flags = ["--time-column", column, "--horizon", horizon, "--model", "linear", "--out", "run"]
     assert main(["select", "days.csv", "--target", "sold", *flags]) == 0
     assert f"The horizon is {shown}." in "".join(capsys.readouterr())
+
+
+def test_a_run_is_evaluated_refitted_and_exported(inline, tmp_path, capsys):
+    assert main(["fit", *QUICK, "--preset", "light", "--onnx", "--weight", "buyer", "--out", "run"]) == 0
+    model = joblib.load("run/model.joblib")
+    later = SALES.assign(Result=SALES["Result"].str.upper(), price=SALES["price"] + 0.25).rename(columns=str.upper)
+    later.to_csv("later.csv", sep=";", decimal=",", date_format="%d.%m.%Y", index=False)
+    same = SALES.assign(price=SALES["price"] + 0.25)
+
+    assert main(["evaluate", "run", "later.csv", "--out", "metrics.csv"]) == 0
+    expected = model.evaluate(same, same["Result"], same["buyer"])
+    np.testing.assert_allclose(pd.read_csv("metrics.csv", index_col="metric")[expected.columns], expected)
+    SALES.drop(columns="buyer").to_csv("unweighted.csv", index=False)
+    capsys.readouterr()
+    assert main(["evaluate", "run", "unweighted.csv"]) == 0
+    assert "'Result' on 150 rows" in capsys.readouterr().out
+
+    assert main(["refit", "run", "unweighted.csv"]) == 1
+    assert "has no column 'buyer'" in capsys.readouterr().err
+    assert main(["refit", "run", "later.csv", "--out", "run"]) == 1
+    assert main(["refit", "run", "later.csv", "--out", "again"]) == 0
+    assert main(["predict", "again", "sales.csv", "--proba", "--out", "again.csv"]) == 0
+    expected = model.refit(same, same["Result"], same["buyer"]).predict_proba(SALES)
+    np.testing.assert_allclose(pd.read_csv("again.csv").iloc[:, 1:], expected, atol=1e-6)
+
+    for kind, written in {"code": "again.py", "model": "again_model/schema.json", "onnx": "again.onnx"}.items():
+        assert main(["export", "again", "--format", kind]) == 0
+        assert (tmp_path / written).stat().st_size > 100
+    assert main(["export", "again", "--format", "code"]) == 1
+    assert "again.py exists" in capsys.readouterr().err
+
+
+def test_predict_keeps_columns_explains_gives_intervals_and_reports_drift(inline, capsys):
+    arguments = ["sales.csv", "--target", "price", "--generations", "0", "--seed", "0", "--preset", "interpretable"]
+    assert main(["fit", *arguments, "--monotonic", "BUYER=down", "--out", "run"]) == 0
+    assert joblib.load("run/model.joblib").monotonic_cst == {"buyer": -1}
+    SALES.assign(noise=SALES["noise"] * 1000, code="=1+1").to_csv("new.csv", index=False)
+    capsys.readouterr()
+    flags = ["--keep", "SHOP", "--keep", "code", "--keep", "price", "--interval", "0.8", "--explain"]
+    assert main(["predict", "run", "new.csv", *flags, "--out", "out.csv"]) == 0
+    assert "The column 'noise' has drifted" in capsys.readouterr().err
+    out = pd.read_csv("out.csv", dtype={"shop": str})
+    assert list(out)[:6] == ["shop", "code", "price", "predicted price", "price lower", "price upper"]
+    assert list(out["shop"]) == list(SALES["shop"]) and set(out["code"]) == {"'=1+1"}
+    np.testing.assert_allclose(out.filter(like="share(").sum(axis=1), out["predicted price"])
+    assert (out["price lower"] < out["predicted price"]).all() and (out["predicted price"] < out["price upper"]).all()

@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from autopipe.cli.options import parser
 
+_SEARCHES = ("fit", "select")
 # The library's messages name its parameters.
 _FLAGS = {
     'column_kinds={name: "ignore"}': "--kind NAME=ignore",
@@ -32,6 +33,8 @@ _FLAGS = {
     "max_features=": "--max-columns ",
     "holdout=": "--holdout ",
     "n_jobs": "--jobs",
+    "monotonic_cst": "--monotonic",
+    "onnx=True": "--onnx",
     "say that the task is classification": "pass --task classification",
     "use regression": "pass --task regression",
 }
@@ -49,22 +52,28 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show must not end the run
     earlier_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        from autopipe.cli import commands
+        from autopipe.cli import commands, using
 
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *details, **more: _say("warning", message)
-            if options.command == "predict":
-                commands.predict(options)
-            else:
+            if options.command in _SEARCHES:
                 commands.search(options, started)
+            else:
+                others = {
+                    "refit": commands.refit,
+                    "predict": using.predict,
+                    "evaluate": using.evaluate,
+                    "export": using.export,
+                }
+                others[options.command](options)
     except KeyboardInterrupt:
-        hint = "" if options.command == "predict" else " --resume carries on from the last checkpoint."
+        hint = " --resume carries on from the last checkpoint." if options.command in _SEARCHES else ""
         _say("error", f"interrupted.{hint}")
         return 130
     except BrokenPipeError:
         return 1
     except Exception as error:
-        is_expected = isinstance(error, ValueError | TypeError | OSError | RuntimeError)
+        is_expected = isinstance(error, ValueError | TypeError | OSError | RuntimeError | ImportError)
         _say("error", error if is_expected else f"{type(error).__name__}: {error}")
         return 1
     finally:

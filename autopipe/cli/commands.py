@@ -1,9 +1,10 @@
-"""Carry out the commands fit, select and predict."""
+"""Carry out the commands that make a run: fit, select and refit."""
 
 import hashlib
 import sys
 import time
 from argparse import Namespace
+from collections.abc import Hashable
 from dataclasses import asdict
 from pathlib import Path
 
@@ -21,20 +22,19 @@ from autopipe.cli.folder import (
     Run,
     as_csv,
     checkpoint_folders,
-    files_in,
     read_run,
     run_folder,
     run_writer,
 )
 from autopipe.cli.names import Names, plain
-from autopipe.cli.tables import TrainingTable, new_rows, training_table
+from autopipe.cli.tables import TrainingTable, labelled_rows, training_table
+from autopipe.cli.using import open_run, searches_of
 from autopipe.engine.checkpoint import CODE_FILE
 from autopipe.estimators import AutoPipe
 from autopipe.feature_selection.selector import GeneticSelector
-from autopipe.inspection.parts import reader_of
 from autopipe.messages import warn
 from autopipe.migrations import run_folders
-from autopipe.writing import Writer, write_together, write_whole, writing_to
+from autopipe.writing import Writer, write_together, write_whole
 
 _NOT_RESUMED = ("command", "data", "targets", "out", "resume", "overwrite")
 _BUDGET = ("time", "generations")
@@ -73,47 +73,25 @@ def search(options: Namespace, started: float) -> None:
     print(f"Wrote {', '.join(RESULT_FILES)} and a checkpoint to {folder}")
 
 
-def predict(options: Namespace) -> None:
-    """Predict each row of a file with a run's model, and write the predictions as CSV."""
-    folder, out = options.folder, options.out
-    run = read_run(folder)
-    if not (folder / MODEL_FILE).exists():
-        raise ValueError(f"The run in {folder} has no model yet. Finish it with --resume.")
-    kept = [options.data, *(folder / name for name in files_in(folder))]
-    if out and out.exists() and any(path.exists() and out.samefile(path) for path in kept):
-        raise ValueError(f"--out {out} would overwrite the data or the run. Name another file.")
-    model = joblib.load(folder / MODEL_FILE)
-    models = dict(zip(run["targets"], _searches(model), strict=True))
-    classifiers = {target: each for target, each in models.items() if hasattr(each, "predict_proba")}
-    if options.proba and not classifiers:
-        raise ValueError("--proba needs classes, and this model is a regression.")
-    readers = [reader_of(each.fitted_pipeline_) for each in models.values()]
-    if run["format"] == 1:
-        run_folders.move_into_reader(run["conventions"], readers[0])
-    rows = new_rows(options, *readers)
-    table = pd.DataFrame({target: each.predict(rows) for target, each in models.items()})
-    if options.proba:
-        for target, each in classifiers.items():
-            names = [f"p({target}={label})" for label in each.classes_]
-            table = table.join(pd.DataFrame(each.predict_proba(rows), columns=names))
-    _write_predictions(as_csv(table), out)
-
-
-def _searches(model: AutoPipe | GeneticSelector) -> list[AutoPipe | GeneticSelector]:
-    """List the fitted estimator of each target."""
-    return getattr(model, "estimators_", [model])
-
-
-def _write_predictions(csv: bytes, out: Path | None) -> None:
-    if out is None:
-        with writing_to("Standard output"):
-            sys.stdout.buffer.write(csv)
-            sys.stdout.buffer.flush()
-    elif out.is_file() or not out.exists():
-        write_whole(out.resolve(), lambda path: path.write_bytes(csv))
-    else:
-        with writing_to(out):
-            out.write_bytes(csv)  # a pipe or a device
+def refit(options: Namespace) -> None:
+    """Train a run's pipeline on a new file, and write a new run's folder."""
+    saved = open_run(options)
+    clocks = [each._recipes.clock for each in searches_of(saved.model) if each._recipes.clock]
+    data = labelled_rows(options, saved.run, saved.by_target, [*saved.readers, *clocks], needs_roles=True)
+    with run_folder(Namespace(**vars(options), resume=False)) as folder:
+        for estimator in searches_of(saved.model):
+            estimator.set_params(verbosity=None if sys.stderr.isatty() else 1, n_jobs=options.jobs or -1)
+        model = saved.model.refit(data.X, data.y, data.weights, data.groups)
+        run = Run(
+            format=FORMAT,
+            command=saved.run["command"],
+            options=saved.run["options"],
+            targets=saved.run["targets"],
+            encoding=data.encoding,
+            data=_digest(options.data),
+        )
+        _write_results(model, run, folder)
+    print(f"Wrote {', '.join(RESULT_FILES)} to {folder}")
 
 
 def _digest(path: Path) -> str:
@@ -160,7 +138,9 @@ def _estimator(options: Namespace, data: TrainingTable, folder: Path, started: f
         "verbosity": None if sys.stderr.isatty() else 1,
     }
     if options.command == "fit":
-        return AutoPipe(**settings)
+        names = Names(data.X, options.data.name)
+        signs: dict[Hashable, int] = {names.find(name): sign for name, sign in options.monotonic or ()}
+        return AutoPipe(config_dict=options.preset, monotonic_cst=signs or None, onnx=bool(options.onnx), **settings)
     kept = list(map(Names(data.X, options.data.name).find, options.keep or ()))
     fewest = 1 if options.min_columns is None else options.min_columns
     return GeneticSelector(
@@ -188,7 +168,7 @@ def _minutes_to_search(options: Namespace, started: float) -> float | None:
 
 def _write_results(model: AutoPipe | GeneticSelector, run: Run, folder: Path) -> None:
     """Write the model and the files that describe it, unless an earlier model there is likely to be better."""
-    searches = _searches(model)
+    searches = searches_of(model)
     for estimator in (model, *searches):
         estimator.set_params(warm_start=False, periodic_checkpoint_folder=None)
     checkpoints = checkpoint_folders(folder, len(searches))

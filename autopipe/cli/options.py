@@ -54,6 +54,15 @@ def parser() -> ArgumentParser:
 
     fit = command("fit", "search for a pipeline, and write its code, the model and a report")
     _add_search(fit, "1m", several_targets=True)
+    fit.add_argument("--preset", choices=["default", "light", "interpretable"], help="the models to search")
+    fit.add_argument(
+        "--monotonic",
+        action="append",
+        type=_direction,
+        metavar="COLUMN=up|down",
+        help="the prediction may only rise, or only fall, with a number; may be repeated",
+    )
+    fit.add_argument("--onnx", action="store_const", const=True, help="search only what converts to ONNX")
     select = command("select", "find the columns that matter to one model")
     _add_search(select, "until it converges", several_targets=False)
     select.add_argument("--model", choices=["linear", "random_forest"], help="default: a small booster")
@@ -61,11 +70,35 @@ def parser() -> ArgumentParser:
     select.add_argument("--max-columns", type=int, metavar="N")
     select.add_argument("--keep", action="append", metavar="COLUMN", help="a column that must stay; may be repeated")
     predict = command("predict", "predict each row of a table")
-    predict.add_argument("folder", type=Path, metavar="DIR", help="what fit or select wrote")
+    _add_run(predict)
     _add_data(predict)
-    predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
-    predict.add_argument("--proba", action="store_true", help="add each class's probability")
+    add = predict.add_argument
+    add("--out", type=Path, metavar="FILE", help="default: standard output")
+    add("--keep", action="append", metavar="COLUMN", help="copy a column, such as an identifier; may be repeated")
+    add("--proba", action="store_true", help="add each class's probability")
+    add("--interval", type=_share, nargs="?", const=0.9, metavar="COVERAGE", help="add its two ends; default: 0.9")
+    add("--explain", action="store_true", help="add each column's share of the prediction")
+    evaluate = command("evaluate", "measure the model on a table that has the target")
+    _add_run(evaluate)
+    _add_data(evaluate)
+    evaluate.add_argument("--out", type=Path, metavar="FILE", help="write CSV; default: print a table")
+    refit = command("refit", "train the same pipeline on a new table, with no search")
+    _add_run(refit)
+    _add_data(refit)
+    refit.add_argument("--out", type=Path, metavar="DIR", help="default: a new folder named after DATA")
+    refit.add_argument("--overwrite", action="store_true", help="replace the run in DIR")
+    refit.add_argument("--jobs", type=int, metavar="N", help="default: every core")
+    export = command("export", "write the model in a form that runs without autopipe")
+    _add_run(export)
+    export.add_argument(
+        "--format", choices=["code", "model", "onnx"], required=True, help="training code, a trained package, or ONNX"
+    )
+    export.add_argument("--out", type=Path, metavar="PATH", help="default: named after RUN")
     return main
+
+
+def _add_run(command: ArgumentParser) -> None:
+    command.add_argument("folder", type=Path, metavar="RUN", help="the folder that fit, select or refit wrote")
 
 
 def _add_data(command: ArgumentParser) -> None:
@@ -122,6 +155,20 @@ def _kind(text: str) -> list[str]:
     if not column:
         raise ArgumentTypeError(f"{text!r} is not COLUMN=KIND, such as zip=category")
     return [column, kind.strip().lower()]
+
+
+def _direction(text: str) -> tuple[str, int]:
+    column, _, direction = text.rpartition("=")
+    signs = {"up": 1, "1": 1, "down": -1, "-1": -1}
+    if not column or direction.strip().lower() not in signs:
+        raise ArgumentTypeError(f"{text!r} is not COLUMN=up or COLUMN=down")
+    return column, signs[direction.strip().lower()]
+
+
+def _share(text: str) -> float:
+    if not re.fullmatch(r"0?\.\d*[1-9]\d*", text):
+        raise ArgumentTypeError(f"{text!r} is not a share between 0 and 1, such as 0.9")
+    return float(text)
 
 
 def _delimiter(text: str) -> str:

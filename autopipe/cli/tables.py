@@ -1,12 +1,14 @@
 """From a file's cells and the flags to the arguments of `fit` or `predict`. The library reads the cells."""
 
 from argparse import Namespace
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from autopipe.cli.names import Names
+from autopipe.base import BaseSearch
+from autopipe.cli.folder import Run
+from autopipe.cli.names import Names, plain
 from autopipe.cli.sheets import Sheet, read_sheet
 from autopipe.cli.targets import read_targets
 from autopipe.data.hints import Hints
@@ -40,7 +42,7 @@ class TrainingTable:
         return self.Y.squeeze(axis="columns")
 
 
-def training_table(options: Namespace) -> TrainingTable:
+def training_table(options: Namespace, *, as_numbers: bool = False) -> TrainingTable:
     """Part the file's columns by the roles that the flags give them, and drop the rows that lack a target."""
     if options.command == "select" and len(options.targets) > 1:
         raise ValueError(f"select takes one --target, but was given {options.targets}. Only fit takes several.")
@@ -60,7 +62,7 @@ def training_table(options: Namespace) -> TrainingTable:
     kinds = {names.find(name): kind for name, kind in given_kinds.items()}
     hints = _hints(options, sheet).with_decimal_of(sheet.table)
 
-    Y, task = read_targets(sheet.table[targets], kinds, options, hints)
+    Y, task = read_targets(sheet.table[targets], kinds, options, hints, as_numbers=as_numbers)
     table = sheet.table.loc[Y.index] if len(Y) < len(sheet.table) else sheet.table
     X = table.drop(columns=[name for name in (*targets, weight, group) if name and name != time_column])
     if X.empty:
@@ -70,14 +72,39 @@ def training_table(options: Namespace) -> TrainingTable:
     return TrainingTable(X, Y, task, weights, groups, time_column, kinds, hints, sheet.encoding)
 
 
-def new_rows(options: Namespace, *readers: ReadTable) -> pd.DataFrame:
-    """Give the cells of the columns that the `readers` need, and tell them how this file spells numbers and dates."""
-    needed = list(dict.fromkeys(str(name) for reader in readers for name in reader.needed_columns()))
-    sheet = _read(options, needed)
-    names = Names(sheet.table, options.data.name)
-    cells = sheet.table[list(map(names.find, needed))].set_axis(needed, axis=1)
+def labelled_rows(
+    options: Namespace, run: Run, models: Mapping[str, BaseSearch], readers: list[ReadTable], *, needs_roles: bool
+) -> TrainingTable:
+    """Read a file with a run's targets for its `models`, by target. Without `needs_roles`, it may lack the weights."""
+    flags = Namespace(**{"metric": None, "weight": None, "group": None} | run["options"] | vars(options))
+    flags.targets, flags.time_column = run["targets"], None
+    tasks = {model.task_ for model in models.values()}
+    flags.task = tasks.pop() if len(tasks) == 1 else None
+    flags.kind = [pair for pair in getattr(flags, "kind", None) or () if plain(pair[0]) in map(plain, flags.targets)]
+    if not needs_roles and (flags.weight or flags.group):
+        present = set(map(plain, _read(options, flags.targets).table))
+        flags.weight, flags.group = (name if plain(name) in present else None for name in (flags.weight, flags.group))
+    data = training_table(flags, as_numbers=True)
+    Y = data.Y.set_axis(list(models), axis=1)
+    for target, model in models.items():
+        if model.task_ == "classification":  # in the spelling of training
+            known = {plain(label): label for label in model.classes_.tolist()}
+            labels = {
+                label: known.get(plain(label), label) for label in Y[target].unique() if label not in known.values()
+            }
+            Y[target] = Y[target].map(lambda label, labels=labels: labels.get(label, label))
+    cells = _needed_cells(data.X, readers, options)
+    for reader in readers:
+        respell(reader, cells, data.hints)
+    return replace(data, X=cells, Y=Y)
+
+
+def new_rows(options: Namespace, readers: list[ReadTable], keep: Collection[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Give the cells that the `readers` need and those to `keep`, and tell the readers how this file is spelled."""
+    sheet = _read(options, [*_needed_names(readers), *keep])
+    cells = _needed_cells(sheet.table, readers, options)
     numbers_and_dates = {name for reader in readers for name in (*reader.numbers, *(reader.dates or ()))}
-    if _starts_with_units(cells[[name for name in needed if name in numbers_and_dates]]):
+    if _starts_with_units(cells[[name for name in cells if name in numbers_and_dates]]):
         warn("The row below the header holds words where the others hold numbers, so it gets no prediction.")
         cells = cells.iloc[1:]
     if sheet.skipped:
@@ -85,7 +112,18 @@ def new_rows(options: Namespace, *readers: ReadTable) -> pd.DataFrame:
     hints = _hints(options, sheet).with_decimal_of(sheet.table)
     for reader in readers:
         respell(reader, cells, hints)
-    return cells
+    kept = list(dict.fromkeys(map(Names(sheet.table, options.data.name).find, keep)))
+    return cells, sheet.table[kept].iloc[len(sheet.table) - len(cells) :]
+
+
+def _needed_names(readers: list[ReadTable]) -> list[str]:
+    return list(dict.fromkeys(str(name) for reader in readers for name in reader.needed_columns()))
+
+
+def _needed_cells(table: pd.DataFrame, readers: list[ReadTable], options: Namespace) -> pd.DataFrame:
+    """Pick the columns that the readers need, under the names that they had in training."""
+    needed = _needed_names(readers)
+    return table[list(map(Names(table, options.data.name).find, needed))].set_axis(needed, axis=1)
 
 
 def _starts_with_units(numbers: pd.DataFrame) -> bool:

@@ -21,19 +21,19 @@ _SIGNS = frozenset({"-", "--", "."})  # which may be labels
 
 
 def read_targets(
-    table: pd.DataFrame, kinds: dict[str, str], options: Namespace, hints: Hints
+    table: pd.DataFrame, kinds: dict[str, str], options: Namespace, hints: Hints, *, as_numbers: bool = False
 ) -> tuple[pd.DataFrame, TaskName | None]:
     """Read a table of targets. Give the rows that have them all, and the task if it follows from more than those.
 
-    Amounts such as "$5,000" stay as they are written. The library reads them again, so that the model and its
-    export know their spelling.
+    Without `as_numbers`, amounts such as "$5,000" stay as they are written. The library reads them again, so that
+    the model and its export know their spelling.
     """
     read = {name: _read_target(column, kinds.get(name), options.task, hints) for name, column in table.items()}
     Y = pd.concat({name: y for name, (y, _) in read.items()}, axis=1, join="inner")
     if Y.empty:
         raise ValueError(f"No row has all of the targets {list(table.columns)}.")
     spelled = [name for name, (_, is_spelled) in read.items() if is_spelled]
-    if not spelled:
+    if as_numbers or not spelled:
         return Y, options.task
     tasks = {name: options.task or infer_task(y, task_of(options.metric)) for name, y in Y.items()}
     task: TaskName | None = "regression" if set(tasks.values()) == {"regression"} else options.task
