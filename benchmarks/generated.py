@@ -21,6 +21,14 @@ def mixed(rows: int, seed: int = 7):
     return X, pd.Series(np.where(signal + rng.logistic(size=rows) / 2 > 0, "yes", "no"), name="target")
 
 
+def numbers(rows: int, seed: int = 7):
+    """30 columns, of which ten matter."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((rows, 30))
+    signal = X[:, 0] * X[:, 1] + np.sin(2 * X[:, 2]) + X[:, 3:10].sum(axis=1) / 3
+    return pd.DataFrame(X, columns=[f"x{i}" for i in range(30)], copy=False), signal + rng.normal(size=rows) > 0
+
+
 def wide(columns: int, seed: int = 7):
     """1,000 rows, in which 30 columns matter."""
     X, y = make_classification(1000, columns, n_informative=10, n_redundant=20, random_state=seed)

@@ -30,19 +30,20 @@ CASES = {
     "100 classes": ("fitting", "many_classes", 100, 60),
     "Text and dates, 2,000 rows": ("fitting", "text_and_dates", 2000, 10),
     "Text and dates, 20,000 rows": ("fitting", "text_and_dates", 20_000, 60),
-    "A million rows by 30 columns": ("million",),
+    "A million rows by 30 columns": ("many_rows", 1_000_000, 60),
+    "Ten million rows by 30 columns": ("many_rows", 10_000_000, 180),
     **{f"Reading a CSV of {n} MB": ("reading", n, False) for n in (50, 500)},
     "The same with an identifier and a time in each row": ("reading", 500, True),
 }
 
 
 def peak_gigabytes(process: psutil.Popen) -> float:
-    """The most that it and its children held at once, until it ended. Shared pages count for each."""
+    """The most that it and its children held at once, until it ended. A shared page counts once."""
     peak = 0
     while process.poll() is None:
         with contextlib.suppress(psutil.NoSuchProcess):
-            peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)]))
-        time.sleep(0.2)
+            peak = max(peak, sum(p.memory_full_info().pss for p in [process, *process.children(recursive=True)]))
+        time.sleep(0.5)
     return peak / 1e9
 
 

@@ -19,7 +19,6 @@ import pandas as pd
 from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
 from systems import autogluon
-from tables import TASKS
 
 
 def timed(call, *arguments):
@@ -112,12 +111,14 @@ def fitting_baselines(shape: str, size: int, _: int) -> str:
     return f" ({', '.join(f'{name} {loss:.3f}' for name, loss in losses.items())})"
 
 
-def million() -> str:
+def many_rows(rows: int, budget: int) -> str:
     from autopipe import AutoPipe
 
-    X, y = (part[:1_000_000].copy() for part in TASKS["million"].load())
-    seconds = timed(AutoPipe(random_state=0).fit, X, y)[1]
-    return f"{seconds:.1f} s of 60; the table is {X.memory_usage().sum() / 1e9:.2f} GB"
+    X, y = generated.numbers(rows)
+    model, seconds = timed(AutoPipe(max_time_mins=budget / 60, random_state=0).fit, X, y)
+    X_test, y_test = generated.numbers(200_000, seed=8)
+    loss = log_loss(y_test, model.predict_proba(X_test))
+    return f"{seconds:.1f} s of {budget}; log loss {loss:.4f}; the table is {X.memory_usage().sum() / 1e9:.2f} GB"
 
 
 def writing(megabytes: int, distinct: bool) -> str:
