@@ -256,6 +256,19 @@ class Scored:
 
 
 @dataclass(frozen=True)
+class Growth:
+    """How errors grow with the time since training ended. Times are in the column's units, or in days."""
+
+    time_column: Hashable
+    last_time: float  # of all the training rows
+    shortest_lead: float  # that was measured; nearer rows count as that far ahead
+    power: float  # of the lead, to which errors are proportional
+
+    def factors(self, leads: np.ndarray) -> np.ndarray:
+        return np.fmax(leads / self.shortest_lead, 1) ** self.power
+
+
+@dataclass(frozen=True)
 class Calibration:
     """What prediction intervals are made from: errors on validation rows, each divided by its expected size."""
 
@@ -265,7 +278,7 @@ class Calibration:
     is_symmetric: bool  # or else each end of an interval has its own quantile
     columns: tuple[Hashable, ...]  # those that the expected size depends on
     size_model: "Booster | None"  # None if errors are as large everywhere
-    last_time: float | None  # of the training rows, in the time column's units or in days
+    growth: Growth | None  # None without a time column
 
 
 @dataclass(frozen=True)

@@ -177,6 +177,9 @@ def drift(model, X: pd.DataFrame, X_test: pd.DataFrame, time_column: str) -> dic
             counts["unchanged"] += len(flags)
             counts["unchanged flagged"] += flags.sum()
 
+    if len(X_test) < BATCH_ROWS:
+        return counts
+
     rows, kinds = X_test[:BATCH_ROWS], model.column_kinds_
     numbers = [name for name in flags.index if kinds[name] == "number" and X[name].dtype.kind in "iuf"]
     categories = [name for name in flags.index if kinds[name] == "category"]

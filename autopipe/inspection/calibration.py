@@ -15,7 +15,7 @@ from autopipe.data.holdout import independent_units
 from autopipe.inspection.intervals import size_features
 from autopipe.inspection.predictor import Rows
 from autopipe.inspection.screening import strengths
-from autopipe.records import Calibration
+from autopipe.records import Calibration, Growth
 from autopipe.steps.history import as_numbers
 from autopipe.steps.sampling import random_rows
 
@@ -27,6 +27,7 @@ _MOST_COLUMNS = 30
 _LEAST_ROWS = 60  # to learn sizes from
 _LEAST_SKEWED_UNITS = 500  # with fewer, one quantile is steadier than two
 _FOLDS = 4
+_STRETCHES = 6
 _MOST_ROUNDS = 150
 _FLOOR = 0.02  # of the mean error, so that an exact prediction has a logarithm
 
@@ -47,19 +48,34 @@ def calibrate(evidence: "LiveEvidence") -> Calibration:
     distinct, places = np.unique(positions, return_inverse=True)
     units = independent_units(distinct, problem.groups, problem.is_ordered)[places]
 
-    rows, last_times, last_time = evidence.rows(positions), None, None
+    rows, growth = evidence.rows(positions), None
     time_column = problem.timeline and problem.timeline.time_column
     if time_column is not None and time_column in evidence.table.columns:
-        last_times = as_numbers(problem.X[time_column].iloc[last_trained])
-        last_time = float(as_numbers(problem.X[time_column].iloc[-1:])[0])
+        times = as_numbers(problem.X[time_column])
+        leads = times[positions] - times[last_trained]
+        growth = _growth(time_column, float(times[-1]), leads, np.abs(errors))
+        errors = errors if growth is None else errors / growth.factors(leads)
     columns = () if evidence.predictor.is_sparse else _likely_columns(rows, predictions, time_column)
-    features = size_features(evidence.table, rows, predictions, columns, time_column, last_times)
+    features = size_features(evidence.table, rows, predictions, columns)
     size_model, sizes = _learn_sizes(features, np.abs(errors), weights, units)
 
     n_units = len(distinct) if problem.is_ordered else int(units.max()) + 1
     # In time, a stretch of errors on one side says little about the side of the next.
     is_symmetric = problem.is_ordered or n_units < _LEAST_SKEWED_UNITS
-    return Calibration(errors / sizes, weights, n_units, is_symmetric, columns, size_model, last_time)
+    return Calibration(errors / sizes, weights, n_units, is_symmetric, columns, size_model, growth)
+
+
+def _growth(time_column: Hashable, last_time: float, leads: np.ndarray, errors: np.ndarray) -> Growth | None:
+    """Fit a power law to the mean error in stretches of the lead. Unlike a booster, it goes on beyond them."""
+    ahead = pd.DataFrame({"lead": leads, "error": errors})[leads > 0]
+    if not ahead["error"].any():
+        return None
+    stretches = (ahead["lead"].rank(method="min") - 1) * _STRETCHES // len(ahead)
+    means = ahead.groupby(stretches).mean()
+    power = 0.5  # that of a random walk, if there is only one lead to judge by
+    if len(means) > 1:
+        power = np.polyfit(np.log(means["lead"]), np.log(means["error"] + _FLOOR * errors.mean()), 1)[0]
+    return Growth(time_column, last_time, float(means["lead"].min()), float(np.clip(power, 0, 1)))
 
 
 def _likely_columns(rows: Rows, predictions: np.ndarray, time_column: Hashable) -> tuple[Hashable, ...]:

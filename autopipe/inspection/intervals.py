@@ -31,11 +31,10 @@ def interval_table(model: FittedSearch, X: Table, coverage: float) -> pd.DataFra
     predictions = predictor(rows)
     sizes = np.ones(len(predictions))
     if calibration.size_model is not None:
-        time_column = model._summary.timeline and model._summary.timeline.time_column
-        features = size_features(
-            evidence.table, rows, predictions[:, 0], calibration.columns, time_column, calibration.last_time
-        )
+        features = size_features(evidence.table, rows, predictions[:, 0], calibration.columns)
         sizes = calibration.size_model.predict(features, num_threads=1)
+    if (growth := calibration.growth) is not None:
+        sizes = sizes * growth.factors(as_numbers(rows[growth.time_column]) - growth.last_time)
     ends = predictions + np.outer(sizes, score_range(calibration, coverage))
     ends = np.clip(ends, *(model._summary.target_range or (-np.inf, np.inf)))
     return pd.DataFrame(ends, index_of(X), ["lower", "upper"])
@@ -59,20 +58,7 @@ def score_range(calibration: Calibration, coverage: float) -> tuple[float, float
     return -upper(-scores, (1 + coverage) / 2), upper(scores, (1 + coverage) / 2)
 
 
-def size_features(
-    table: TableSummary,
-    rows: Rows,
-    predictions: np.ndarray,
-    columns: Sequence[Hashable],
-    time_column: Hashable,
-    last_times: np.ndarray | float | None,
-) -> np.ndarray:
-    """Give what an error's size may depend on: the prediction, some columns, and the time since training ended."""
-    cells = columns_of(rows, columns)
-    features = [
-        predictions,
-        *(as_values(column, table.columns[name]) for name, column in zip(columns, cells, strict=True)),
-    ]
-    if last_times is not None:
-        features.append(as_numbers(rows[time_column]) - last_times)
-    return np.column_stack(features)
+def size_features(table: TableSummary, rows: Rows, predictions: np.ndarray, columns: Sequence[Hashable]) -> np.ndarray:
+    """Give what an error's size may depend on: the prediction and some columns."""
+    named = zip(columns, columns_of(rows, columns), strict=True)
+    return np.column_stack([predictions, *(as_values(column, table.columns[name]) for name, column in named)])

@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 from autopipe.inspection.predictor import Rows
 from autopipe.records import ColumnSummary, TableSummary
 from autopipe.steps.cells import distinct_cells
-from autopipe.steps.frames import without_arrow_type
+from autopipe.steps.frames import column_index, without_arrow_type
 from autopipe.steps.history import as_numbers
 from autopipe.steps.sampling import random_rows
 
@@ -34,13 +34,13 @@ def summarize(rows: Rows, groups: np.ndarray | None, *, as_given: bool) -> Table
     n_quantiles = MADE_UP_ROWS if len(names) <= _WIDE else 32
     groups = None if groups is None else pd.factorize(groups)[0]
     sample = random_rows(rows.shape[0], _CORRELATED_ROWS)
-    summaries, scores = {}, np.zeros((len(sample), len(names)))
+    summaries, numbers = {}, np.zeros((len(sample), len(names)))
     for position, (name, column) in enumerate(zip(names, columns_of(rows, names), strict=True)):
         summary, values = _summarize_column(column, groups, n_quantiles, as_given)
-        values = np.nan_to_num(values, nan=-np.inf)
+        values = np.where(np.isnan(values), -np.inf, values)  # missing values rank first
         summaries[name] = summary if groups is None else replace(summary, clustering=_clustering(values, groups))
-        scores[:, position] = ndtri(rankdata(values[sample]) / (len(sample) + 1))
-    return TableSummary(summaries, _correlated_ranks(scores))
+        numbers[:, position] = values[sample]
+    return TableSummary(summaries, _correlated_ranks(numbers))
 
 
 def columns_of(rows: Rows, names: Sequence[Hashable]) -> Iterator[pd.Series]:
@@ -48,7 +48,7 @@ def columns_of(rows: Rows, names: Sequence[Hashable]) -> Iterator[pd.Series]:
     if sparse.issparse(rows):
         matrix = rows[:, list(names)].tocsc()
         return (pd.Series(matrix[:, position].toarray().ravel()) for position in range(len(names)))
-    return (without_arrow_type(rows.iloc[:, rows.columns.get_loc(name)]) for name in names)
+    return (without_arrow_type(column) for _, column in rows.loc[:, column_index(names)].items())
 
 
 def as_values(column: pd.Series, summary: ColumnSummary) -> np.ndarray:
@@ -57,7 +57,8 @@ def as_values(column: pd.Series, summary: ColumnSummary) -> np.ndarray:
     That is a date's days since 1970, a text's length, or a level's place among the known ones. New levels come last.
     """
     if summary.kind == "number":
-        values = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+        column = column if column.dtype.kind in "biuf" else pd.to_numeric(column, errors="coerce")
+        values = column.to_numpy(dtype=float, na_value=np.nan)
         return np.where(np.isfinite(values), values, np.nan)
     if summary.kind == "date":
         return as_numbers(pd.to_datetime(column, errors="coerce", utc=True).dt.tz_localize(None))
@@ -116,7 +117,8 @@ def _clustering(values: np.ndarray, groups: np.ndarray) -> float:
     return max(1.0, float((np.bincount(groups, ranks) ** 2).sum() / ((ranks**2).sum() or 1)))
 
 
-def _correlated_ranks(scores: np.ndarray) -> np.ndarray:
+def _correlated_ranks(numbers: np.ndarray) -> np.ndarray:
     """Rank random sums of all the rows' normal scores. They have the columns' correlations, and are no row."""
+    scores = ndtri(rankdata(numbers, axis=0) / (len(numbers) + 1))
     sums = np.random.default_rng(0).normal(size=(MADE_UP_ROWS, len(scores))) @ (scores - scores.mean(axis=0))
     return sums.argsort(axis=0).argsort(axis=0).astype(np.uint8)

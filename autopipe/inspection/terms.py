@@ -43,12 +43,13 @@ def additive_model(pipeline: Pipeline) -> AdditiveModel | None:
     reader = reader_of(pipeline)
     intercepts = factor * model.intercept_ + offset
     outputs = ["effect"] if len(intercepts) == 1 else pipeline.classes_.tolist()
-    terms = {}
+    terms, largest = {}, max(np.abs(term.values).max() for term in model.terms_)
     for axes, values in model.terms_:
         indexes = [_index(axis, reader) for axis in axes]
         index = indexes[0] if len(axes) == 1 else pd.MultiIndex.from_product(indexes)
         key = index.name if len(axes) == 1 else tuple(index.names)
-        terms[key] = pd.DataFrame(factor * values.reshape(len(index), -1), index, outputs)
+        if np.abs(values).max() > 1e-12 * largest:  # not one such as the hour of dates that have none
+            terms[key] = pd.DataFrame(factor * values.reshape(len(index), -1), index, outputs)
     intercept = float(intercepts[0]) if len(outputs) == 1 else pd.Series(intercepts, outputs)
     return AdditiveModel(terms, intercept, list(reader.texts))
 

@@ -93,6 +93,7 @@ def _metric_rows(model: FittedSearch, scored: Scored) -> list[MetricRow]:
     rows = []
     for key, numbers in table.iterrows():
         name, is_share, meaning = _METRICS.get(key, (metric_name(model._summary.metric), False, "The search's metric."))
+        numbers = numbers.mask(numbers.abs() < 1e-9 * numbers.abs().max(), 0)  # zero, but for rounding
         value, lower, upper, baseline = (_measure(number, is_share) for number in numbers)
         interval = f"{lower} to {upper}" if np.isfinite(numbers["lower"]) else "none"
         rows.append(MetricRow(name, value, interval, baseline, meaning, key in headlines))
@@ -184,10 +185,18 @@ def _additive_part(model: FittedSearch) -> dict[str, object] | None:
     terms = []
     for table in sorted(additive.terms.values(), key=lambda table: (table.index.nlevels, -table.std().max())):
         levels = [point_labels(table.index.get_level_values(level)) for level in range(table.index.nlevels)]
-        figure = Figure(" and ".join(map(str, table.index.names)), image(partial(draw_term, model, table)), "")
+        figure = Figure(" and ".join(map(str, table.index.names)), image(partial(draw_term, model, table)), _term_note(table))
         rows = list(zip(zip(*levels, strict=True), table.to_numpy().tolist(), strict=True))
         terms.append({"figure": figure, "names": table.index.names, "outputs": list(table.columns), "rows": rows})
     return {"terms": terms, "intercepts": list(pd.Series(additive.intercept).items()), "ignored": additive.ignored}
+
+
+def _term_note(table: pd.DataFrame) -> str:
+    """Say what a term's figure leaves out."""
+    notes = ["Day 0 is Monday."] if any(str(name).endswith("(day of week)") for name in table.index.names) else []
+    if table.index.dtype != object and table.shape[1] == 1:
+        notes.append(f"A missing value adds {_measure(table.iloc[-1, 0], is_share=False)}.")
+    return " ".join(notes)
 
 
 def _explained_rows(model: FittedSearch, X: Table | None) -> Iterator[Figure]:
