@@ -253,6 +253,7 @@ class Scored:
     predictions: np.ndarray  # a probability for each class, or one column
     weights: np.ndarray
     units: np.ndarray  # numbered from 0, and equal for rows that err together
+    labels: np.ndarray | None = None  # the predicted classes' positions; None if they follow from the predictions
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from scipy.special import logit
 from sklearn import metrics
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
-from sklearn.model_selection import cross_val_predict
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.model_selection import FixedThresholdClassifier, cross_val_predict
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.tree import DecisionTreeRegressor
 from stored.write_0_3_0 import FOLDER, ROWS, table, target
 from test_stored import needs_the_same_libraries
@@ -26,6 +26,7 @@ from autopipe.inspection.predictor import mixed
 from autopipe.inspection.screening import grouped
 from autopipe.inspection.shapley import shapley_values
 from autopipe.inspection.synthetic import synthetic_rows
+from autopipe.steps import Forecaster
 from autopipe.steps.additive import AdditiveClassifier, AdditiveRegressor
 from autopipe.tpot import TPOTClassifier
 
@@ -163,6 +164,20 @@ def test_evaluate_agrees_with_scikit_learn(regressor):
     assert judged["baseline"]["rmse"] == pytest.approx(metrics.root_mean_squared_error(NEW_Y, 0 * NEW_Y + Y.mean()))
 
 
+def test_evaluate_follows_a_models_own_threshold():
+    model = GeneticSelector(FixedThresholdClassifier(LogisticRegression(), threshold=0.9), generations=0, cv=2)
+    model.fit(X[["area", "risk"]], Y > 50)
+    assert model.evaluate(NEW, NEW_Y > 50)["value"]["accuracy"] == pytest.approx(model.score(NEW, NEW_Y > 50))
+
+
+def test_made_up_rows_that_a_preprocessor_refuses_do_not_stop_a_report():
+    rows = X[["area"]].assign(code=X.index.astype(str))[:60]
+    model = AutoPipe(preprocessor=FunctionTransformer(np.float64), **LINEAR).fit(rows, Y[:60])
+    with pytest.raises(ValueError, match="your own steps refuse"):
+        model.explain(rows)
+    assert "your own steps refuse" in model.report()
+
+
 def test_copies_in_one_group_do_not_narrow_an_interval(regressor):
     rows = np.tile(np.arange(100), 9)
     alone, copied = (
@@ -241,7 +256,18 @@ def test_time_may_move_on(start):
     model = AutoPipe(time_column="when", **LINEAR).fit(dated(X, 0), Y)
     assert not model.check_drift(dated(NEW, len(X)))["drifted"].any()
     assert "before the first in training" in model.check_drift(dated(NEW, -900))["reason"]["when"]
-    assert NEW_Y[:300].between(*model.predict_interval(dated(NEW[:300], len(X))).to_numpy().T).mean() > 0.85
+
+
+def test_intervals_widen_as_forecasts_go_stale():
+    rng = np.random.default_rng(0)
+    shops = pd.DataFrame([(day, f"shop {i}") for day in range(40) for i in range(40)], columns=["day", "shop"])
+    sales = pd.Series(rng.normal(size=(40, 40)).cumsum(axis=0).ravel())
+    past = shops["day"] < 30
+    model = AutoPipe(config_dict={Forecaster: {"rounds": [0]}}, time_column="day", horizon=6, **ONE)
+    ends = model.fit(shops[past], sales[past]).predict_interval(shops[~past])
+    widths = (ends["upper"] - ends["lower"]).groupby(shops["day"]).mean()
+    assert widths.is_monotonic_increasing and widths[39] > 1.5 * widths[30]
+    assert sales[~past].between(ends["lower"], ends["upper"]).mean() > 0.8
 
 
 @pytest.mark.filterwarnings("ignore:Unlike in training")

@@ -17,6 +17,7 @@ from autopipe.inspection.predictor import Rows
 from autopipe.inspection.screening import strengths
 from autopipe.records import Calibration, Growth
 from autopipe.steps.history import as_numbers
+from autopipe.steps.keys import row_keys
 from autopipe.steps.sampling import random_rows
 
 if TYPE_CHECKING:
@@ -57,6 +58,9 @@ def calibrate(evidence: "LiveEvidence") -> Calibration:
         errors = errors if growth is None else errors / growth.factors(leads)
     columns = () if evidence.predictor.is_sparse else _likely_columns(rows, predictions, time_column)
     features = size_features(evidence.table, rows, predictions, columns)
+    if problem.timeline and (entities := problem.timeline.entities) and set(entities) <= set(evidence.table.columns):
+        # An entity's forecast errs alike all through one fold, which says little about its next forecast.
+        units = pd.factorize(row_keys(rows, entities))[0]
     size_model, sizes = _learn_sizes(features, np.abs(errors), weights, units)
 
     n_units = len(distinct) if problem.is_ordered else int(units.max()) + 1

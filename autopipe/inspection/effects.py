@@ -9,7 +9,7 @@ from scipy import sparse
 from autopipe.inspection.fitted_search import FittedSearch, evidence_of
 from autopipe.inspection.predictor import Predictor
 from autopipe.inspection.summaries import midpoints
-from autopipe.inspection.synthetic import as_cells, made_up_rows
+from autopipe.inspection.synthetic import as_cells, typical_rows
 from autopipe.messages import did_you_mean
 
 _ROWS = 40
@@ -34,7 +34,8 @@ def effect(model: FittedSearch, column: Hashable) -> tuple[pd.Series, np.ndarray
         points = np.unique(summary.quantiles[(midpoints(_POINTS) * len(summary.quantiles)).astype(int)])
         points = points if len(points) > 2 else np.unique(summary.limits)
     values = pd.Series(as_cells(points, summary))
-    rows = made_up_rows(table, _ROWS).iloc[np.tile(np.arange(_ROWS), len(values))].reset_index(drop=True)
+    rows = typical_rows(model, _ROWS, "plot_effect")
+    rows = rows.iloc[np.tile(np.arange(_ROWS), len(values))].reset_index(drop=True)
     rows.isetitem(rows.columns.get_loc(column), values.repeat(_ROWS).reset_index(drop=True))
     if predictor.is_sparse:
         cells = sparse.coo_matrix(rows.to_numpy())

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from autopipe.inspection.fitted_search import FittedSearch, evidence_of
+from autopipe.inspection.fitted_search import FittedSearch
 from autopipe.inspection.predictor import Predictor, Rows, index_of
 from autopipe.inspection.scored import class_position, predicted_classes
 from autopipe.inspection.shapley import shapley_values, sparse_shapley_values
 from autopipe.inspection.summaries import MADE_UP_ROWS
-from autopipe.inspection.synthetic import made_up_rows
+from autopipe.inspection.synthetic import typical_rows
 from autopipe.steps.frames import Table, as_frame, column_index, has_names
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def explain_rows(
     model: FittedSearch, rows: Rows, label: Hashable = None, n_background: int | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Give the shares of all X's columns for rows that have been read, their base values, and the explained classes."""
-    table, predictor = evidence_of(model, "explain").table, Predictor(model.fitted_pipeline_)
+    predictor = Predictor(model.fitted_pipeline_)
     if rows.shape[0] * len(predictor.all_columns) > _MOST_CELLS:
         most = _MOST_CELLS // len(predictor.all_columns)
         raise ValueError(
@@ -91,7 +91,7 @@ def explain_rows(
     if sparse.issparse(rows):
         return *sparse_shapley_values(predictor, rows, outputs, n_background), outputs
     n_reference = n_background * min(_REFERENCE_FACTOR, MADE_UP_ROWS // n_background)
-    background, reference = made_up_rows(table, n_background), made_up_rows(table, n_reference)
+    background, reference = (typical_rows(model, n, "explain") for n in (n_background, n_reference))
     shares, base_values = shapley_values(predictor, rows, outputs, background, reference)
     return predictor.for_every_column(shares), base_values, outputs
 

@@ -12,9 +12,10 @@ from autopipe.data.formulas import formula_for
 from autopipe.data.metric import Metric, choose_metric
 from autopipe.data.replay import Replay
 from autopipe.inspection.fitted_search import FittedSearch
-from autopipe.inspection.scored import class_position, has_probabilities, predicted_classes
+from autopipe.inspection.scored import class_position, has_probabilities, labels_of
 from autopipe.messages import quietly
 from autopipe.records import Scored
+from autopipe.steps.base import take
 from autopipe.steps.sampling import random_rows
 
 # Takes each row's weight, and a generator if they are a bootstrap's draw.
@@ -40,7 +41,9 @@ def metric_table(model: FittedSearch, scored: Scored) -> pd.DataFrame:
         table["baseline"] = np.nan
         if model._evidence is not None:
             constant = np.broadcast_to(model._evidence.baseline, scored.predictions.shape)
-            table["baseline"] = pd.Series(measure(replace(scored, predictions=constant))(scored.weights, None))
+            table["baseline"] = pd.Series(
+                measure(replace(scored, predictions=constant, labels=None))(scored.weights, None)
+            )
     return table
 
 
@@ -60,7 +63,9 @@ def _interval(measure: Callable[[Scored], Measure], scored: Scored, values: pd.S
     n_kept = min(n_units, max(_DRAWS, n_units * _DRAWN_ROWS // len(scored.units)))
     rows = np.flatnonzero(np.isin(scored.units, random_rows(n_units, n_kept)))
     units, weights = pd.factorize(scored.units[rows])[0], scored.weights[rows]
-    on_sample = measure(Scored(scored.y_true[rows], scored.predictions[rows], weights, units))
+    on_sample = measure(
+        Scored(scored.y_true[rows], scored.predictions[rows], weights, units, take(scored.labels, rows))
+    )
     rng = np.random.default_rng(0)
     draws = pd.DataFrame([on_sample(weights * rng.exponential(size=n_kept)[units], rng) for _ in range(_DRAWS)])
     offsets = (draws - pd.Series(on_sample(weights, None))) * np.sqrt(n_kept / n_units)
@@ -73,7 +78,7 @@ def _measure(model: FittedSearch, own_metric: Metric | None, scored: Scored) -> 
     if model._summary.task == "regression":
         parts = [partial(_of_numbers, scored.y_true, scored.predictions)]
     else:
-        labels, n_classes = predicted_classes(model, scored.predictions), len(model.classes_)
+        labels, n_classes = labels_of(model, scored), len(model.classes_)
         positive = class_position(model) if n_classes == 2 else None
         parts = [partial(_of_labels, scored.y_true, labels, n_classes, positive)]
         if has_probabilities(model):
@@ -178,8 +183,8 @@ def _of_own_metric(
     try:
         replay = Replay(scored.predictions[rows], classes, None)
         score = metric(replay, None, y[rows], weights[rows])
-        if model._summary.threshold is not None and not replay.asked_for_probabilities:
-            decided = np.eye(2)[predicted_classes(model, replay.predictions)]
+        if classes is not None and not replay.asked_for_probabilities:
+            decided = (labels_of(model, scored)[rows, None] == np.arange(len(classes))).astype(float)
             score = metric(Replay(decided, classes, None), None, y[rows], weights[rows])
     except ValueError:  # such as rows that lack a class
         score = np.nan

@@ -1,6 +1,7 @@
 """Call a fitted pipeline on made-up mixtures of rows, which is how every method here looks into it."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -50,9 +51,11 @@ class Predictor:
 
     def __call__(self, rows: Rows) -> np.ndarray:
         """Predict a matrix: one column of values, or each class's probability or the nearest thing to it."""
-        with quietly(), config_context(transform_output="default"):
-            batches = gen_batches(rows.shape[0], batch_size(rows))
-            return np.concatenate([self.task.predict(self.pipeline, rows[batch]) for batch in batches])
+        return _in_batches(partial(self.task.predict, self.pipeline), rows)
+
+    def labels(self, rows: Rows) -> np.ndarray:
+        """Predict classes, as their positions."""
+        return self.task.encode(_in_batches(self.pipeline.predict, rows))
 
     def for_every_column(self, values: np.ndarray) -> np.ndarray:
         """Widen values for the columns that it uses, along the last axis, to all of X's, with zeros for the rest."""
@@ -61,6 +64,11 @@ class Predictor:
         widened = np.zeros((*values.shape[:-1], len(self.all_columns)))
         widened[..., column_index(self.all_columns).get_indexer(column_index(self.columns))] = values
         return widened
+
+
+def _in_batches(predict: Callable[[Rows], np.ndarray], rows: Rows) -> np.ndarray:
+    with quietly(), config_context(transform_output="default"):
+        return np.concatenate([predict(rows[batch]) for batch in gen_batches(rows.shape[0], batch_size(rows))])
 
 
 def batch_size(rows: Rows) -> int:

@@ -31,6 +31,8 @@ def scored_rows(
     y_true = _encoded(model, as_column(y, "y", X, n_rows))
     weights = None if sample_weight is None else check_weights(as_column(sample_weight, "sample_weight", X, n_rows))
     scored = Scored(y_true, predictor(rows), np.ones(n_rows) if weights is None else weights, np.arange(n_rows))
+    if predictor.task.has_classes:  # the user's own model need not predict its likeliest class
+        scored = replace(scored, labels=predictor.labels(rows))
 
     if groups is not None:
         return replace(scored, units=pd.factorize(as_column(groups, "groups", X, n_rows))[0])
@@ -55,6 +57,10 @@ def predicted_classes(model: FittedSearch, predictions: np.ndarray) -> np.ndarra
     """Give the position of each row's predicted class, by the model's threshold if it has one."""
     threshold = model._summary.threshold
     return predictions.argmax(axis=1) if threshold is None else (predictions[:, 1] >= threshold).astype(int)
+
+
+def labels_of(model: FittedSearch, scored: Scored) -> np.ndarray:
+    return predicted_classes(model, scored.predictions) if scored.labels is None else scored.labels
 
 
 def class_position(model: FittedSearch, label: Hashable = None) -> int:

@@ -80,8 +80,8 @@ def _summarize_column(
     levels: dict[Hashable, int] = {}
     rare_rows = 0
     if is_category or (as_given and kind == "text"):
-        levels, rare_rows = _count_levels(column, groups, 1 if is_category else _LEAST_LEVEL_ROWS)
-        kind = "category" if is_category or 2 * sum(levels.values()) > column.count() else "text"
+        levels, rare_rows = _count_levels(column, groups, _LEAST_LEVEL_ROWS if as_given else 1)
+        kind = "category" if not as_given or 2 * sum(levels.values()) > column.count() else "text"
     levels = levels if kind == "category" else {}
     summary = ColumnSummary(
         kind, str(column.dtype), len(column), 0, np.zeros(0), (np.nan, np.nan), levels, rare_rows, 1

@@ -5,11 +5,13 @@ from collections.abc import Hashable, Mapping
 import numpy as np
 import pandas as pd
 
-from autopipe.inspection.fitted_search import FittedSearch, evidence_of
+from autopipe.inspection.fitted_search import FittedSearch, Unavailable, evidence_of
 from autopipe.inspection.predictor import Predictor
 from autopipe.inspection.summaries import MADE_UP_ROWS, midpoints
+from autopipe.messages import describe_error
 from autopipe.records import ColumnSummary, TableSummary
 from autopipe.steps.frames import column_index
+from autopipe.steps.reading import ReadAsGiven
 
 
 def synthetic_rows(model: FittedSearch, n: int) -> pd.DataFrame:
@@ -22,6 +24,20 @@ def synthetic_rows(model: FittedSearch, n: int) -> pd.DataFrame:
     rows = made_up_rows(evidence_of(model, "synthetic_rows").table, n)
     table = rows.reindex(columns=column_index(predictor.all_columns), fill_value=0.0 if predictor.is_sparse else np.nan)
     return table.set_axis(predictor.all_columns, axis=1)
+
+
+def typical_rows(model: FittedSearch, n: int, name: str) -> pd.DataFrame:
+    """Make up rows for the method `name`, and check that a preprocessor of the user's takes them."""
+    rows, predictor = made_up_rows(evidence_of(model, name).table, n), Predictor(model.fitted_pipeline_)
+    if isinstance(predictor.reader, ReadAsGiven):
+        try:
+            predictor(rows)
+        except Exception as error:
+            raise Unavailable(
+                f"{name} needs made-up rows, in which a column of ever different strings is empty, and your own "
+                f"steps refuse those. Convert such a column before fit. {describe_error(error)}"
+            ) from error
+    return rows
 
 
 def made_up_rows(table: TableSummary, n: int) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from autopipe.inspection.metrics import Ranking
 from autopipe.inspection.scored import (
     class_position,
     has_probabilities,
-    predicted_classes,
+    labels_of,
     scored_rows,
     validation_rows,
 )
@@ -248,7 +248,7 @@ def _draw_dots(predicted: np.ndarray, values: np.ndarray, label: str, ax: Axes) 
 
 def draw_confusion(model: FittedSearch, scored: Scored, ax: Axes) -> Axes:
     n = len(model.classes_)
-    cells = scored.y_true * n + predicted_classes(model, scored.predictions)
+    cells = scored.y_true * n + labels_of(model, scored)
     return _draw_counts(model, np.bincount(cells[scored.weights > 0], minlength=n * n).reshape(n, n), ax)
 
 

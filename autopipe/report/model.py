@@ -68,7 +68,10 @@ def model_part(model: FittedSearch, X: Table | None, y: ArrayLike | None) -> dic
     """Gather the part of the page that comes before the search."""
     scored = validation_rows(model) if X is None or y is None else scored_rows(model, X, y)
     is_binary = model._summary.task == "classification" and len(model.classes_) == 2
-    has_evidence = model._evidence is not None
+    try:
+        explained, why_none_explained = list(_explained_rows(model, X)), ""
+    except Unavailable as error:
+        explained, why_none_explained = [], str(error)
     drivers, why_no_drivers = _drivers(model, X)
     return {
         "warnings": getattr(model, "warnings_", []),
@@ -81,9 +84,9 @@ def model_part(model: FittedSearch, X: Table | None, y: ArrayLike | None) -> dic
         "drivers": drivers,
         "why_no_drivers": why_no_drivers,
         "additive": _additive_part(model),
-        "has_evidence": has_evidence,
-        "explained": list(_explained_rows(model, X)) if has_evidence else [],
-        "drift": drift_table(model, X) if X is not None and has_evidence else None,
+        "explained": explained,
+        "why_none_explained": why_none_explained,
+        "drift": drift_table(model, X) if X is not None and model._evidence is not None else None,
     }
 
 
@@ -171,10 +174,13 @@ def _drivers(model: FittedSearch, X: Table | None) -> tuple[list[Figure], str]:
         summaries = evidence_of(model, "report").table.columns
         ranked = importances[importances > 0].sort_values(ascending=False, kind="stable").index
         names = [name for name in ranked if name in summaries and summaries[name].kind != "text"]
-        figures += [
-            Figure(f"Effect of {name}", image(partial(plots.plot_effect, model, name)), "")
-            for name in names[:_MAX_EFFECTS]
-        ]
+        try:
+            figures += [
+                Figure(f"Effect of {name}", image(partial(plots.plot_effect, model, name)), "")
+                for name in names[:_MAX_EFFECTS]
+            ]
+        except Unavailable as error:
+            return figures, str(error)
     return figures, ""
 
 
@@ -185,7 +191,9 @@ def _additive_part(model: FittedSearch) -> dict[str, object] | None:
     terms = []
     for table in sorted(additive.terms.values(), key=lambda table: (table.index.nlevels, -table.std().max())):
         levels = [point_labels(table.index.get_level_values(level)) for level in range(table.index.nlevels)]
-        figure = Figure(" and ".join(map(str, table.index.names)), image(partial(draw_term, model, table)), _term_note(table))
+        figure = Figure(
+            " and ".join(map(str, table.index.names)), image(partial(draw_term, model, table)), _term_note(table)
+        )
         rows = list(zip(zip(*levels, strict=True), table.to_numpy().tolist(), strict=True))
         terms.append({"figure": figure, "names": table.index.names, "outputs": list(table.columns), "rows": rows})
     return {"terms": terms, "intercepts": list(pd.Series(additive.intercept).items()), "ignored": additive.ignored}
@@ -201,16 +209,16 @@ def _term_note(table: pd.DataFrame) -> str:
 
 def _explained_rows(model: FittedSearch, X: Table | None) -> Iterator[Figure]:
     """Explain a high, a middling and a low prediction, among the rows of X or else the training rows."""
-    predictor = Predictor(model.fitted_pipeline_)
+    evidence, predictor = evidence_of(model, "explain"), Predictor(model.fitted_pipeline_)
     if X is not None:
         rows = predictor.read(X)
         positions = random_rows(rows.shape[0], _ROWS_TO_CHOOSE_FROM)
         rows = take(rows, positions)
-    elif isinstance(evidence := model._evidence, LiveEvidence):
+    elif isinstance(evidence, LiveEvidence):
         sample = random_rows(len(evidence.problem.y), _ROWS_TO_CHOOSE_FROM)
         rows, positions = evidence.rows(sample), evidence.given_positions(sample)
     else:
-        return
+        raise Unavailable("A saved model keeps no rows. Pass some to report as X.")
     predictions = predictor(rows)
     titles = ["A high prediction", "A middling prediction", "A low prediction"]
     heights = predictions[:, class_position(model)]
