@@ -1,9 +1,9 @@
-"""Search for a model of scikit-learn's breast cancer table, then print its holdout score and its code."""
+"""Predict a penguin's sex from a raw table, and print how good the model is. docs/tutorial.md credits the data."""
 
 import argparse
+from pathlib import Path
 
-from sklearn.datasets import load_breast_cancer
-from sklearn.dummy import DummyClassifier
+import pandas as pd
 from sklearn.model_selection import train_test_split
 
 from autopipe import AutoPipe
@@ -12,12 +12,14 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--seconds", type=float, default=20)
 seconds = parser.parse_args().seconds
 
-X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-y = y.map({0: "malignant", 1: "benign"})
+birds = pd.read_csv(Path(__file__).with_name("penguins.csv")).dropna(subset="Sex")
+bookkeeping = ["studyName", "Sample Number", "Individual ID", "Comments"]
+X, y = birds.drop(columns=["Sex", *bookkeeping]), birds["Sex"]
 X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
 
 model = AutoPipe(max_time_mins=seconds / 60, random_state=0).fit(X_train, y_train)
 
-print(model.export())
-baseline = DummyClassifier().fit(X_train, y_train).score(X_test, y_test)
-print(f"Holdout accuracy: {model.score(X_test, y_test):.3f} (baseline: {baseline:.3f})")
+accuracy = model.evaluate(X_test, y_test).loc["accuracy"]
+print(f"Accuracy on {len(y_test)} unseen penguins: {accuracy['value']:.0%} (baseline: {accuracy['baseline']:.0%})")
+print(f"95% confidence interval: {accuracy['lower']:.0%} to {accuracy['upper']:.0%}")
+print("Most important columns:", ", ".join(model.feature_importances_.nlargest(3).index))

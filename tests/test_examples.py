@@ -6,7 +6,7 @@ import pytest
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 EXPECTED = {
-    "quickstart.py": ["exported_pipeline =", "Holdout accuracy: 0.9"],
+    "quickstart.py": ["Accuracy on 84 unseen penguins: ", "(baseline: 50%)", "Culmen Depth (mm)"],
     "raw_table.py": ["'day': 'date'", "The export predicts the same: True"],
     "select_friedman.py": ["Chosen: ['x0', 'x1', 'x2', 'x3', 'x4']"],
     "select_logistic.py": ["Noise columns kept: 0", "Copies kept: 0"],
