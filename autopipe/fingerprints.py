@@ -17,6 +17,7 @@ import pandas as pd
 from scipy import sparse
 
 _LIBRARIES = ("sklearn.", "numpy", "scipy.", "pandas.")  # their functions are known by name
+_BLOCK_VALUES = 50_000
 _SCALARS = (int, float, str, bytes, np.generic)
 _CONTAINERS = (tuple, list, dict, set, frozenset, np.ndarray, pd.Series, pd.DataFrame)
 
@@ -34,13 +35,22 @@ def describe(value: object, within: tuple[int, ...] = ()) -> str:
         return "..."
     inner = partial(describe, within=(*within, id(value)))
     if isinstance(value, np.ndarray) and value.dtype.kind != "O":
-        return f"{value.shape} {hashlib.sha256(np.ravel(value).view(np.uint8).data).hexdigest()}"
+        return f"{value.shape} {_digest(np.atleast_1d(value))}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(inner, value))}]"
     if isinstance(value, set | frozenset):
         return f"{{{', '.join(sorted(map(inner, value)))}}}"
     parts = _parts(value)
     return re.sub(r" at 0x\w+", "", repr(value)) if parts is None else inner(parts)
+
+
+def _digest(array: np.ndarray) -> str:
+    """Hash an array's bytes row by row. In blocks, so that one stored by column is not copied whole."""
+    digest = hashlib.sha256()
+    n_rows = max(1, _BLOCK_VALUES * len(array) // max(1, array.size))
+    for start in range(0, len(array), n_rows):
+        digest.update(np.ravel(array[start : start + n_rows]).view(np.uint8).data)
+    return digest.hexdigest()
 
 
 def _global_names(code: CodeType) -> set[str]:

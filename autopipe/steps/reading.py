@@ -33,6 +33,7 @@ from autopipe.steps.read_numbers import read_numbers
 from autopipe.steps.read_strings import Levels, count_levels, read_category, read_text
 
 _LARGEST_NUMBER = 3e38  # that float32 holds
+_MANY_CELLS = 20_000_000
 _TELLING_ROWS = 10  # in a smaller batch, a column may be missing by chance
 
 
@@ -279,20 +280,25 @@ class ReadTable(Reader):
 
     def _read(self, cells: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
         """Give the table, and for each column the share of its values that are missing or unknown."""
-        numbers = self._read_numbers(cells.iloc[:, : len(self.numbers)])
+        table = self._read_numbers(cells.iloc[:, : len(self.numbers)])
+        n_missing = np.isnan(table.to_numpy()).sum(axis=0)
         others, unknown = {}, []
         kinds = [kind for kind, names in self.columns_by_kind().items() if kind is not NUMBER for _ in names]
         for position, kind in enumerate(kinds, len(self.numbers)):
             others[position], is_unknown = kind.read(self, without_arrow_type(cells.iloc[:, position]))
             unknown.append(is_unknown.sum())
-        table = pd.DataFrame(numbers, copy=False)
         if others:
             table = pd.concat([table, pd.DataFrame(others, copy=False)], axis=1)
-        shares = np.append(np.isnan(numbers).sum(axis=0), unknown) / max(1, len(cells))
+        shares = np.append(n_missing, unknown) / max(1, len(cells))
         return table.set_axis(column_index(cells.columns), axis=1), shares
 
-    def _read_numbers(self, cells: pd.DataFrame) -> np.ndarray:
+    def _read_numbers(self, cells: pd.DataFrame) -> pd.DataFrame:
         """Read the numbers as one block, since there may be thousands of columns."""
+        if cells.size > _MANY_CELLS and (cells.dtypes == np.float64).all():
+            values = cells.to_numpy()
+            if not max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)) > _LARGEST_NUMBER:
+                # Nothing would change, so a large table is not held twice, unless its columns lie apart.
+                return (pd.DataFrame(values, copy=False) if values.flags.writeable else cells).reset_index(drop=True)
         is_typed = np.array([dtype.kind in NUMBER.dtype_kinds for dtype in cells.dtypes], dtype=bool)
         if is_typed.all():
             values = cells.to_numpy(dtype=float, na_value=np.nan, copy=True)
@@ -302,7 +308,7 @@ class ReadTable(Reader):
         for position in np.flatnonzero(~is_typed):
             values[:, position], _ = NUMBER.read(self, without_arrow_type(cells.iloc[:, position]))
         values[(values > _LARGEST_NUMBER) | (values < -_LARGEST_NUMBER)] = np.nan
-        return values
+        return pd.DataFrame(values, copy=False)
 
     def _is_telling(self, column: pd.Series) -> bool:
         """Tell whether a column can show a change. In a few rows, only a word in place of a number or a date can."""
