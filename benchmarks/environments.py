@@ -14,6 +14,7 @@ REQUIREMENTS = {
     "flaml": ["flaml[automl]==2.8.0", "lightgbm", "xgboost", "catboost"],
     "autogluon": ["autogluon.tabular[lightgbm,catboost,xgboost]==1.6.3", "torch==2.13.0"],
     "catboost": ["catboost", "scikit-learn"],
+    "ebm": ["interpret-core", "scikit-learn", "pandas"],
     "skrub": ["skrub"],
     "genetic-opt": ["sklearn-genetic-opt==0.12.0", "pandas"],
 }

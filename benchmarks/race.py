@@ -35,11 +35,12 @@ class Run(NamedTuple):
     seed: int
 
 
-def measure(run: Run, python: Path, core: int) -> dict[str, str]:
+def measure(run: Run, python: Path, core: int, models: Path | None) -> dict[str, str]:
     """The run's loss and time; both are missing if it failed."""
     with tempfile.TemporaryDirectory() as folder, open(Path(folder, "log"), "w+") as log:
         answer = Path(folder, "answer.json")
         command = ["taskset", "-c", core, python, HERE / "run_one.py", *run, answer]
+        command += [models.resolve() / f"{run.task}.joblib"] if models and run.seed == 0 else []
         process = subprocess.Popen(
             [str(word) for word in command],
             cwd=folder,
@@ -77,8 +78,9 @@ def record(run: Run, answer: dict[str, str], results: Path) -> None:
     print(*run, *answer.values(), flush=True)
 
 
-def race(runs: list[Run], cores: list[int], results: Path) -> None:
-    results.mkdir(parents=True, exist_ok=True)
+def race(runs: list[Run], cores: list[int], results: Path, models: Path | None) -> None:
+    for folder in filter(None, [results, models]):
+        folder.mkdir(parents=True, exist_ok=True)
     install_data()
     finished = finished_runs(results)
     runs = [run for run in runs if run not in finished]
@@ -90,7 +92,7 @@ def race(runs: list[Run], cores: list[int], results: Path) -> None:
     def run_on_free_core(run: Run) -> None:
         core = free_cores.get()
         try:
-            record(run, measure(run, pythons[run.system], core), results)
+            record(run, measure(run, pythons[run.system], core, models), results)
         finally:
             free_cores.put(core)
 
@@ -107,6 +109,7 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1])
     parser.add_argument("--cores", nargs="+", type=int, default=sorted(os.sched_getaffinity(0)))
     parser.add_argument("--results", type=Path, default=HERE / "results")
+    parser.add_argument("--models", type=Path, help="a folder in which to keep autopipe's last model of each task")
     options = parser.parse_args()
     list_of = {task.name: name for name in options.lists for task in read_tasks(name)}
     runs = [
@@ -115,7 +118,7 @@ def main() -> None:
         if options.tasks or list_of[task] in SYSTEMS[system].lists
         for budget in options.budgets or SYSTEMS[system].budgets
     ]
-    race(runs, options.cores, options.results)
+    race(runs, options.cores, options.results, options.models)
     summarize(options.results)
 
 

@@ -10,7 +10,7 @@ from systems import SYSTEMS
 from tables import TASKS
 
 
-def main(system: str, task_name: str, seconds: str, seed: str, answer_file: str) -> None:
+def main(system: str, task_name: str, seconds: str, seed: str, answer_file: str, model_file: str = "") -> None:
     task = TASKS[task_name]
     X_train, X_test, y_train, y_test = task.split(int(seed))
     settings = {"time_column": task.time} if task.time and SYSTEMS[system].takes_time else {}
@@ -20,6 +20,10 @@ def main(system: str, task_name: str, seconds: str, seed: str, answer_file: str)
     fit_seconds = time.perf_counter() - started
     loss = task.loss(y_test, np.asarray(predict(X_test)))
     Path(answer_file).write_text(json.dumps({"loss": f"{loss:.6g}", "fit_seconds": f"{fit_seconds:.2f}"}))
+    if model_file and system == "autopipe":
+        import joblib
+
+        joblib.dump((predict.__self__, X_train, X_test, y_train, y_test), model_file)
 
 
 if __name__ == "__main__":

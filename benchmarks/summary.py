@@ -7,7 +7,7 @@ import pandas as pd
 from systems import ABLATIONS, SYSTEMS
 from tables import HERE, LISTS, read_tasks
 
-PEERS = [name for name, system in SYSTEMS.items() if system.environment]
+PEERS = [name for name, system in SYSTEMS.items() if system.environment and name != "ebm"]
 LONG = ("autopipe", 300)  # run on a few tasks only
 BEST = "best of the peers"
 

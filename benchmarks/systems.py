@@ -150,11 +150,32 @@ def autogluon(kind, seconds, seed, best=False):
     return fit
 
 
-def autopipe(kind, seconds, seed, **settings):
+def ebm(kind, seconds, seed):
+    """InterpretML's defaults, on one core. It has no budget."""
+    from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
+
+    estimator = ExplainableBoostingRegressor if kind == "regression" else ExplainableBoostingClassifier
+    model = estimator(n_jobs=1, random_state=seed)
+
+    def as_objects(rows):
+        return rows.astype(dict.fromkeys(rows.select_dtypes(exclude=["number", "bool"]), object))
+
+    def fit(X, y):
+        predict = _predictor(model.fit(as_objects(X), y), kind)
+        return lambda rows: predict(as_objects(rows))
+
+    return fit
+
+
+def autopipe_model(kind, seconds, seed, **settings):
     from autopipe import AutoPipeClassifier, AutoPipeRegressor
 
     estimator = AutoPipeRegressor if kind == "regression" else AutoPipeClassifier
-    model = estimator(max_time_mins=seconds / 60, scoring=SCORING[kind], random_state=seed, **settings)
+    return estimator(max_time_mins=seconds / 60, scoring=SCORING[kind], random_state=seed, **settings)
+
+
+def autopipe(kind, seconds, seed, **settings):
+    model = autopipe_model(kind, seconds, seed, **settings)
     return lambda X, y: _predictor(model.fit(X, y), kind)
 
 
@@ -190,9 +211,12 @@ class System:
 
 _ALL_LISTS = ("tune", "check", "field")
 SYSTEMS = {
-    "autopipe": System("autopipe", autopipe, budgets=(6, 15, 60), lists=_ALL_LISTS, takes_time=True),
+    "autopipe": System("autopipe", autopipe, budgets=(6, 20, 60), lists=_ALL_LISTS, takes_time=True),
     "autopipe-single": System("autopipe, no ensemble", partial(autopipe, ensemble_size=1)),
     "autopipe-starts": System("autopipe, first generation only", partial(autopipe, generations=0)),
+    "autopipe-interpretable": System(
+        "autopipe, interpretable", partial(autopipe, config_dict="interpretable"), budgets=(15,), lists=("tune",)
+    ),
     # A first generation that never ends: the starting pipelines, then randomly grown trees.
     "autopipe-random": System("autopipe, random search", partial(autopipe, generations=0, population_size=10**6)),
     **{
@@ -205,5 +229,6 @@ SYSTEMS = {
     "autogluon": System("AutoGluon", autogluon, "autogluon", lists=_ALL_LISTS),
     "autogluon-best": System("AutoGluon, best preset", partial(autogluon, best=True), "autogluon"),
     "catboost": System("CatBoost", catboost, "catboost", lists=("field",)),
+    "ebm": System("Explainable Boosting Machine", ebm, "ebm", budgets=(15,), lists=("tune",)),
     "skrub": System("skrub", skrub, "skrub", lists=("field",)),
 }

@@ -129,7 +129,7 @@ ADDITIVE = {
     "roughness": {"choice": [0.003, 0.03, 0.2, 0.8], "start": 0.2},
     "alpha": {"log": [0.1, 10.0], "start": 1.0},
     "@family": "additive",
-    "@cost": (0.06, 0.6, 0.5, 0.7),
+    "@cost": (0.08, 0.85, 0.6, 0.7),
 }
 _LINEAR = {"@family": "linear", "@cost": (0.003, 1, 1, 0.7)}
 

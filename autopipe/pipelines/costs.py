@@ -24,11 +24,13 @@ def seconds(tree: Tree, profile: Profile, rows: int) -> float:
 
 
 def n_bytes(tree: Tree, profile: Profile, rows: int) -> float:
-    """Guess the memory of one fit, counting only polynomials and matrices of all pairs of rows, which dwarf X."""
+    """Guess the memory of one fit, counting only the features that dwarf X, and matrices of all pairs of rows."""
     widths = [0.0]
     for _, operator, taken, given in _widths(tree, profile, expand=True):
         if given > taken:
             widths.append(given)
+        if operator.traits.takes_table:  # its sparse features take several times the table
+            widths.append(2 * taken + 40)
         if operator.traits.pairs_rows:
             widths.append(rows)
     return matrix_bytes(rows, max(widths))

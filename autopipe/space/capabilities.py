@@ -53,6 +53,7 @@ FITS_CURVES = {  # which go anywhere beyond the training range
 TAKES_TABLE = {
     "autopipe.steps": "OwnPipeline SparseRidge Forecaster AdditiveClassifier AdditiveRegressor"
 }  # as it was read, and not encoded
+LEARNS_LEVELS = {"autopipe.steps": "SparseRidge Forecaster"}  # each from its own few rows
 MONOTONE = {  # they can be held monotone in chosen features
     "autopipe.steps": "AdditiveClassifier AdditiveRegressor",
     "lightgbm": "LGBMModel",
