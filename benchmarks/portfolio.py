@@ -21,8 +21,9 @@ from autopipe.ensemble.selection import select_ensemble
 
 BUDGETS = (0.3, 1.0, 3.0)  # seconds of one fold's fits; with five folds, about a 3, 8 and 20 s search
 SHARES = np.array([0.0, 0.15, 0.4, 1.0])
-LEAST_GAIN = 0.01  # percent
-MOST_STARTS = 30
+LEAST_GAIN = 0.1  # percent
+GAIN_SCALE = 2.5  # beside the gains that were set by hand; the best of four in a replay
+MOST_STARTS = 22
 
 
 @dataclass(eq=False)
@@ -82,7 +83,7 @@ def read_tables(task):
 def learn(tables, n_pipelines):
     """Starting from the plain linear model, add the pipeline that gains most per second. Give each one's gain."""
     seconds = [np.mean([table.seconds.get(n, 1.5) for table in tables]) + 0.02 for n in range(n_pipelines)]
-    gains = {0: 3.0}
+    gains = {0: 20.0}  # it comes first, as the fallback
     while len(gains) < MOST_STARTS:
         chosen = tuple(sorted(gains))
         others = {
@@ -122,7 +123,7 @@ def main():
         starts = []
         for number, gain in gains.items():
             # The search halves a gain for each earlier start of its family, which this one allows for already.
-            starts.append(start_of(trees[number], gain * 2 ** min(2, earlier[trees[number].family])))
+            starts.append(start_of(trees[number], GAIN_SCALE * gain * 2 ** min(2, earlier[trees[number].family])))
             earlier[trees[number].family] += 1
         lines.append(f"{name}_STARTS: list[Config] = {starts!r}\n")
 
@@ -133,7 +134,9 @@ def main():
         shuffles = [[0, *np.random.default_rng(seed).permutation(range(1, len(trees)))] for seed in range(3)]
         print(f"{task}: {len(tables)} tables, {len(gains)} starts")
         for budget in BUDGETS:
-            learned = np.array([table.replay(order, budget) for table, order in pairs])
+            # Time that the portfolio leaves goes to the other pipelines.
+            completed = [[(table, list(dict.fromkeys([*order, *rest]))) for rest in shuffles] for table, order in pairs]
+            learned = np.array([np.mean([table.replay(order, budget) for table, order in each]) for each in completed])
             by_chance = [np.mean([table.replay(order, budget) for order in shuffles]) for table, _ in pairs]
             print(f"  {budget} s: over a random order {ratio(learned - by_chance)}")
         everything = tuple(range(len(trees)))

@@ -2,6 +2,7 @@
 
 from math import inf
 
+from operator_configs.learned import CLASSIFIER_STARTS, REGRESSOR_STARTS
 from operator_configs.models import CLASSIFIERS, REGRESSORS, STRONG_PENALTY, Config
 from operator_configs.transformers import FOR_CLASSES, FOR_REGRESSION
 
@@ -13,8 +14,13 @@ _WEIGHTED: Config = {"ImportanceWeights": {}}
 _WHITENED = {"PCA": {"n_components": 0.99999, "whiten": True}}
 
 
+def _learned(starts: list[Config]) -> list[Config]:
+    """Apply the starts that were learned on small tables to such tables."""
+    return [start | _SMALL | _NARROW for start in starts]
+
+
 def _portfolio(role: str, linear: Config) -> list[Config]:
-    """List the starting pipelines. A gain is what one added to an ensemble of those before it, on the tuning tables."""
+    """List the starts that were set by hand. A gain is what one added to the ensemble, on the tuning tables."""
     booster, network = f"LGBM{role}", f"Network{role}"
     cautious = {"num_leaves": 7, "min_child_samples": 5, "reg_lambda": 5.0, "subsample": 0.6, "max_bin": 63}
     randomized = {"extra_trees": True, "num_leaves": 40, "min_child_samples": 2, "colsample_bytree": 0.8}
@@ -57,7 +63,7 @@ def _portfolio(role: str, linear: Config) -> list[Config]:
         {"SelectKBest": {"k": 30}, network: brisk, "@gain": 3},
         {"SelectKBest": {"k": 100}, f"ExtraTrees{role}": {}, "@gain": 4},
         {"SelectKBest": {"k": 1000}, **laplace, "@gain": 2},
-        {f"Additive{role}": {}, "@gain": 4, **_NARROW},
+        {f"Additive{role}": {}, "@gain": 1.5, **_NARROW},
         {"TableEncoder": {"pairs": 2}, booster: deep, "@gain": 25, "@only_if": ["many_levels", "categories"]},
         {"SparseRidge": {}, "@gain": 1},
         {"SparseRidge": {"alpha": 10.0, "pairs": 0.4}, "@gain": 8, "@only_if": ["many_levels"]},
@@ -69,6 +75,7 @@ def _portfolio(role: str, linear: Config) -> list[Config]:
 
 CLASSIFIER: Config = CLASSIFIERS | FOR_CLASSES
 CLASSIFIER["@starts"] = [
+    *_learned(CLASSIFIER_STARTS),
     *_portfolio("Classifier", {"LogisticRegression": {}}),
     {"LogisticRegression": STRONG_PENALTY, "@gain": 0.7},
     {"LinearDiscriminantAnalysis": {}, "@gain": 0.3},
@@ -82,6 +89,7 @@ _TIME = {"@only_if": ["time"]}
 _LOG_TARGET = {"ScaledTarget__scale": "log"}
 REGRESSOR: Config = REGRESSORS | FOR_REGRESSION
 REGRESSOR["@starts"] = [
+    *_learned(REGRESSOR_STARTS),
     *_portfolio("Regressor", {"Ridge": {}}),
     {"BayesianRidge": {}, "@gain": 0.7},
     {"ElasticNet": {}, "@gain": 0.5},

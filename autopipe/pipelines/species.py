@@ -9,7 +9,7 @@ from autopipe.pipelines.grow import grow
 from autopipe.pipelines.serialization import PlainTree, PlainTrees
 from autopipe.pipelines.tree import INPUT, Step, Tree
 from autopipe.records import Profile
-from autopipe.space import Space, Start
+from autopipe.space import Space, Start, capabilities
 
 
 class TreeSpecies:
@@ -72,13 +72,13 @@ class TreeSpecies:
 
     def needs_all_rows(self, tree: Tree) -> bool:
         """Tell whether its model learns each level or entity from the few rows that it has."""
-        return tree.operators[0].traits.takes_table and not tree.operators[0].own
+        return capabilities.has(tree.operators[0].core.factory, capabilities.LEARNS_LEVELS)
 
     def _assembled(self, starts: list[Start]) -> list[tuple[Tree, float]]:
         trees: dict[str, tuple[Tree, float]] = {}
         for start in starts:
             if tree := self.grammar.assemble(_steps(start)):
-                trees.setdefault(tree.key, (tree, start.gain))
+                trees[tree.key] = tree, max(start.gain, trees.get(tree.key, (tree, 0.0))[1])
         return list(trees.values())
 
 
