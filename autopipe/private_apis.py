@@ -6,8 +6,13 @@ A worker imports this before it sets itself up, so scikit-learn is imported only
 import sys
 from collections.abc import Callable
 from multiprocessing.process import BaseProcess
+from typing import TYPE_CHECKING
 
 from joblib.externals.loky import ProcessPoolExecutor, process_executor
+
+if TYPE_CHECKING:
+    import numpy as np
+    from sklearn.base import BaseEstimator
 
 
 def disable_leak_detection() -> None:
@@ -51,3 +56,13 @@ def transform_output(transformer: object) -> str:
     from sklearn import get_config
 
     return getattr(transformer, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
+
+
+def kernel_width(machine: "BaseEstimator") -> float:
+    """Return the number that a fitted support vector machine's `gamma` stands for."""
+    return machine._gamma
+
+
+def training_rows(neighbours: "BaseEstimator") -> "tuple[np.ndarray, np.ndarray]":
+    """Return the rows that a nearest neighbours model keeps, and their targets or the codes of their classes."""
+    return neighbours._fit_X, neighbours._y

@@ -12,8 +12,8 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from autopipe.export.onnx.converters import Features, Prediction, predicts, refuse, require
 from autopipe.export.onnx.functions import exp, maximum, same_for_each_row, softmax, sqrt, squared_distances
-from autopipe.export.onnx.private_names import kernel_width, training_rows
 from autopipe.export.onnx.tensors import Tensor, as_tensor, for_each_row, hstack, node, take, where
+from autopipe.private_apis import kernel_width, training_rows
 
 
 @predicts(DummyClassifier, DummyRegressor)
