@@ -1,4 +1,4 @@
-"""Made-up tables of awkward shapes. Each function takes a size, and gives X and classes."""
+"""Made-up tables of awkward shapes. Each function takes a size, and gives X and a target."""
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,13 @@ def mixed(rows: int, seed: int = 7):
     X["x5"] = X["x5"].mask(rng.random(rows) < 0.1)
     X["day"] = np.array(pd.date_range("2020-01-01", periods=1500).strftime("%Y-%m-%d"))[rng.integers(1500, size=rows)]
     return X, pd.Series(np.where(signal + rng.logistic(size=rows) / 2 > 0, "yes", "no"), name="target")
+
+
+def prices(rows: int, seed: int = 7):
+    """The usual table, with a number as its target."""
+    X, _ = mixed(rows, seed)
+    noise = np.random.default_rng(seed).normal(size=rows)
+    return X, 100 * np.exp(0.2 * X["x0"] + 0.1 * X["x1"] * X["x2"] + 0.3 * (X["shop"] == "shop 3") + 0.1 * noise)
 
 
 def numbers(rows: int, seed: int = 7):

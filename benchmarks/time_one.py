@@ -68,6 +68,67 @@ def predicting_by_autogluon(rows: int) -> str:
     return f"One row {1000 * one:.0f} ms, or {1000 * kept:.0f} ms after `persist()`; 100,000 rows {all_rows:.2f} s"
 
 
+def predicting_many(rows: int) -> str:
+    import resource
+
+    from autopipe import AutoPipe
+
+    model = AutoPipe(max_time_mins=0.15, random_state=0).fit(*generated.numbers(3000))
+    X = pd.DataFrame(np.random.default_rng(0).standard_normal((rows, 30)), columns=model.feature_names_in_, copy=False)
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    result, seconds = timed(model.predict_proba, X)
+    extra = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024 - result.nbytes
+    return f"{seconds:.1f} s, and {extra / 1e9:.2f} GB beyond the table and the result"
+
+
+def _timings(calls: dict) -> str:
+    return "; ".join(f"`{name}` {timed(call)[1]:.2f} s" for name, call in calls.items())
+
+
+def methods(rows: int) -> str:
+    """Each takes a table of as many rows as the model trained on, but `explain` a fiftieth of it."""
+    import pickle
+
+    from autopipe import AutoPipe
+
+    model = AutoPipe(max_time_mins=10 / 60, random_state=0).fit(*generated.prices(rows))
+    X, y = generated.prices(rows, seed=8)
+    calls = {
+        "predict": lambda: model.predict(X),
+        "evaluate": lambda: model.evaluate(X, y),
+        "explain": lambda: model.explain(X[: rows // 50]),
+        "predict_interval": lambda: model.predict_interval(X),
+        "check_drift": lambda: model.check_drift(X),
+        "feature_importances_": lambda: model.feature_importances_,
+        "pickle": lambda: pickle.dumps(model),
+        "report": lambda: model.report(X=X, y=y),
+        "export": model.export,
+        "export_model": lambda: model.export_model("scorer"),
+        "to_onnx": lambda: model.to_onnx("model.onnx"),
+        "refit": lambda: model.refit(X, y),
+    }
+    return _timings(calls)
+
+
+def commands(rows: int) -> str:
+    """Each in a process of its own, imports included."""
+    for name, seed in {"train.csv": 7, "new.csv": 8}.items():
+        X, y = generated.prices(rows, seed)
+        X.assign(price=y).to_csv(name, index=False)
+    X[: rows // 50].to_csv("few.csv", index=False)
+    lines = {
+        "fit --time 15s": "fit train.csv --target price --time 15s --seed 0 --out run",
+        "predict": "predict run new.csv",
+        "predict --interval": "predict run new.csv --interval",
+        "predict --explain": "predict run few.csv --explain",
+        "evaluate": "evaluate run new.csv",
+        **{f"export --format {kind}": f"export run --format {kind}" for kind in ("code", "model", "onnx")},
+        "refit": "refit run new.csv",
+    }
+    run = partial(subprocess.run, check=True, stdout=subprocess.DEVNULL)
+    return _timings({name: partial(run, [sys.executable, "-m", "autopipe", *line.split()]) for name, line in lines.items()})
+
+
 def transforming(rows: int) -> str:
     from autopipe import GeneticSelector
 
