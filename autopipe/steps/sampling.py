@@ -3,6 +3,7 @@
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone, is_classifier
 
@@ -23,8 +24,11 @@ def sample_rows(y: ArrayLike, n_rows: int, *, ordered: bool, classify: bool) -> 
     """Give about `n_rows` positions, the same on each call: random or the latest, with every class present."""
     y = np.asarray(y)
     order = np.arange(len(y))[::-1] if ordered else np.random.default_rng(0).permutation(len(y))
-    one_of_each = np.unique(y[order], return_index=True)[1] if classify else [0]
-    return np.union1d(order[:n_rows], order[one_of_each])
+    is_chosen = np.zeros(len(y), dtype=bool)
+    is_chosen[order[: max(1, n_rows)]] = True
+    if classify:
+        is_chosen[order[~pd.Index(y[order]).duplicated()]] = True
+    return np.flatnonzero(is_chosen)
 
 
 class RowSample(Wrapper):

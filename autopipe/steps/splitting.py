@@ -28,12 +28,13 @@ def inner_splits(
     for train, test in splits:
         if ordered and np.isin(units[test], units[train]).mean() > 0.5:
             units = np.arange(len(y))  # the groups last through time, so only time can part the rows
+        is_training = np.bincount(train, minlength=len(y)) > 0
         if classify:
             absent = np.bincount(target_codes[train], minlength=len(first_rows)) == 0
-            train = np.union1d(train, np.flatnonzero(np.isin(units, units[first_rows[absent]])))
-        test = test[~np.isin(units[test], units[train])]
+            is_training |= np.isin(units, units[first_rows[absent]])
+        test = test[np.bincount(units, is_training)[units[test]] == 0]
         if len(test):
-            yield train, test
+            yield np.flatnonzero(is_training), test
 
 
 def _assign_folds(units: np.ndarray, target_codes: np.ndarray, n_splits: int) -> np.ndarray:
