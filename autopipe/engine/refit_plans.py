@@ -10,6 +10,8 @@ from autopipe.engine.runner import Runner
 from autopipe.records import FitPlan, Outcome
 from autopipe.steps.splitting import stopping_parts
 
+_MANY_ROUNDS = 400  # of fewer, the later half still gain more than further rows would
+
 
 class RefitPlanner:
     """With a holdout, each member is fitted twice, and `holdout_seconds` go to the interval on its score."""
@@ -112,13 +114,15 @@ class RefitPlanner:
         return round(fmean(rounds) * growth) if rounds else None
 
     def _stretched(self, member: Candidate, seconds: float, threads: int) -> FitPlan:
-        """Plan as many rows as fit in the time. A model that can be told to stop does better with too many."""
+        """Plan as many rows as fit in the time. A model that trains for many rounds does better with too many."""
         costs = self._costs
         stops_early = self._budget.is_timed and costs.species.stops_early(member.genome)
         if stops_early:
             # Preparing cannot be stopped, so it may take half of the time; the model may want twice the time.
             preparing = fmean(outcome.preparing / outcome.seconds for outcome in member.folds.values())
             allowed = seconds / (2 * preparing + (1 - preparing) / 2)
+            if (self._frozen_rounds(member) or 0) < _MANY_ROUNDS:
+                allowed = min(allowed, 0.85 * seconds)
         else:
             allowed = 0.6 * seconds if self._budget.is_timed else self._candidate_limit
         rows = member.rows or self._total_rows
