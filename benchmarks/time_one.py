@@ -126,7 +126,9 @@ def commands(rows: int) -> str:
         "refit": "refit run new.csv",
     }
     run = partial(subprocess.run, check=True, stdout=subprocess.DEVNULL)
-    return _timings({name: partial(run, [sys.executable, "-m", "autopipe", *line.split()]) for name, line in lines.items()})
+    return _timings(
+        {name: partial(run, [sys.executable, "-m", "autopipe", *line.split()]) for name, line in lines.items()}
+    )
 
 
 def transforming(rows: int) -> str:

@@ -53,7 +53,7 @@ def _portfolio(role: str, linear: Config) -> list[Config]:
         {**_SPLINES, **_WEIGHTED, network: {**brisk, "dropout": 0.05}, "@gain": 5, **_NARROW},
         {"TableEncoder": {"knots": 3}, network: slow, "@gain": 2, **_NARROW, **_SMALL},
         {"TableEncoder": {"numbers": "normal", "knots": 7}, network: {"dropout": 0.15}, "@gain": 2, **_NARROW},
-        {f"ExtraTrees{role}": {}, "@gain": 4, **_NOT_WIDE},
+        {f"ExtraTrees{role}": {}, "@gain": 7, **_NOT_WIDE},
         {f"RandomForest{role}": {"min_samples_leaf": 3, "max_features": 0.2}, "@gain": 1, **_NOT_WIDE},
         {**_WEIGHTED, f"KNeighbors{role}": {}, "@gain": 0.3, **_NOT_WIDE},
         {"SelectKBest": {"k": 15}, **linear, "@gain": 10},

@@ -4,7 +4,13 @@ from operator_configs.models import ADDITIVE, Config
 
 
 def _space(name: str) -> Config:
-    starts = [({"n_pairs": 0}, 3), ({"n_pairs": 25}, 3), ({"n_pairs": 25, "roughness": 0.8}, 1), ({"n_pairs": 3}, 1)]
+    starts = [
+        ({"n_pairs": 0}, 3),
+        ({"n_pairs": 25}, 3),
+        ({"n_pairs": 25, "roughness": 0.03}, 1),
+        ({"n_pairs": 25, "alpha": 0.1}, 1),
+        ({"n_pairs": 3}, 1),
+    ]
     return {
         f"autopipe.steps.{name}": ADDITIVE,
         "@starts": [{name: settings, "@gain": gain} for settings, gain in starts],

@@ -126,8 +126,8 @@ _FORECASTER = {
 }
 ADDITIVE = {
     "n_pairs": {"choice": [0, 3, 10, 25, 50], "start": 10},
-    "roughness": {"choice": [0.003, 0.03, 0.2, 0.8], "start": 0.2},
-    "alpha": {"log": [0.1, 10.0], "start": 1.0},
+    "roughness": {"choice": [0.003, 0.03, 0.2, 0.8], "start": 0.8},
+    "alpha": {"log": [0.01, 10.0], "start": 0.5},
     "@family": "additive",
     "@cost": (0.08, 0.85, 0.6, 0.7),
 }
@@ -144,7 +144,9 @@ CLASSIFIERS: Config = {
     "sklearn.ensemble.RandomForestClassifier": _FOREST | _BALANCING | {"@cost": (0.3, 1.15, 0.7, 0.2)},
     "sklearn.ensemble.ExtraTreesClassifier": _FOREST | _BALANCING | {"@cost": (0.12, 1, 0.6, 0.2)},
     "autopipe.steps.NetworkClassifier": _NETWORK,
-    "autopipe.steps.KernelRegressor": _KERNEL_RIDGE | _CALIBRATED | {"leave_one_out": True},
+    "autopipe.steps.KernelRegressor": _KERNEL_RIDGE
+    | _CALIBRATED
+    | {"leave_one_out": True, "@cost": (0.045, 2.2, 0.3, 0.05)},
     "autopipe.steps.SparseRidge": _SPARSE_RIDGE | _CALIBRATED | {"@only_if": _WITH_TIME},
     "autopipe.steps.AdditiveClassifier": ADDITIVE | {"@columns": (0, 3000)},
     "sklearn.svm.SVC": _SUPPORT_VECTORS | _CALIBRATED,
