@@ -174,3 +174,11 @@ def test_a_callback_ends_the_search_for_good(fit):
     model, pool = fit(lambda kind, name: 1.0, callbacks=lambda record: "Tree" in record.pipeline)
     assert model.stop_reason_ == "a callback asked for it"
     assert pool.now < 10
+
+
+def test_a_long_portfolio_leaves_time_for_offspring_and_gives_each_family_a_start(fit):
+    trees = [{"DecisionTreeRegressor": {"min_samples_leaf": n}, "@gain": 1e6} for n in range(60, 20, -1)]
+    model, _ = fit(lambda kind, name: 1.0, config_dict=CONFIG | {"@starts": [*trees, {"Ridge": {}, "@gain": 1e-6}]})
+    board = model.leaderboard_
+    assert board["pipeline"].str.startswith("Ridge").any()
+    assert 24 < board["elapsed"][board["generation"] > 0].min() < 45

@@ -49,7 +49,9 @@ class Simulation:
         schedule = Schedule(runner, species, Workload(rows, rows, splits), None)
         params = PipelineParameters(**{"population_size": 8, "mutation_rate": 0.7, "crossover_rate": 0.3} | breeding)
         portfolio = schedule.by_gain_per_second(species.portfolio())
-        evolution = Evolution(species, archive, params, pinned=[], portfolio=portfolio, seed=0, by_time=budget.is_timed)
+        evolution = Evolution(
+            species, archive, params, pinned=[], portfolio=portfolio, seed=0, budget=budget, tuning=TUNING
+        )
         progress = SimpleNamespace(on_record=lambda record: None, on_generation=lambda number, front: None)
         self.search = Search(evolution, Race(archive, schedule), StartingPoint({}, []), progress)
 

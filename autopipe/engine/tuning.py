@@ -22,6 +22,12 @@ class Tuning:
     ensemble_share: float = 0.02  # for choosing the ensemble while the search runs
     reopening_share: float = 0.05  # if a refit leaves this much, the search goes on
 
+    # The portfolio, under a time budget
+    portfolio_share: float = 0.4  # of the budget, after which only families that have not run get a start
+    portfolio_seconds: float = 10.0  # but not before this
+    hopeless_share: float = 0.15  # after which a family gets no more starts
+    hopeless_ratio: float = 3.0  # if its loss is so many times the lowest
+
     # The refit
     budget_limited_refit: float = 3  # times its fit in the search, for a leader that the budget held back
     refit_margin: float = 1.15  # on its predicted time

@@ -9,7 +9,9 @@ from deap import base, tools
 
 from autopipe.engine.archive import Archive
 from autopipe.engine.breeder import Breeder, NoCandidate
+from autopipe.engine.budget import Budget
 from autopipe.engine.candidate import Candidate, best_first
+from autopipe.engine.tuning import Tuning
 from autopipe.pipelines.parameters import PipelineParameters
 from autopipe.pipelines.serialization import PlainTree
 from autopipe.pipelines.species import TreeSpecies
@@ -49,7 +51,7 @@ def survivors(candidates: list[Individual], size: int) -> list[Individual]:
 class Evolution(Breeder[Tree]):
     """Starts with the `pinned` trees and as much of the `portfolio` as there is room for, and then varies survivors.
 
-    With `by_time`, a family whose offspring are expensive gets fewer.
+    Under a time `budget`, a family whose offspring are expensive gets fewer, and the portfolio is cut short.
     """
 
     def __init__(
@@ -61,7 +63,8 @@ class Evolution(Breeder[Tree]):
         pinned: list[Tree],
         portfolio: list[Tree],
         seed: int,
-        by_time: bool,
+        budget: Budget,
+        tuning: Tuning,
     ) -> None:
         seeds = list({tree.key: tree for tree in (*pinned, *portfolio)}.values())
         self._population_size = params.population_size or max(len(seeds) + _GROWN, _OFFSPRING // 2)
@@ -70,7 +73,10 @@ class Evolution(Breeder[Tree]):
         self._species = species
         self._archive = archive
         self._params = params
-        self._by_time = by_time
+        self._budget = budget
+        self._tuning = tuning
+        self._by_time = budget.is_timed
+        self._pinned = {tree.key for tree in pinned}
         self._variation_rate = params.mutation_rate + params.crossover_rate
         room = max(len(pinned), ceil(0.8 * params.population_size)) if params.population_size else None
         self._seeds = deque(seeds[:room])
@@ -93,6 +99,9 @@ class Evolution(Breeder[Tree]):
         if self.generation > 0 and self._rng.random() >= self._variation_rate:
             self._count_offspring()
             return NoCandidate.COPY
+        while self._seeds and self._by_time and self._is_too_late_for(self._seeds[0]):
+            self._seeds.popleft()
+            self._count_offspring()  # or a grown tree would take its place
         if self._seeds:
             return Candidate(self._seeds.popleft(), self.generation, is_preset=True)
         if self.generation == 0 or not self.population:
@@ -140,6 +149,20 @@ class Evolution(Breeder[Tree]):
         untried = (tree for tree in self._seeds if tree.key not in tried)
         self._seeds = deque(tree for tree in untried if self._species.serialize(tree) not in self._declined_seeds)
         self._note_costs(candidates)
+
+    def _is_too_late_for(self, start: Tree) -> bool:
+        """Tell whether the time is better spent on offspring. Each family gets one start, whatever the time."""
+        losses = [each.loss for each in self._archive.contenders if each.genome.family == start.family]
+        if not losses or start.key in self._pinned or self._params.generations is not None:
+            return False
+        tuning, budget = self._tuning, self._budget
+        if budget.elapsed > max(tuning.portfolio_seconds, tuning.portfolio_share * budget.seconds):
+            return True
+        lowest_loss = min(each.loss for each in self._archive.contenders)
+        return (
+            budget.elapsed > tuning.hopeless_share * budget.seconds
+            and min(losses) > tuning.hopeless_ratio * lowest_loss
+        )
 
     def _note_costs(self, candidates: Iterable[Individual]) -> None:
         for child in candidates:

@@ -99,7 +99,8 @@ class PipelineSearch:
             pinned=[*self._initial_pipelines, *start.carried],
             portfolio=schedule.by_gain_per_second(self.species.portfolio()),
             seed=self._context.seed,
-            by_time=runner.budget.is_timed,
+            budget=runner.budget,
+            tuning=runner.tuning,
         )
         search = Search(evolution, Race(archive, schedule), start, progress, params._callback_list())
         choose = partial(choose_model, archive, problem, can_blend, tune=params._tunes_predictions)
