@@ -16,6 +16,7 @@ from sklearn import metrics
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import FixedThresholdClassifier, cross_val_predict
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.tree import DecisionTreeRegressor
 from stored.write_0_3_0 import FOLDER, ROWS, table, target
@@ -26,7 +27,8 @@ from autopipe.inspection.predictor import mixed
 from autopipe.inspection.screening import grouped
 from autopipe.inspection.shapley import shapley_values
 from autopipe.inspection.synthetic import synthetic_rows
-from autopipe.steps import Forecaster
+from autopipe.inspection.terms import additive_model
+from autopipe.steps import Forecaster, ReadTable, ScaledTarget
 from autopipe.steps.additive import AdditiveClassifier, AdditiveRegressor
 from autopipe.tpot import TPOTClassifier
 
@@ -326,6 +328,16 @@ def test_an_additive_models_terms_sum_to_its_predictions(y, regressor):
     assert not hasattr(regressor, "terms_")
     if y is Y:
         assert "makes no use of <code>note</code>" in model.report()
+
+
+def test_terms_undo_a_linear_scale_of_the_target():
+    def fitted(scale):
+        return make_pipeline(ReadTable(["area"]), ScaledTarget(AdditiveRegressor(), scale)).fit(X, Y)
+
+    terms, intercept, _ = additive_model(pipeline := fitted("linear"))
+    curve = terms["area"]["effect"].iloc[:-1]
+    np.testing.assert_allclose(intercept + np.interp(X["area"], curve.index, curve), pipeline.predict(X))
+    assert additive_model(fitted("log")) is None
 
 
 def test_several_targets_point_to_their_estimators():
