@@ -257,7 +257,7 @@ class BaseSearch(SearchParameters, RenamedAttributes, Judging, Handover):
             from autopipe.engine.context import FitContext
             from autopipe.engine.history import History
             from autopipe.engine.saving import Saver
-            from autopipe.export.code import export_code
+            from autopipe.export.code import checkpoint_code
 
         folder = params.periodic_checkpoint_folder
         last_fit: Snapshot | None = getattr(self, "_snapshot", None) if params.warm_start else None
@@ -266,7 +266,7 @@ class BaseSearch(SearchParameters, RenamedAttributes, Judging, Handover):
             nullcontext() if folder is None else Checkpoint(folder, resume=params.warm_start) as checkpoint,
         ):
             history = History(checkpoint, last_fit)
-            context = FitContext(params, budget, history, Saver(checkpoint, export_code), self._tuning, warm)
+            context = FitContext(params, budget, history, Saver(checkpoint, checkpoint_code), self._tuning, warm)
             self._search(training, params, context)
         self.warnings_ = messages
 

@@ -58,7 +58,7 @@ class Refittable(BaseSearch):
         from autopipe.engine.history import History
         from autopipe.engine.saving import Saver
         from autopipe.ensemble.retraining import Kept, retrain
-        from autopipe.export.code import export_code
+        from autopipe.export.code import checkpoint_code
 
         summary, recipes = self._summary, self._recipes
         if not summary.members:
@@ -73,7 +73,7 @@ class Refittable(BaseSearch):
         )
         params._check_parameters()
         context = FitContext(
-            params, Budget(None, time.monotonic()), History(None, None), Saver(None, export_code), self._tuning
+            params, Budget(None, time.monotonic()), History(None, None), Saver(None, checkpoint_code), self._tuning
         )
         board = self.leaderboard_.set_index(self.leaderboard_.columns[0])
         sizes = board["operator_count" if "operator_count" in board else "n_features"]

@@ -63,7 +63,7 @@ def _as_dataclass(tree: ast.ClassDef) -> None:
 def _type_of(argument: ast.arg) -> ast.expr:
     """Give an argument's type if that needs no import."""
     annotation = argument.annotation
-    return annotation if annotation and mentions(annotation)[0] <= vars(builtins).keys() else parsed("object")
+    return annotation if annotation and vars(builtins).keys() >= {*mentions(annotation).names} else parsed("object")
 
 
 def _parameters(init: ast.FunctionDef) -> list[tuple[ast.arg, ast.expr | None]]:

@@ -34,7 +34,7 @@ _TARGETS_FIT = '''def fit(X, Y, sample_weight=None, groups=None):
     return PerTarget.from_fitted(list(zip(names, models)))'''
 
 
-def export_code(pipeline: Pipeline, summary: Summary, script: str = "") -> str:
+def export_code(pipeline: Pipeline, summary: Summary, script: str = "", trim: bool = True) -> str:
     """Write a module with the unfitted `exported_pipeline`, and a `fit` that trains it as the search did.
 
     A `script` starts with its imports, and goes at the end.
@@ -44,7 +44,12 @@ def export_code(pipeline: Pipeline, summary: Summary, script: str = "") -> str:
     def functions(printer: Printer) -> list[str]:
         return [fit_function("fit", "exported_pipeline", stock, summary, printer)]
 
-    return _module(stock, [summary], functions, describe(summary), script)
+    return _module(stock, [summary], functions, describe(summary), script, trim)
+
+
+def checkpoint_code(pipeline: Pipeline, summary: Summary) -> str:
+    """Write the code that a checkpoint keeps. While the search runs, no time is spent on trimming it."""
+    return export_code(pipeline, summary, trim=summary.stop_reason is not None)
 
 
 def export_targets(models: list[tuple[Hashable, Pipeline, Summary]]) -> str:
@@ -71,6 +76,7 @@ def _module(
     functions: Callable[[Printer], list[str]],
     header: list[str],
     script: str = "",
+    trim: bool = True,
 ) -> str:
     """Put a module together. `functions` prints those that train the model."""
     definitions = Definitions()
@@ -79,7 +85,10 @@ def _module(
     draft_code = [draft.expression([model, clone, threadpool_limits]), *functions(draft), *draft.variables]
     printer = Printer(definitions.refer, definitions.has)
     has_row_values = any(each.weighted or each.grouped for each in summaries)
-    sources = _copied_code(definitions, draft_code, draft.estimators, has_row_values, printer)
+    if not trim:
+        sources = [*definitions.ours.values(), *definitions.theirs.values()]
+    else:
+        sources = _copied_code(definitions, draft_code, draft.estimators, has_row_values, printer)
 
     last = printer.expression(model)
     # Members that share a step would otherwise change together under `set_params`.
@@ -113,7 +122,9 @@ def _copied_code(
     if all(type(each).__name__ in ours for each in estimators if is_ours(each)):
         roots = mentions(ast.parse("\n".join([*code, *theirs])))
         has_row_values = has_row_values or any(map(_makes_weights, estimators))
-        trimmer = Trimmer(ours, definitions.values, estimators, *roots, has_row_values, show)
+        trimmer = Trimmer(
+            ours, definitions.values, estimators, set(roots.names), roots.attributes, has_row_values, show
+        )
         ours, printer.omitted = trimmer.run()
     constants = [source for name, source in ours.items() if isinstance(definitions.values[name], int | float | str)]
     others = [source for source in ours.values() if source not in constants]

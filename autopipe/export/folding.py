@@ -39,6 +39,8 @@ class Folder(ast.NodeTransformer):
         self.has_changed = False
 
     def visit(self, node: ast.AST) -> ast.AST | list[ast.stmt] | None:
+        if isinstance(node, ast.Constant | ast.expr_context | ast.arg):
+            return node
         text = _simple_text(node) or ""
         result = self.known[text] if text in self.known else super().visit(node)
         self.has_changed |= result is not node

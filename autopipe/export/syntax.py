@@ -3,6 +3,7 @@
 import ast
 import re
 from itertools import takewhile
+from typing import NamedTuple
 
 WIDTH = 88  # ruff's own
 
@@ -73,15 +74,26 @@ def _untyped(statement: ast.stmt) -> ast.stmt:
     return statement
 
 
-def mentions(tree: ast.AST) -> tuple[set[str], set[str]]:
-    """List the names and the attributes that a tree reads, apart from those in a function's types."""
-    names, attributes = set(), set()
+class Mentions(NamedTuple):
+    """What a tree reads, apart from the types in a function's signature."""
+
+    names: list[str]  # once for each time
+    attributes: set[str]
+    calls: list[ast.Call]  # of plain names
+
+
+def mentions(tree: ast.AST) -> Mentions:
+    found = Mentions([], set(), [])
     waiting = [tree]
     for node in waiting:  # which grows by the children
         if isinstance(node, ast.Name):
-            names.add(node.id)
-        elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
-            attributes.add(node.attr)
-        if not isinstance(node, ast.arg):
-            waiting += [child for child in ast.iter_child_nodes(node) if child is not getattr(node, "returns", None)]
-    return names, attributes
+            found.names.append(node.id)
+        elif not isinstance(node, ast.arg | ast.Constant):
+            if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
+                found.attributes.add(node.attr)
+            elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+                found.calls.append(node)
+            waiting += ast.iter_child_nodes(node)
+            if isinstance(node, ast.FunctionDef) and node.returns:
+                waiting.remove(node.returns)
+    return found

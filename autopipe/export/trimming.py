@@ -5,7 +5,7 @@ argument that all calls agree on, and the branches that this rules out go too.
 """
 
 import ast
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeGuard
@@ -15,7 +15,7 @@ from sklearn.pipeline import Pipeline
 
 from autopipe.export.classes import drop_parameters, shorten_class
 from autopipe.export.folding import Known, assigned_names, fold, parsed
-from autopipe.export.syntax import mentions, read_definition, write_definition
+from autopipe.export.syntax import Mentions, mentions, read_definition, write_definition
 
 _ROW_VALUES = ("sample_weight", "groups")
 _CALLED_BY_LIBRARIES = ("__init__", "fit", "fit_transform", "transform", "predict", "score", "get_params", "set_params")
@@ -42,6 +42,7 @@ class Trimmer:
         while True:
             self._trees = {name: read_definition(source) for name, source in self.sources.items()}
             self._known: dict[str, Known] = {}
+            self._settled: dict[ast.AST, Mentions] = {}  # the parts that folding has finished with
             self._find_used()
             while self._fold_methods() | self._fold_functions():
                 self._find_used()
@@ -83,7 +84,7 @@ class Trimmer:
     def _closure(self, trees: Mapping[str, ast.stmt]) -> set[str]:
         names = [name for name in self.roots if name in trees]
         for name in names:  # which grows by what each needs
-            names += (mentions(trees[name])[0] & trees.keys()) - set(names)
+            names += (trees.keys() & mentions(trees[name]).names) - set(names)
         return set(names)
 
     def _running_body(self, tree: ast.ClassDef) -> list[ast.stmt]:
@@ -114,10 +115,21 @@ class Trimmer:
                         self._note(method, names, attributes)
 
     def _note(self, tree: ast.AST, names: set[str], attributes: set[str]) -> None:
-        its_names, its_attributes = mentions(tree)
-        names |= its_names
-        attributes |= its_attributes
-        self._named_classes |= {name for name in its_names if isinstance(self._trees.get(name), ast.ClassDef)}
+        found = self._mentions(tree)
+        names.update(found.names)
+        attributes |= found.attributes
+        self._named_classes |= {name for name in found.names if isinstance(self._trees.get(name), ast.ClassDef)}
+
+    def _mentions(self, tree: ast.AST) -> Mentions:
+        return self._settled.get(tree) or mentions(tree)
+
+    def _fold(self, function: ast.FunctionDef, known: Known) -> bool:
+        """Simplify a function as far as it goes, and tell whether that changed it."""
+        n_changes = 0
+        while fold(function, known):
+            n_changes += 1
+        self._settled[function] = mentions(function)
+        return n_changes > 0
 
     def _methods_of(self, name: str, attributes: set[str]) -> Iterator[tuple[str, ast.FunctionDef]]:
         """Yield the methods of ours, with their classes, that an instance of a class may run."""
@@ -137,7 +149,9 @@ class Trimmer:
             methods = {method.name: method for method in _methods(tree)} if isinstance(tree, ast.ClassDef) else {}
             found = wanted & vars(owner).keys()
             yield from ((owner.__name__, methods[method]) for method in found & methods.keys())
-            calls_super = {method for method in found & methods.keys() if "super" in mentions(methods[method])[0]}
+            calls_super = {
+                method for method in found & methods.keys() if "super" in self._mentions(methods[method]).names
+            }
             wanted -= found - calls_super
 
     def _fold_methods(self) -> bool:
@@ -149,8 +163,8 @@ class Trimmer:
                 self._known[name] = {} if name in self._created else self._known_of(self._class(name))
             known = dict(self._known[name])
             for method in _methods(tree):
-                if (name, method.name) in self._methods and method.name != "__init__":
-                    has_changed |= fold(method, known | self._absent_row_values(method))
+                if (name, method.name) in self._methods and method.name != "__init__" and method not in self._settled:
+                    has_changed |= self._fold(method, known | self._absent_row_values(method))
         return has_changed
 
     def _absent_row_values(self, method: ast.FunctionDef) -> dict[str, ast.expr]:
@@ -158,7 +172,7 @@ class Trimmer:
         if self.has_row_values:
             return {}
         # They are only ever assigned again from themselves, or by a step that makes weights.
-        absent = vars(method).setdefault("absent", [a.arg for a in method.args.args if a.arg in _ROW_VALUES])
+        absent = [argument.arg for argument in method.args.args if argument.arg in _ROW_VALUES]
         while method.args.defaults and method.args.args[-1].arg in absent:
             method.args.args.pop()
             method.args.defaults.pop()
@@ -186,18 +200,18 @@ class Trimmer:
 
     def _fold_functions(self) -> bool:
         """Take each argument that all calls agree on out of a function, and out of those calls."""
-        calls, references = defaultdict(list), defaultdict[str, int](int)
-        for node in (node for part in self._running_parts() for node in ast.walk(part)):
-            if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
-                calls[node.func.id].append(node)
-            elif isinstance(node, ast.Name):
-                references[node.id] += 1
+        calls, references = defaultdict(list), Counter[str]()
+        for found in map(self._mentions, self._running_parts()):
+            references.update(found.names)
+            for call in found.calls:
+                calls[vars(call.func)["id"]].append(call)
         has_changed = False
         for name, tree in self._trees.items():
             if name in self._names and isinstance(tree, ast.FunctionDef):
                 is_only_called = name not in self.roots and references[name] == len(calls[name])
                 known = _agreed_arguments(tree, calls[name]) if is_only_called and name not in _REWRITTEN else {}
-                has_changed |= fold(tree, known) | bool(known)
+                if known or tree not in self._settled:
+                    has_changed |= self._fold(tree, known) | bool(known)
         return has_changed
 
     def _running_parts(self) -> Iterator[ast.AST]:
