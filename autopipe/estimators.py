@@ -117,11 +117,6 @@ class BaseAutoPipe(PipelineParameters, Refittable):
         assert isinstance(serialized, list)
         return rebuild_pipeline(self._recipes.shared, serialized, plan)
 
-    def __dir__(self) -> list[str]:
-        # scikit-learn's notebook display reads every listed attribute, and that one would fit the whole front.
-        names = (name for name in object.__dir__(self) if name != "pareto_front_fitted_pipelines_")
-        return [name for name in names if hasattr(self, name)]
-
 
 @with_parameters_of(PipelineParameters, SearchParameters, BaseSearch, BaseAutoPipe, SeveralTargets)
 @dataclass(kw_only=True, eq=False, repr=False)

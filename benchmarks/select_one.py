@@ -36,7 +36,7 @@ def autopipe(model, **settings):
     import autopipe.engine.checkpoint
     import autopipe.export.code
     import autopipe.feature_selection.search
-    import autopipe.inspection.importance
+    import autopipe.inspection.evidence
     import autopipe.inspection.tables
 
     return autopipe.GeneticSelector(model, random_state=0, **settings), time.perf_counter

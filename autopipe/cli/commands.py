@@ -6,6 +6,7 @@ import time
 from argparse import Namespace
 from collections.abc import Hashable
 from dataclasses import asdict
+from math import inf
 from pathlib import Path
 
 import joblib
@@ -32,6 +33,7 @@ from autopipe.cli.using import open_run, searches_of
 from autopipe.engine.checkpoint import CODE_FILE
 from autopipe.estimators import AutoPipe
 from autopipe.feature_selection.selector import GeneticSelector
+from autopipe.handover import deliver
 from autopipe.messages import warn
 from autopipe.migrations import run_folders
 from autopipe.writing import Writer, write_together, write_whole
@@ -40,8 +42,10 @@ _NOT_RESUMED = ("command", "data", "targets", "out", "resume", "overwrite")
 _BUDGET = ("time", "generations")
 _HOLDOUT = 0.2
 _MIN_HOLDOUT_ROWS = 30
-_WRITING_SECONDS = 1.5  # for the report, the model and leaving
-_REPORT_SECONDS = 1.0  # for each further target
+# Saving the model measures its feature importances, and the report explains it.
+_WRITING_SHARE = 0.15  # of --time
+_WRITING_SECONDS = 2.5, 15.0  # the least and the most, for each target
+_LAST_SECONDS = 1.5  # for the figures that a report always has, and for leaving
 
 
 def search(options: Namespace, started: float) -> None:
@@ -67,7 +71,7 @@ def search(options: Namespace, started: float) -> None:
         if data.encoding:
             print(f"Read {len(data.Y):,} rows of {options.data.name} as {data.encoding}.")
         model.fit(data.X, data.y, data.weights, data.groups)
-        _write_results(model, run, folder)
+        _write_results(model, run, folder, deadline=started + (options.time or inf) - _LAST_SECONDS)
     if isinstance(model, GeneticSelector):
         print(f"Columns ({model.n_features_} of {model.n_features_in_}):", *model.selected_columns_, sep="\n  ")
     print(f"Wrote {', '.join(RESULT_FILES)} and a checkpoint to {folder}")
@@ -162,12 +166,15 @@ def _minutes_to_search(options: Namespace, started: float) -> float | None:
     reading = time.monotonic() - started
     if reading > max(options.time, 5):
         raise ValueError(f"Reading {options.data.name} took {reading:.0f} s, which is all of --time. Allow more.")
-    writing = _WRITING_SECONDS + _REPORT_SECONDS * (len(options.targets) - 1)
+    least, most = (seconds * len(options.targets) for seconds in _WRITING_SECONDS)
+    writing = min(max(_WRITING_SHARE * options.time, least), most)
     return max(1, options.time - reading - writing) / 60
 
 
-def _write_results(model: AutoPipe | GeneticSelector, run: Run, folder: Path) -> None:
+def _write_results(model: AutoPipe | GeneticSelector, run: Run, folder: Path, deadline: float = inf) -> None:
     """Write the model and the files that describe it, unless an earlier model there is likely to be better."""
+    from autopipe.report import report_page  # with matplotlib, which the other commands do without
+
     searches = searches_of(model)
     for estimator in (model, *searches):
         estimator.set_params(warm_start=False, periodic_checkpoint_folder=None)
@@ -179,7 +186,7 @@ def _write_results(model: AutoPipe | GeneticSelector, run: Run, folder: Path) ->
         folder / RUN_FILE: run_writer(run),
         folder / CODE_FILE: model.export,
         folder / BOARD_FILE: lambda path: path.write_bytes(as_csv(board)),
-        folder / REPORT_FILE: model.report,
+        folder / REPORT_FILE: lambda path: deliver(report_page(model, None, None, deadline), path),
     }
     if (folder / MODEL_FILE).exists():
         if unfinished:

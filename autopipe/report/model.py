@@ -1,5 +1,6 @@
 """Gather what the page says of the model: how good it is, what drives it, and how it explains three rows."""
 
+import time
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -64,15 +65,16 @@ class MetricRow(NamedTuple):
     is_headline: bool
 
 
-def model_part(model: FittedSearch, X: Table | None, y: ArrayLike | None) -> dict[str, object]:
-    """Gather the part of the page that comes before the search."""
+def model_part(model: FittedSearch, X: Table | None, y: ArrayLike | None, deadline: float) -> dict[str, object]:
+    """Gather the part of the page that comes before the search. From the `deadline`, slow figures are left out."""
     scored = validation_rows(model) if X is None or y is None else scored_rows(model, X, y)
     is_binary = model._summary.task == "classification" and len(model.classes_) == 2
+    drivers, why_no_drivers = _drivers(model, X, deadline)
     try:
+        _check_time(deadline)
         explained, why_none_explained = list(_explained_rows(model, X)), ""
     except Unavailable as error:
         explained, why_none_explained = [], str(error)
-    drivers, why_no_drivers = _drivers(model, X)
     return {
         "warnings": getattr(model, "warnings_", []),
         "judged_on": "new" if y is not None else "holdout" if model._summary.holdout else "folds",
@@ -157,7 +159,12 @@ def _thresholds(model: FittedSearch, scored: Scored) -> list[dict[str, object]]:
     return table[table["is_own"] | (table["flagged"] > 0)].to_dict("records")
 
 
-def _drivers(model: FittedSearch, X: Table | None) -> tuple[list[Figure], str]:
+def _check_time(deadline: float) -> None:
+    if time.monotonic() > deadline:
+        raise Unavailable("More was left out, to end on time. The saved model's report(X=...) has it all.")
+
+
+def _drivers(model: FittedSearch, X: Table | None, deadline: float) -> tuple[list[Figure], str]:
     """Draw the importances and the main columns' effects, or say why they cannot be."""
     try:
         importances = feature_importances(model)
@@ -175,10 +182,9 @@ def _drivers(model: FittedSearch, X: Table | None) -> tuple[list[Figure], str]:
         ranked = importances[importances > 0].sort_values(ascending=False, kind="stable").index
         names = [name for name in ranked if name in summaries and summaries[name].kind != "text"]
         try:
-            figures += [
-                Figure(f"Effect of {name}", image(partial(plots.plot_effect, model, name)), "")
-                for name in names[:_MAX_EFFECTS]
-            ]
+            for name in names[:_MAX_EFFECTS]:
+                _check_time(deadline)
+                figures.append(Figure(f"Effect of {name}", image(partial(plots.plot_effect, model, name)), ""))
         except Unavailable as error:
             return figures, str(error)
     return figures, ""

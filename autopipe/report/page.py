@@ -46,8 +46,10 @@ class Printer(Protocol):
     def text(self, text: str) -> None: ...
 
 
-def report_page(model: FittedSearch | FittedTargets, X: Table | None, y: ArrayLike | None) -> Page:
-    """Render the whole report, on new rows and their targets if there are any."""
+def report_page(
+    model: FittedSearch | FittedTargets, X: Table | None, y: ArrayLike | None, deadline: float = math.inf
+) -> Page:
+    """Render the report, on new rows and their targets if there are any. The `deadline` is by `time.monotonic`."""
     try:
         code, why_no_code = model.export() or "", None
     except ValueError as error:
@@ -57,7 +59,7 @@ def report_page(model: FittedSearch | FittedTargets, X: Table | None, y: ArrayLi
     if isinstance(model, FittedTargets) and y is not None:
         targets = list(split_targets(y, model.target_names_))
     searches = [
-        {"target": name, **model_part(search, X, its_y), **_search_part(search)}
+        {"target": name, **model_part(search, X, its_y, deadline), **_search_part(search)}
         for (name, search), its_y in zip(searches_of(model), targets, strict=True)
     ]
     page = _template("page.html").render(
