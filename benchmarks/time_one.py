@@ -46,16 +46,25 @@ def first_model(rows: int) -> str:
     return f"{seconds:.2f} s for `fit`, told to stop at the first scored pipeline"
 
 
+def _megabytes(folder: str) -> str:
+    return f"{sum(path.stat().st_size for path in Path(folder).rglob('*') if path.is_file()) / 1e6:.1f} MB"
+
+
 def predicting(rows: int) -> str:
+    import onnxruntime
+
     from autopipe import AutoPipe
+    from autopipe.export.onnx import onnx_inputs
 
     model, many = AutoPipe(random_state=0).fit(*generated.mixed(rows)), generated.mixed(100_000, seed=8)[0]
-    methods = model.predict, model.fitted_pipeline_.predict
-    one, bare_one = in_turn([partial(method, many[:1]) for method in methods], 100)
-    all_rows, bare = in_turn([partial(method, many) for method in methods], 3)
+    [one], [all_rows] = in_turn([partial(model.predict, many[:1])], 100), in_turn([partial(model.predict, many)], 3)
+    model.export_model("scorer")
+    model.to_onnx("onnx/model.onnx")
+    session = onnxruntime.InferenceSession("onnx/model.onnx")
+    [by_onnx] = in_turn([partial(session.run, None, onnx_inputs(model.fitted_pipeline_, many[:1]))], 100)
     return (
-        f"One row {1000 * one:.1f} ms (bare pipeline {1000 * bare_one:.1f}); 100,000 rows {all_rows:.2f} s (bare "
-        f"{bare:.2f}); an ensemble of {(model.leaderboard_['weight'] > 0).sum()}"
+        f"One row {1000 * one:.1f} ms, or {1000 * by_onnx:.2f} ms through ONNX; 100,000 rows {all_rows:.2f} s; an "
+        f"ensemble of {len(model._summary.members)}; the package has {_megabytes('scorer')}, and ONNX {_megabytes('onnx')}"
     )
 
 
@@ -65,7 +74,11 @@ def predicting_by_autogluon(rows: int) -> str:
     [one], all_rows = in_turn([partial(model.predict, many[:1])], 20), timed(model.predict, many)[1]
     model.persist()
     [kept] = in_turn([partial(model.predict, many[:1])], 20)
-    return f"One row {1000 * one:.0f} ms, or {1000 * kept:.0f} ms after `persist()`; 100,000 rows {all_rows:.2f} s"
+    size = _megabytes(model.clone_for_deployment("deployed"))
+    return (
+        f"One row {1000 * one:.0f} ms, or {1000 * kept:.0f} ms after `persist()`; 100,000 rows {all_rows:.2f} s; "
+        f"its clone for deployment has {size}"
+    )
 
 
 def predicting_many(rows: int) -> str:
