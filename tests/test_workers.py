@@ -36,6 +36,13 @@ def pool():
         yield pool
 
 
+@pytest.fixture(scope="module")
+def bare_pool():
+    """A pool whose workers import no scikit-learn, and so are quick to replace."""
+    with open_pool(None, [], size=1, memory_limit=None) as pool:
+        yield pool
+
+
 def spin(shared):
     while True:
         time.sleep(0.001)
@@ -76,29 +83,29 @@ def test_a_lost_worker_is_named_and_replaced(pool, estimator, seconds, status, c
     assert not psutil.pid_exists(before)
 
 
-def test_a_crash_costs_one_attempt(pool, tmp_path):
+def test_a_crash_costs_one_attempt(bare_pool, tmp_path):
     def crashes(shared):
         (tmp_path / str(os.getpid())).touch()
-        troublemakers.Segfaults().fit(None, None)
+        os.abort()
 
-    assert call(pool, crashes).status == "crashed"
+    assert call(bare_pool, crashes).status == "crashed"
     assert len(list(tmp_path.iterdir())) == 1
 
 
-def test_a_call_is_repeated_if_its_worker_is_killed_from_outside(pool, tmp_path):
+def test_a_call_is_repeated_if_its_worker_is_killed_from_outside(bare_pool, tmp_path):
     def dies_once(shared):
         if not (marker := tmp_path / "died").exists():
             marker.touch()
             psutil.Process().kill()
         return "done"
 
-    assert call(pool, dies_once).value == "done"
-    psutil.Process(pid_of(pool)).kill()  # while idle
-    assert call(pool, lambda shared: "again").value == "again"
-    assert call(pool, lambda shared: psutil.Process().kill()).status == "crashed"
+    assert call(bare_pool, dies_once).value == "done"
+    psutil.Process(pid_of(bare_pool)).kill()  # while idle
+    assert call(bare_pool, lambda shared: "again").value == "again"
+    assert call(bare_pool, lambda shared: psutil.Process().kill()).status == "crashed"
 
 
-def test_a_worker_that_dies_halfway_through_its_result_blocks_nothing(pool, tmp_path):
+def test_a_worker_that_dies_halfway_through_its_result_blocks_nothing(bare_pool, tmp_path):
     def half_sent(shared):
         if not (marker := tmp_path / "died").exists():
             marker.touch()
@@ -115,7 +122,7 @@ def test_a_worker_that_dies_halfway_through_its_result_blocks_nothing(pool, tmp_
             psutil.Process().kill()
         return "done"
 
-    assert call(pool, half_sent).value == "done"
+    assert call(bare_pool, half_sent).value == "done"
 
 
 def pids_of(pool):
