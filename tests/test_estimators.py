@@ -3,7 +3,6 @@
 import os
 import pickle
 import random
-import signal
 import subprocess
 import sys
 import warnings
@@ -155,6 +154,18 @@ def test_a_constant_is_the_last_resort_and_is_said_loudly():
     np.testing.assert_allclose(model.predict(X), Y.mean())
 
 
+# Once a file appears, sends Ctrl-C as a terminal does: to the script, which has a console to itself, and its workers.
+KEYBOARD = """
+import os, signal, sys, threading, time
+
+def press():
+    while not os.path.exists(sys.argv[1]):
+        time.sleep(0.02)
+    os.kill(0, signal.CTRL_C_EVENT if sys.platform == "win32" else signal.SIGINT)
+
+threading.Thread(target=press, daemon=True).start()
+"""
+
 INTERRUPTED = """
 from sklearn.datasets import load_iris
 from autopipe import AutoPipe
@@ -179,20 +190,25 @@ class SlowToRefit(Ridge):
 X, y = make_regression(100, 5, random_state=0)
 config = {SlowToRefit: {"alpha": [1.0, 0.1]}}
 model = AutoPipe(config_dict=config, template="Regressor", generations=1, n_jobs=1, verbosity=1).fit(X, y)
+assert model.fitted_pipeline_[-1].alpha == 1.0
 print(model.score(X, y))
 """
 
 
 @pytest.mark.parametrize(
     ("script", "cue", "expected"),
-    [(INTERRUPTED, "Generation 1", "because it was interrupted"), (INTERRUPTED_REFIT, "refitting", "alpha=1.0")],
+    [
+        (INTERRUPTED, "Generation 1", "because it was interrupted"),
+        (INTERRUPTED_REFIT, "refitting", "Best pipeline: SlowToRefit"),
+    ],
     ids=["in the search", "in the refit"],
 )
-def test_ctrl_c_keeps_the_best_so_far(script, cue, expected):
-    command = [sys.executable, "-u", "-c", script]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True) as process:
+def test_ctrl_c_keeps_the_best_so_far(script, cue, expected, tmp_path):
+    command = [sys.executable, "-u", "-c", KEYBOARD + script, tmp_path / "pressed"]
+    apart = {"creationflags": subprocess.CREATE_NO_WINDOW} if sys.platform == "win32" else {"start_new_session": True}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **apart) as process:
         next(line for line in process.stdout if line.startswith(cue))
-        os.killpg(process.pid, signal.SIGINT)
+        (tmp_path / "pressed").touch()
         output = process.communicate(timeout=120)[0]
     assert expected in output
     assert float(output.split()[-1]) > 0.9

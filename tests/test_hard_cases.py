@@ -223,7 +223,7 @@ def test_what_was_guessed_and_left_out_is_said(model, capsys):
     assert "y holds whole numbers" in capsys.readouterr().out
     model.set_params(scoring="f1", pos_label="no").fit(X.assign(same=1), np.where(Y > 0, "yes", "no"))
     said = capsys.readouterr().out
-    assert "f1 of the class 'no'" in said and "'same' (constant)" in said and "whole numbers" not in said
+    assert "F1 of the class 'no'" in said and "'same' (constant)" in said and "whole numbers" not in said
 
 
 def test_rare_positives_are_found_under_f1(model):

@@ -1,32 +1,35 @@
 """What a search says while it runs.
 
-Verbosity 0 is quiet; 1 says the task and the result; 2 adds a bar and each generation's best;
-3 adds each generation's front and every failure. None is a bar and the result in a terminal
-or notebook, and quiet elsewhere.
+Verbosity 0 is quiet; 1 says the task and the result; 2 adds a bar, each generation's best and the
+winner's hyperparameters; 3 adds each generation's front and every failure. None is a bar and the result
+in a terminal or notebook, and quiet elsewhere.
 """
 
 import sys
 import time
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from math import isfinite
 from typing import TYPE_CHECKING, Self, TextIO
 
 from autopipe.engine.budget import Budget
 from autopipe.messages import counted
 from autopipe.parameters import SearchParameters
-from autopipe.records import FAILURES, LEFT_OUT, Record, Summary
+from autopipe.records import FAILURES, LEFT_OUT, Member, Record, Summary
+from autopipe.wording import format_interval, format_score, is_error, metric_name, named_score, short_pipeline
 
 if TYPE_CHECKING:  # it is imported only if a bar is shown
     from tqdm import tqdm
 
 _REFRESH_SECONDS = 0.2
+_STREAM_ERRORS = (OSError, ValueError)  # a closed pipe or file, or a full disk: none may cost the model
 
 
 class Progress:
     """Prints lines and a bar about a search for a `noun`: a pipeline or a mask."""
 
     def __init__(self, params: SearchParameters, budget: Budget, summary: Summary, noun: str) -> None:
-        is_interactive = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-        is_watched = params.verbosity is None and is_interactive
+        is_watched = params.verbosity is None and _is_interactive()
         self.verbosity = 1 if is_watched else params.verbosity or 0
         self.has_bar = is_watched or self.verbosity >= 2
         self.budget = budget
@@ -45,12 +48,14 @@ class Progress:
 
     def __exit__(self, *exception: object) -> None:
         if self._bar is not None:
-            self._bar.close()
+            with suppress(*_STREAM_ERRORS):
+                self._bar.close()
         self._bar = None
 
     def announce(self, kinds: Mapping[Hashable, str], left_out: Mapping[str, str]) -> None:
         summary = self.summary
-        metric = summary.metric if summary.pos_label is None else f"{summary.metric} of the class {summary.pos_label!r}"
+        direction = "lower" if is_error(summary.metric) else "higher"
+        metric = f"{metric_name(summary.metric, summary.pos_label)} ({direction} is better)"
         task = summary.task if summary.target is None else f"{summary.task} of {summary.target!r}"
         self._say(1, f"Task: {task}; rows: {summary.rows:,}; folds: {summary.folds}; metric: {metric}")
         if summary.task_was_guessed:
@@ -86,7 +91,8 @@ class Progress:
         self._generations_done = generation + 1
         self._say(2, f"Generation {generation}: best {self._score(self._best)}")
         for record in front if self.verbosity >= 3 else ():
-            self._say(3, f"  {record.operator_count}  {record.score:.5g}  {record.pipeline}")
+            score = format_score(self.summary.metric, record.score)
+            self._say(3, f"  {record.operator_count}  {score}  {record.pipeline}")
 
     def tick(self) -> None:
         if not self.has_bar or time.monotonic() < self._drawn_at + _REFRESH_SECONDS:
@@ -99,31 +105,58 @@ class Progress:
         else:
             share = min(1, self._generations_done / (self.generations + 1))
             left = f"about {self.budget.elapsed * (1 / share - 1):.0f} s left" if share else "starting"
-        self._bar = self._bar or _new_bar(self.log)
-        self._bar.n = min(share, 1)
-        self._bar.set_description_str(f"{left}, {self._tried} tried, best {self._score(self._best)}")
+        with suppress(*_STREAM_ERRORS):
+            self._bar = self._bar or _new_bar(self.log)
+            self._bar.n = min(share, 1)
+            self._bar.set_description_str(f"{left}, {self._tried:,} tried, best {self._score(self._best)}")
 
     def conclude(self, summary: Summary, records: list[Record]) -> None:
-        self._say(1, f"Tried {len(records)} {self.noun}s, and stopped because {summary.stop_reason}.")
+        self._say(1, f"Tried {len(records):,} {self.noun}s, and stopped because {summary.stop_reason}.")
         if failures := counted(f"{r.status}: {r.error}" for r in records if r.status in FAILURES):
             self._say(2, f"Failures:\n{failures}")
-        if len(summary.members) == 1:
-            self._say(1, f"Best {self.noun}: {summary.members[0].pipeline}")
-        elif summary.members:
-            self._say(
-                1, "Best pipeline: an ensemble of " + " + ".join(f"{m.weight:g} {m.name}" for m in summary.members)
-            )
+        self._describe_members(summary.members)
         self._say(1, f"Search score: {self._score(summary.score)}")
-        if summary.holdout:
-            self._say(1, f"Holdout score: {summary.holdout}")
+        if holdout := summary.holdout:
+            interval = format_interval(summary.metric, holdout.interval)
+            baseline = format_score(summary.metric, holdout.baseline_score)
+            details = f"95% interval {interval}; baseline {baseline}; {holdout.rows:,} rows"
+            self._say(1, f"Holdout score: {named_score(summary.metric, holdout.score)} ({details})")
+
+    def _describe_members(self, members: Sequence[Member]) -> None:
+        """Name the final model's pipelines by their steps, and from verbosity 2 on with their hyperparameters."""
+        names = [member.pipeline if self.verbosity >= 2 else short_pipeline(member.pipeline) for member in members]
+        if len(members) == 1:
+            self._say(1, f"Best {self.noun}: {names[0]}")
+        elif members:
+            self._say(1, f"Best pipeline: an ensemble of {len(members)}")
+            total = sum(member.weight for member in members)
+            for member, name in zip(members, names, strict=True):
+                self._say(1, f"  {member.weight / total:4.0%}  {name}")
 
     def _score(self, score: float | None) -> str:
-        return "none yet" if score is None else f"{score:.4g} (optimistic; baseline {self.summary.baseline_score:.4g})"
+        if score is None or not isfinite(score):
+            return "none yet"
+        baseline = format_score(self.summary.metric, self.summary.baseline_score)
+        return f"{named_score(self.summary.metric, score)} (optimistic; baseline {baseline})"
 
     def _say(self, level: int, text: str) -> None:
-        if self.verbosity >= level:
-            write = print if self._bar is None else self._bar.write
-            write(text, file=self.log)
+        stream = self.log or sys.stdout
+        if self.verbosity < level or stream is None:
+            return
+        # A name that the console cannot show is written in escapes.
+        encoding = getattr(stream, "encoding", None) or "utf-8"
+        shown = text.encode(encoding, "backslashreplace").decode(encoding)
+        write = print if self._bar is None else self._bar.write
+        with suppress(*_STREAM_ERRORS):
+            write(shown, file=stream)
+            stream.flush()  # a log that is followed from elsewhere should not lag
+
+
+def _is_interactive() -> bool:
+    """Tell whether this is a notebook or a terminal."""
+    with suppress(*_STREAM_ERRORS):
+        return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return False
 
 
 def _new_bar(stream: TextIO | None) -> "tqdm":
