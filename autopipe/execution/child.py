@@ -12,6 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 
+import cloudpickle
 import joblib
 import psutil
 
@@ -61,6 +62,12 @@ def unload() -> None:
 
 def run(function: Callable[..., object], arguments: tuple, seconds: float | None) -> tuple[bool, object]:
     return call_within(seconds, lambda: function(_shared, *arguments))
+
+
+def call_pickled(shared: object, call: bytes) -> bytes:
+    """Unpickle and run a call, and pickle its result, so that a Dask worker never runs the user's code."""
+    function, arguments = cloudpickle.loads(call)
+    return cloudpickle.dumps(function(shared, *arguments))
 
 
 def _exit_with_parent(parent: int) -> None:

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from math import inf
 from typing import NamedTuple
 
-import cloudpickle
 from distributed import get_worker
 
+from autopipe.execution.child import call_pickled
 from autopipe.execution.local import LocalPool
 from autopipe.execution.memory import FreeMemory, default_limit, workers_that_fit
 from autopipe.execution.pool import Finished
@@ -96,14 +96,8 @@ def run_in_child(name: str, slot: int, call: bytes | None, seconds: float | None
             pool.wait()
         if call is None or is_unwanted():
             return None, bool(pool.idle)
-        pool.submit(None, _call_pickled, (call,), seconds)
+        pool.submit(None, call_pickled, (call,), seconds)
         while not (finished := pool.wait()):
             if is_unwanted():
                 pool.hurry(pool.running, 0)
         return finished[0], bool(pool.idle)
-
-
-def _call_pickled(shared: object, call: bytes) -> bytes:
-    """Unpickle and run a call, and pickle its result, so that the Dask worker never runs the user's code."""
-    function, arguments = cloudpickle.loads(call)
-    return cloudpickle.dumps(function(shared, *arguments))
