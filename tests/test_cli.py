@@ -37,7 +37,7 @@ def in_a_folder(tmp_path, monkeypatch):
 
 def test_fit_then_predict_from_another_dialect(inline, tmp_path, capsys):
     assert main(["fit", *QUICK, "--group", "buyer", "--metric", "roc_auc", "--kind", "noise=ignore"]) == 0
-    assert "Holdout score: 0.9" in capsys.readouterr().out
+    assert "Holdout score: ROC AUC 0.9" in capsys.readouterr().out
     folder = tmp_path / "sales-fit"
     written = {"pipeline.py", "model.joblib", "leaderboard.csv", "report.html", "search.sqlite", "run.json"}
     assert {path.name for path in folder.iterdir()} == written
@@ -116,6 +116,7 @@ def test_help_and_bad_arguments_import_nothing_heavy():
     assert (refused.returncode, "is not a time such as 90s" in refused.stderr.splitlines()[-1]) == (2, True)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM that a process can catch")
 def test_sigterm_keeps_the_best_so_far_and_resume_carries_on(inline, tmp_path, capsys):
     start = ["fit", "sales.csv", "--target", "result", "--out", "run"]
     with subprocess.Popen([sys.executable, "-m", "autopipe", *start, "--time", "1h", "--metric", "roc_auc"]) as process:

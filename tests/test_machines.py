@@ -230,3 +230,22 @@ def test_a_share_that_grants_no_locks_can_be_written_and_resumed(tmp_path, monke
     assert has_saved_search(folder)
     assert outcome_of(on_share.fit(X, Y)) == outcome_of(clone(SELECTOR).fit(X, Y))
     assert {path.name for path in folder.iterdir()} == {"pipeline.py", "search.sqlite"}
+
+
+WITHOUT_OPENMP = """
+import ctypes
+
+def load(path, load=ctypes.cdll.LoadLibrary):
+    if "lightgbm" in path:
+        raise OSError("libgomp.so.1: cannot open shared object file: No such file or directory")
+    return load(path)
+
+ctypes.cdll.LoadLibrary = load
+from autopipe import AutoPipe
+AutoPipe().fit([[1], [2], [3], [4]], [1.5, 2.5, 3.5, 4.5])
+"""
+
+
+def test_without_openmp_the_error_says_what_to_install():
+    error = subprocess.run([sys.executable, "-c", WITHOUT_OPENMP], capture_output=True, text=True).stderr
+    assert error.splitlines()[-1].startswith("ImportError") and "apt-get install libgomp1" in error

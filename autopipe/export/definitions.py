@@ -102,7 +102,7 @@ def _free_names(statement: ast.stmt) -> list[str]:
     for table in tables:  # which grows by the nested scopes
         tables += table.get_children()
         names += sorted(s.get_name() for s in table.get_symbols() if s.is_global() and s.is_referenced())
-    return names
+    return [name for name in names if name != "__conditional_annotations__"]  # Python 3.14 adds it by itself
 
 
 def _top_level(module: ModuleType, wanted: str) -> tuple[list[str], Statements]:

@@ -4,6 +4,15 @@ Saved models refer to these classes by module and name, so both last. The export
 their source, so they import nothing of autopipe outside this package.
 """
 
+try:
+    import lightgbm  # noqa: F401
+except OSError as error:  # its wheel does not bring the OpenMP runtime
+    raise ImportError(
+        "LightGBM cannot be loaded, most likely because the OpenMP runtime is missing. Install it with "
+        "`apt-get install libgomp1` (Debian, Ubuntu, slim Docker images), `dnf install libgomp` (Fedora), "
+        f"`brew install libomp` (macOS), or the Visual C++ Redistributable (Windows). The cause: {error}"
+    ) from error
+
 from autopipe.steps.additive import AdditiveClassifier, AdditiveRegressor
 from autopipe.steps.arithmetic import ArithmeticFeatures
 from autopipe.steps.calibration import Calibrated

@@ -50,7 +50,7 @@ class EvidenceFit:
     def run(self, blocks: list[Block], n_updates: int, last_penalty: float = 1.0) -> None:
         """Solve for the coefficients and update the variances in turn. The last solution has its penalty scaled."""
         design = sparse.hstack([block.basis for block in blocks], format="csr")
-        directions = sparse.block_diag([block.directions for block in blocks], format="csr")
+        directions = sparse.block_diag([sparse.coo_array(block.directions) for block in blocks], format="csr")
         for _ in range(n_updates):
             self._solve(blocks, design, directions, 1.0)
             self._update_variances(blocks)
