@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import assert_export_agrees, problem_of
+from sklearn.metrics import make_scorer, mean_pinball_loss
 from sklearn.neighbors import KNeighborsRegressor
 
 from autopipe import AutoPipe, steps
@@ -36,6 +37,14 @@ def test_a_regression_is_monotone_in_the_constrained_columns(include, inline):
     rows = X.head(20).assign(town=["a", "new"] * 10)
     assert steps_along(model.predict, rows, "area", np.linspace(-5, 20, 200)).min() >= -1e-9
     assert steps_along(model.predict, rows, "age", np.arange(-5, 40)).max() <= 1e-9
+
+
+def test_a_monotone_booster_predicts_a_quantile(inline):
+    X, y = houses()
+    scoring = make_scorer(mean_pinball_loss, alpha=0.9, greater_is_better=False)
+    model = AutoPipe(monotonic_cst={"area": 1}, scoring=scoring, include=["LGBMRegressor"], population_size=2, **QUICK)
+    assert 0.85 < (y < model.fit(X, y).predict(X)).mean() < 0.98
+    assert steps_along(model.predict, X.head(), "area", np.linspace(0, 10, 100)).min() >= -1e-9
 
 
 def test_the_sign_is_that_of_the_positive_class_in_the_export_and_a_refit_too(inline, tmp_path):

@@ -1,12 +1,13 @@
 """What `monotonic_cst` and `onnx` ask of a search: their checks, and the operators that they rule out."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import replace
 
 from sklearn.base import BaseEstimator
 
 from autopipe.data.problem import Problem
 from autopipe.messages import did_you_mean
-from autopipe.records import UNUSED
+from autopipe.records import UNUSED, Objective
 from autopipe.space import Operator, capabilities
 from autopipe.space.component import Component
 from autopipe.steps import Monotone
@@ -31,6 +32,13 @@ def monotone_signs(given: Mapping[Hashable, int] | None, problem: Problem) -> Si
     classes, positive = problem.task.classes, problem.metric.pos_label
     flip = -1 if classes is not None and positive is not None and positive == classes[0] else 1
     return {name: flip * int(sign) for name, sign in given.items() if sign and problem.kinds[name] == "number"}
+
+
+def monotone_objective(objective: Objective) -> Objective:
+    """Leave out the objectives that LightGBM cannot constrain. The final model's offset then finds a quantile."""
+    if not {"l1", "quantile"} & {*objective.lightgbm}:
+        return objective
+    return replace(objective, lightgbm=("l2",), lightgbm_params=())
 
 
 def held_monotone(model: BaseEstimator, signs: Signs) -> BaseEstimator:

@@ -23,7 +23,7 @@ from autopipe.ensemble.selection import EnsembleSelector
 from autopipe.execution.evaluator import Evaluator
 from autopipe.fingerprints import fingerprint
 from autopipe.pipelines.builder import Builder
-from autopipe.pipelines.constraints import CanConvert, monotone_signs, ruled_out
+from autopipe.pipelines.constraints import CanConvert, monotone_objective, monotone_signs, ruled_out
 from autopipe.pipelines.evolution import Evolution
 from autopipe.pipelines.parameters import PipelineParameters
 from autopipe.pipelines.serialization import PlainTree, keeps_values
@@ -125,7 +125,7 @@ def _recipe(problem: Problem, params: PipelineParameters, seed: int) -> State:
         "seed": seed,
         "preprocessor": problem.preprocessor,
         "encoding": problem.encoding,
-        "objective": problem.objective,
+        "objective": monotone_objective(problem.objective) if params.monotonic_cst else problem.objective,
         "timeline": problem.timeline,
         "monotone": monotone_signs(params.monotonic_cst, problem),
     }
