@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from autopipe import AutoPipe, GeneticSelector
 from autopipe.engine.context import FitContext
 from autopipe.execution import InlinePool
+from operator_configs import PRESETS
 from operator_configs.models import CLASSIFIERS, REGRESSORS, only
 
 # The fast tier, `pytest -m fast`: the modules that start few processes or none.
@@ -28,6 +29,19 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def inline(monkeypatch):
     """Fit the real models in this process, where a test is not about the workers: each takes a second to start."""
     monkeypatch.setattr(FitContext, "open_pool", lambda self, evaluators, modules: InlinePool(evaluators))
+
+
+@pytest.fixture
+def few_starts(monkeypatch):
+    """Shorten the default portfolio to a linear model and a booster, where a test is not about the search."""
+    for task, names in {
+        "classification": ["LogisticRegression", "LGBMClassifier"],
+        "regression": ["Ridge", "LGBMRegressor"],
+    }.items():
+        config = PRESETS["default"][task]
+        monkeypatch.setitem(
+            PRESETS["default"], task, only(config, *names) | {"@starts": [{name: {}} for name in names]}
+        )
 
 
 @pytest.fixture(params=["pipelines", "masks"])

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from autopipe import AutoPipe, GeneticSelector
+from autopipe import GeneticSelector
 from autopipe.cli import main
 
 RNG = np.random.default_rng(0)
@@ -30,7 +30,7 @@ SELECT = ["select", *QUICK, "--model", "linear"]
 
 
 @pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
+def in_a_folder(tmp_path, monkeypatch, few_starts):
     monkeypatch.chdir(tmp_path)
     SALES.to_csv("sales.csv", index=False)
 
@@ -203,7 +203,7 @@ def test_the_checkpoints_of_several_targets_are_part_of_the_run(takings, monkeyp
     assert files_of("run") == before
 
     with monkeypatch.context() as patch:
-        patch.setattr(AutoPipe, "report", fail)
+        patch.setattr("autopipe.report.report_page", fail)
         assert main([*BOTH, "--overwrite"]) == 1
     Path("run/unfinished").rename("unfinished")
     assert files_of("run") == before

@@ -171,7 +171,7 @@ def test_labels_that_look_like_gaps_or_differ_only_in_case(tmp_path):
 
 def rows_for(content, folder, reader, encoding="utf-8"):
     (path := folder / "new.csv").write_text(content, encoding=encoding)
-    return reader.transform(new_rows(options_for(path, command=("predict", "run")), reader))
+    return reader.transform(new_rows(options_for(path, command=("predict", "run")), [reader], ())[0])
 
 
 def reader_of(folder, delimiter=",", **columns):
