@@ -118,7 +118,7 @@ class BaseAutoPipe(PipelineParameters, Refittable):
         return rebuild_pipeline(self._recipes.shared, serialized, plan)
 
 
-@with_parameters_of(PipelineParameters, SearchParameters, BaseSearch, BaseAutoPipe, SeveralTargets)
+@with_parameters_of(SearchParameters, PipelineParameters, BaseSearch, BaseAutoPipe, SeveralTargets)
 @dataclass(kw_only=True, eq=False, repr=False)
 class AutoPipe(SeveralTargets, BaseAutoPipe):
     """Evolve a scikit-learn pipeline for a raw table: by default for one minute, on all cores.
@@ -157,7 +157,7 @@ class AutoPipe(SeveralTargets, BaseAutoPipe):
     task: TaskName | None = None
 
 
-@with_parameters_of(PipelineParameters, SearchParameters, BaseSearch, BaseAutoPipe, SeveralTargets)
+@with_parameters_of(SearchParameters, PipelineParameters, BaseSearch, BaseAutoPipe, SeveralTargets)
 class AutoPipeClassifier(SeveralTargets, BaseAutoPipe):
     """Evolve a classification pipeline for a raw table. It is `AutoPipe` with the task fixed.
 
@@ -182,7 +182,7 @@ class AutoPipeClassifier(SeveralTargets, BaseAutoPipe):
     task = "classification"
 
 
-@with_parameters_of(PipelineParameters, SearchParameters, BaseSearch, BaseAutoPipe, SeveralTargets)
+@with_parameters_of(SearchParameters, PipelineParameters, BaseSearch, BaseAutoPipe, SeveralTargets)
 class AutoPipeRegressor(SeveralTargets, BaseAutoPipe):
     """Evolve a regression pipeline for a raw table. It is `AutoPipe` with the task fixed.
 

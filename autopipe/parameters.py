@@ -78,7 +78,7 @@ class SearchParameters:
         Carry on from the checkpoint folder, or from this estimator's last `fit`.
     n_jobs : int or None, default=-1
         The number of worker processes, each with one thread. -1 is every usable
-        core, and None is one.
+        core, and None is one. Fewer start if memory has no room for them.
     use_dask : bool, default=False
         Run the workers on the current Dask client's cluster, or on a local one.
     memory_limit : float or None, default=None

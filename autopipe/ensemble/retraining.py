@@ -95,7 +95,7 @@ class _EachOnce(Breeder[Kept]):
 
     @property
     def stop_reason(self) -> str | None:
-        return None if self._waiting else "it was refitted, with no search"
+        return None if self._waiting else "a refit has no search"
 
     def breed(self) -> Candidate[Kept] | NoCandidate:
         return Candidate(self._waiting.popleft(), 0, is_preset=True)

@@ -104,7 +104,8 @@ def _log_probabilities(X: pd.DataFrame | sparse.csr_matrix) -> np.ndarray:
         logs = np.log(np.bincount(cells)[cells] / X.shape[0])
         return np.ravel(sparse.csr_matrix((logs, X.indices, X.indptr), X.shape).sum(axis=1))
     total = np.zeros(len(X))
-    for _, column in X.iloc[:, random_rows(X.shape[1], _AMPLE_COLUMNS)].items():
+    for position in random_rows(X.shape[1], _AMPLE_COLUMNS):
+        column = X.iloc[:, position]
         # Free text has far more possible values than the table shows.
         total += _log_shares(distinct_cells(column)[0] + 1) * (2 if column.dtype == object else 1)
     return total

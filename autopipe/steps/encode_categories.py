@@ -22,7 +22,7 @@ _PRIOR_ROWS = 10  # a level's mean is shrunk as if it had so many more rows of t
 
 
 class LevelEncoder(TransformerMixin, BaseEstimator):
-    """Code each column's levels from 1, in sorted order. 0 is a missing value, and -1 a new level."""
+    """Look up each level's row in the subclass's table: from 1 in sorted order, 0 if missing, and -1 if new."""
 
     def _fit_levels(self, X: pd.DataFrame) -> None:
         self.n_features_in_ = X.shape[1]
