@@ -169,7 +169,7 @@ class _Translator:
         """Chain steps with the short form of the guards that `original` has."""
         guards = original if isinstance(original, GuardedPipeline) else GuardedPipeline([])
         margin = None if guards.bounds is None else TREND_MARGIN if guards.trend else MARGIN
-        if not any([categories, margin, guards.sharpness]) and threshold is None:
+        if all(guard is None for guard in (categories, margin, guards.sharpness, threshold)):
             return Pipeline(steps)
         model = steps[-1][1]
         is_likeliest = hasattr(model, "predict_proba") and _is_known(model) and not isinstance(model, _OWN_DECISIONS)
