@@ -22,9 +22,12 @@ from autopipe.export.trimming import Trimmer
 from autopipe.records import Summary
 from autopipe.steps import Forecaster, RecencyWeighted, ScaledTarget, SparseRidge
 from autopipe.steps.per_target import PerTarget, split_targets
+from autopipe.steps.plain import Guarded
 
 STEPS_FOLLOW = "# The rest defines the steps that scikit-learn does not have."
 _FEW_LINES = 60  # of copied steps; more of them go below the pipeline
+# The command line asks for one model's code three times: for the checkpoint, the file and the report.
+_latest_trimming: dict[tuple[str, bool], tuple[dict[str, str], dict[type, set[str]]]] = {}
 
 _TARGETS_FIT = '''def fit(X, Y, sample_weight=None, groups=None):
     """Train a copy of each target's pipeline. `Y`'s columns go by name, or by position."""
@@ -115,17 +118,24 @@ def _copied_code(
     """Give our constants, our steps trimmed to what `code` uses of them, and then the user's own definitions."""
     ours, theirs = definitions.ours, list(definitions.theirs.values())
 
-    def show(value: object) -> str:
-        return printer.columns("categories", value) if isinstance(value, list) and value else repr(value)
+    for step in estimators:
+        if isinstance(step, Guarded) and step.categories:  # the trimmed class may name this list
+            printer.columns("categories", step.categories)
 
     # There is no telling what a user's subclass needs of a step.
     if all(type(each).__name__ in ours for each in estimators if is_ours(each)):
-        roots = mentions(ast.parse("\n".join([*code, *theirs])))
+        whole_code = "\n".join([*code, *theirs])
         has_row_values = has_row_values or any(map(_makes_weights, estimators))
-        trimmer = Trimmer(
-            ours, definitions.values, estimators, set(roots.names), roots.attributes, has_row_values, show
-        )
-        ours, printer.omitted = trimmer.run()
+        key = whole_code, has_row_values
+        if (trimmed := _latest_trimming.get(key)) is None:
+            roots = mentions(ast.parse(whole_code))
+            names = set(roots.names)
+            trimmer = Trimmer(
+                ours, definitions.values, estimators, names, roots.attributes, has_row_values, printer.expression
+            )
+            trimmed = trimmer.run()
+            _latest_trimming.clear()
+        ours, printer.omitted = _latest_trimming[key] = trimmed
     constants = [source for name, source in ours.items() if isinstance(definitions.values[name], int | float | str)]
     others = [source for source in ours.values() if source not in constants]
     return [*filter(None, ["\n".join(constants)]), *others, *theirs]
