@@ -64,7 +64,8 @@ def predicting(rows: int) -> str:
     [by_onnx] = in_turn([partial(session.run, None, onnx_inputs(model.fitted_pipeline_, many[:1]))], 100)
     return (
         f"One row {1000 * one:.1f} ms, or {1000 * by_onnx:.2f} ms through ONNX; 100,000 rows {all_rows:.2f} s; an "
-        f"ensemble of {len(model._summary.members)}; the package has {_megabytes('scorer')}, and ONNX {_megabytes('onnx')}"
+        f"ensemble of {len(model._summary.members)}; the package has {_megabytes('scorer')}, "
+        f"and ONNX {_megabytes('onnx')}"
     )
 
 

@@ -119,7 +119,9 @@ def test_help_and_bad_arguments_import_nothing_heavy():
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM that a process can catch")
 def test_sigterm_keeps_the_best_so_far_and_resume_carries_on(inline, tmp_path, capsys):
     start = ["fit", "sales.csv", "--target", "result", "--out", "run"]
-    with subprocess.Popen([sys.executable, "-m", "autopipe", *start, "--time", "1h", "--metric", "roc_auc"]) as process:
+    with subprocess.Popen(
+        [sys.executable, "-m", "autopipe", *start, "--preset", "light", "--time", "1h", "--metric", "roc_auc"]
+    ) as process:
         while not (tmp_path / "run" / "pipeline.py").exists() and process.poll() is None:
             time.sleep(0.05)
         process.send_signal(signal.SIGTERM)

@@ -5,6 +5,7 @@ from lightgbm import LGBMRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
 from autopipe import AutoPipe, AutoPipeClassifier, AutoPipeRegressor, GeneticSelector, steps
@@ -57,6 +58,7 @@ ESTIMATORS = [
     steps.GuardedPipeline([("model", Ridge())], bounds="auto"),
     steps.ImportanceWeights(),
     steps.LinearSplines(StandardScaler()),
+    steps.Monotone(DecisionTreeRegressor(random_state=0), signs=[0]),
     steps.NormalScores(),
     steps.NumberRange(),
     steps.InTimeOrder(Ridge(), steps.ReadTable([0])),
@@ -88,7 +90,13 @@ ESTIMATORS = [
 def test_every_step_is_checked():
     """The checks have no text, dates or categories to give."""
     unchecked = {"TextEncoder", "DateParts", "LevelCodes", "LevelIndicators", "TargetMeans", "feature_sources"}
-    unchecked |= {"Forecaster", "SparseRidge"}  # they take the table as it is read
+    unchecked |= {"LevelCounts", "PairMeans"}
+    unchecked |= {
+        "Forecaster",
+        "SparseRidge",
+        "AdditiveClassifier",
+        "AdditiveRegressor",
+    }  # they take the table as it is read
     unchecked.add("PerTarget")  # nor a y of as many columns as it has models
     assert set(steps.__all__) - unchecked <= {type(estimator).__name__ for estimator in ESTIMATORS}
 

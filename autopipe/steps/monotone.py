@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 
@@ -29,7 +30,7 @@ class Monotone(Wrapper):
 
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None) -> Self:
         X, y, sample_weight = checked_rows(self, X, y, sample_weight)
-        signs = [*self.signs, *[0] * (len(X[0]) - len(self.signs))]
+        signs = [*self.signs, *[0] * (np.shape(X)[-1] - len(self.signs))]
         core = model = clone(self.estimator)
         while hasattr(core, "estimator") and "monotonic_cst" not in core.get_params(deep=False):
             core = core.estimator

@@ -71,7 +71,7 @@ class ScaledTarget(RegressorMixin, Wrapper):
         if self.scale == "linear" and needs_positive_target(self.estimator):
             self.centre_, self.spread_ = 0.0, y.mean()
         else:
-            scaler = StandardScaler().fit(y[:, None])
+            scaler = StandardScaler().fit(y.reshape(-1, 1))
             self.centre_, self.spread_ = scaler.mean_[0], scaler.scale_[0]
         self.range_ = y.min() - self.spread_ / 4, y.max() + self.spread_ / 4
         return super().fit(X, (y - self.centre_) / self.spread_, sample_weight, groups)

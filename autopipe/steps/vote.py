@@ -58,13 +58,13 @@ class Vote(Model):
     def get_params(self, deep: bool = True) -> dict[str, object]:
         """Give the parameters, with each member's under its name, as in "booster__model__num_leaves"."""
         params = super().get_params(deep)
-        for name, member in self.members if deep else ():
+        for name, member in self.members if deep and isinstance(self.members, list) else ():
             params |= {name: member} | {f"{name}__{key}": value for key, value in member.get_params().items()}
         return params
 
     def set_params(self, **params: object) -> Self:
-        members = params.pop("members", self.members)
-        self.members = [(name, params.pop(name, member)) for name, member in members]  # type: ignore[attr-defined]
+        if isinstance(self.members, list) and any(name in params for name, _ in self.members):
+            self.members = [(name, params.pop(name, member)) for name, member in self.members]
         return super().set_params(**params)
 
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None) -> Self:
