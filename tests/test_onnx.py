@@ -314,7 +314,7 @@ from autopipe.export.onnx import write_onnx
 def test_only_writing_needs_the_extra():
     result = subprocess.run([sys.executable, "-c", WITHOUT_THE_EXTRA], capture_output=True, text=True)
     assert result.stdout.strip() == "True"
-    assert "pip install 'autopipe[onnx]'" in result.stderr.splitlines()[-1]
+    assert "pip install onnx onnxruntime" in result.stderr.splitlines()[-1]
     assert can_convert(DecisionTreeRegressor) and not can_convert(Doubled) and not can_convert(steps.TextEncoder)
 
 

@@ -111,10 +111,8 @@ class Progress:
             self._bar.set_description_str(f"{left}, {self._tried:,} tried, best {self._score(self._best)}")
 
     def conclude(self, summary: Summary, records: list[Record]) -> None:
-        self._say(
-            1,
-            f"Tried {len(records):,} {self.noun}{'s' * (len(records) != 1)}, and stopped because {summary.stop_reason}.",
-        )
+        noun = self.noun if len(records) == 1 else f"{self.noun}s"
+        self._say(1, f"Tried {len(records):,} {noun}, and stopped because {summary.stop_reason}.")
         if failures := counted(f"{r.status}: {r.error}" for r in records if r.status in FAILURES):
             self._say(2, f"Failures:\n{failures}")
         self._describe_members(summary.members)
