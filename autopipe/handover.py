@@ -12,10 +12,12 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from autopipe.records import FitPlan, Member, Recipes, Summary
+from autopipe.records import Evidence, FitPlan, Member, Recipes, Summary
 
 if TYPE_CHECKING:  # the methods import what they need; see base.py
     import pandas as pd
+
+    from autopipe.inspection.evidence import LiveEvidence
 
 FileName = str | os.PathLike[str]
 
@@ -29,6 +31,7 @@ class Handover(BaseEstimator):
     leaderboard_: "pd.DataFrame"
     _summary: Summary
     _recipes: Recipes
+    _evidence: "Evidence | LiveEvidence | None"
 
     def export(self, output_file_name: FileName = "", *, row: int | str | None = None) -> str | None:
         """Write the model as a Python module that runs without autopipe.
@@ -84,7 +87,7 @@ class Handover(BaseEstimator):
         [(_, pipeline, summary), *others] = self._models(None)
         if others:
             raise ValueError("With several targets, call to_onnx on each of estimators_.")
-        if not hasattr(self, "_evidence"):
+        if self._evidence is None:
             raise ValueError("A model that version 0.3.0 saved cannot be converted. Its refit(X, y) can.")
         write_onnx(pipeline, summary, synthetic_rows(self, _CHECKED_ROWS), Path(path))
 

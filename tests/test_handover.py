@@ -167,5 +167,7 @@ def test_several_targets_and_a_model_of_0_3_0_are_refitted(raw, inline):
     assert again.predict(X)[:, 0].mean() == pytest.approx(model.predict(X)[:, 0].mean() + 50, abs=0.3)
 
     old, table = joblib.load(STORED / "ensemble.joblib"), stored_table(range(200))
+    with pytest.raises(ValueError, match="Its refit"):
+        old.to_onnx("never.onnx")
     renewed = old.refit(table, old.predict(table))
     assert not renewed.check_drift(table)["drifted"].any()

@@ -86,7 +86,7 @@ def predict(options: Namespace) -> None:
 
 
 def _report_drift(models: list[Model], rows: pd.DataFrame) -> None:
-    checks = [model.check_drift(rows) for model in models if hasattr(model, "_evidence")]  # 0.3.0 kept none
+    checks = [model.check_drift(rows) for model in models if model._evidence is not None]  # 0.3.0 kept none
     reasons = {name: reason for check in checks for name, reason in check["reason"][check["drifted"]].items()}
     for name, reason in list(reasons.items())[:_SHOWN_DRIFTS]:
         warn(f"The column {name!r} has drifted since training: {reason}")
