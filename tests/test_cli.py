@@ -190,6 +190,8 @@ def test_labels_and_amounts_are_fitted_together_and_predicted_side_by_side(takin
 
 
 def test_the_checkpoints_of_several_targets_are_part_of_the_run(takings, monkeypatch, capsys):
+    monkeypatch.setattr("autopipe.report.report_page", lambda *arguments: "a page that takes no time")
+
     def fail(*arguments):
         raise OSError("No report today.")
 

@@ -2,10 +2,10 @@
 
 import pytest
 from lightgbm import LGBMRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
-from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
 from autopipe import AutoPipe, AutoPipeClassifier, AutoPipeRegressor, GeneticSelector, steps
@@ -58,7 +58,7 @@ ESTIMATORS = [
     steps.GuardedPipeline([("model", Ridge())], bounds="auto"),
     steps.ImportanceWeights(),
     steps.LinearSplines(StandardScaler()),
-    steps.Monotone(DecisionTreeRegressor(random_state=0), signs=[0]),
+    steps.Monotone(HistGradientBoostingRegressor(max_iter=10, min_samples_leaf=2, learning_rate=0.5), signs=[0]),
     steps.NormalScores(),
     steps.NumberRange(),
     steps.InTimeOrder(Ridge(), steps.ReadTable([0])),

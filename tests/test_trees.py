@@ -113,7 +113,8 @@ def test_shrink_removes_nodes_but_never_the_model(species, rng):
     parent, child = mutated(mutation.shrink, species, rng)
     assert len(child) < len(parent)
     assert child.steps[0] == parent.steps[0]
-    assert not Counter(child.steps) - Counter(parent.steps)
+    # An encoder's genes are reset if the removed step was all that they mattered to.
+    assert {step.name for step in Counter(child.steps) - Counter(parent.steps)} <= {"TableEncoder"}
 
 
 @given(any_species, generators)
@@ -203,9 +204,9 @@ def test_growth_reaches_every_kind_of_node():
     ("model", "facts", "n_encodings"),
     [
         ("ExtraTreesClassifier", (), 1),
-        ("ExtraTreesClassifier", ("categories",), 3),
+        ("ExtraTreesClassifier", ("categories",), 7),
         ("LogisticRegression", (), 8),
-        ("LogisticRegression", ("categories",), 16),
+        ("LogisticRegression", ("categories",), 48),
     ],
 )
 def test_each_encoding_has_one_label_which_says_what_is_built(model, facts, n_encodings):
@@ -218,7 +219,8 @@ def test_each_encoding_has_one_label_which_says_what_is_built(model, facts, n_en
     built = {str(tree): Builder(grammar.profile, 0).build(tree, FitPlan())[0] for tree in trees.values()}
     assert len(trees) == len(built) == len(set(map(repr, built.values()))) == n_encodings
     for label, step in list(built.items())[1:]:
-        assert f"TableEncoder__knots={step.knots}, TableEncoder__numbers={step.numbers})" in label
+        assert f"TableEncoder__knots={step.knots}, TableEncoder__numbers={step.numbers}, " in label
+        assert f"TableEncoder__pairs={step.pairs})" in label
 
 
 def test_the_label_is_tpots_string():

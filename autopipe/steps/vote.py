@@ -58,14 +58,20 @@ class Vote(Model):
     def get_params(self, deep: bool = True) -> dict[str, object]:
         """Give the parameters, with each member's under its name, as in "booster__model__num_leaves"."""
         params = super().get_params(deep)
-        for name, member in self.members if deep and isinstance(self.members, list) else ():
+        for name, member in self._named_members().items() if deep else ():
             params |= {name: member} | {f"{name}__{key}": value for key, value in member.get_params().items()}
         return params
 
     def set_params(self, **params: object) -> Self:
-        if isinstance(self.members, list) and any(name in params for name, _ in self.members):
+        if params.keys() & self._named_members():
             self.members = [(name, params.pop(name, member)) for name, member in self.members]
         return super().set_params(**params)
+
+    def _named_members(self) -> dict[str, BaseEstimator]:
+        try:
+            return dict(self.members)
+        except (TypeError, ValueError):  # scikit-learn leaves the checking of parameters to `fit`
+            return {}
 
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: RowValues = None, groups: RowValues = None) -> Self:
         self.members_ = [fit_rows(clone(member), X, y, sample_weight, groups) for _, member in self.members]
