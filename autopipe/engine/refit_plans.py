@@ -28,6 +28,10 @@ class RefitPlanner:
         self._holdout_seconds = holdout_seconds or 0.0
         self._refitted: set[Candidate] = set()
 
+    @property
+    def has_refitted(self) -> bool:
+        return bool(self._refitted)
+
     def note_refitted(self, candidate: Candidate) -> None:
         """Reserve no more time for this one."""
         self._refitted.add(candidate)

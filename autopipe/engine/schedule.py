@@ -57,6 +57,8 @@ class Schedule:
             return self.budget.left_with_overtime - _FALLBACK_SECONDS
         # An evaluation that is killed as the search ends costs a restart, and the overtime covers only so much.
         restart = max(0.0, self._runner.pool.restart_seconds - self.budget.overtime)
+        if self.refits.has_refitted:  # there is a model by then, so a killed worker would cost only an improvement
+            restart = 0.0
         slack = 0.1 + _RECORD_SECONDS * self._n_candidates + restart
         return self.budget.left - self.refits.reserve(self._finalists) - slack
 
