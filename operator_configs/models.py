@@ -110,7 +110,7 @@ _SPARSE_RIDGE = {
     "half_life": {"choice": [0.03, 0.1, 0.3, 1.0, None], "start": 0.3},
     "@needs": "levels",
     "@family": "sparse",
-    "@cost": (0.01, 1, 0.5, 0.8),
+    "@cost": (0.018, 1, 0.5, 0.8),
     "@weight": 1.5,
 }
 _WITH_TIME = dict.fromkeys(["trend", "entity_trend", "half_life"], "time")

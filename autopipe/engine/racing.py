@@ -25,8 +25,12 @@ class Race:
 
     def first_stage(self, candidate: Candidate) -> Stage:
         """Choose where it starts. A shape that has never run is tried on a few rows, unless a fold is hardly larger."""
-        if self.schedule.costs.species.needs_all_rows(candidate.genome) and self.schedule.can_afford(
-            candidate, Stage(0)
+        schedule = self.schedule
+        is_quick = schedule.costs.seconds(candidate, None) <= self.tuning.whole_start_share * schedule.budget.seconds
+        if (
+            schedule.costs.species.needs_all_rows(candidate.genome)
+            and is_quick
+            and schedule.can_afford(candidate, Stage(0))
         ):
             return Stage(0)
         is_untried = not candidate.is_preset and not self.archive.has_worked(candidate.genome.shape)

@@ -18,6 +18,7 @@ class Tuning:
     candidate_share: float = 0.3  # for all of one candidate's folds
     one_split_candidate_share: float = 0.4  # with one split, where a few long fits matter most
     stopping_share: float = 0.5  # of that limit, for a model that can be told to stop
+    whole_start_share: float = 0.08  # for one fold of a model that starts on all rows
     cheap_share: float = 0.008  # not worth saving
     ensemble_share: float = 0.02  # for choosing the ensemble while the search runs
     reopening_share: float = 0.05  # if a refit leaves this much, the search goes on
