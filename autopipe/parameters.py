@@ -44,8 +44,8 @@ class SearchParameters:
         also chooses what the models are trained to minimize. With None the search
         minimizes log loss or squared error, and `score` gives accuracy or R².
     pos_label : label or None, default=None
-        The class that "f1", "precision", "recall" and the like are about. None is
-        the last class in sorted order.
+        The class that "f1", "precision", "recall" and the like are about, and so are
+        explanations and `monotonic_cst`. None is the last class in sorted order.
     cv : int, splitter, iterable of splits or None, default=None
         The folds on which candidates are scored. None chooses them from the table
         and the budget.

@@ -47,10 +47,11 @@ def test_a_monotone_booster_predicts_a_quantile(inline):
     assert steps_along(model.predict, X.head(), "area", np.linspace(0, 10, 100)).min() >= -1e-9
 
 
-def test_the_sign_is_that_of_the_positive_class_in_the_export_and_a_refit_too(inline, tmp_path):
+@pytest.mark.parametrize("scoring", ["f1", None])
+def test_the_sign_is_that_of_the_positive_class_in_the_export_and_a_refit_too(scoring, inline, tmp_path):
     X, price = houses()
     y = np.where(price > 11, "dear", "modest")
-    settings = {"scoring": "f1", "pos_label": "dear", "population_size": 4}
+    settings = {"scoring": scoring, "pos_label": "dear", "population_size": 4}
     model = AutoPipe(monotonic_cst={"area": 1}, **settings, **QUICK).fit(X, y)
     for each in (model, model.refit(X[::2], y[::2])):
         rises = steps_along(

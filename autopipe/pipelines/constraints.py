@@ -16,7 +16,7 @@ Signs = dict[Hashable, int]
 CanConvert = Callable[[type], bool]  # to ONNX
 
 
-def monotone_signs(given: Mapping[Hashable, int] | None, problem: Problem) -> Signs:
+def monotone_signs(given: Mapping[Hashable, int] | None, pos_label: Hashable, problem: Problem) -> Signs:
     """Check `monotonic_cst`. Give the sign of each constrained column in use, for classes as of the last one."""
     if not given:
         return {}
@@ -29,8 +29,8 @@ def monotone_signs(given: Mapping[Hashable, int] | None, problem: Problem) -> Si
             raise ValueError(f"monotonic_cst names {name!r}, which is not in X.{did_you_mean(name, problem.kinds)}")
         if problem.kinds[name] not in ("number", *UNUSED):
             raise ValueError(f"monotonic_cst is for numbers, but {name!r} is read as a {problem.kinds[name]}.")
-    classes, positive = problem.task.classes, problem.metric.pos_label
-    flip = -1 if classes is not None and positive is not None and positive == classes[0] else 1
+    classes = problem.task.classes
+    flip = -1 if classes is not None and pos_label == classes.tolist()[0] else 1
     return {name: flip * int(sign) for name, sign in given.items() if sign and problem.kinds[name] == "number"}
 
 

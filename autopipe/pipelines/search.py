@@ -127,7 +127,7 @@ def _recipe(problem: Problem, params: PipelineParameters, seed: int) -> State:
         "encoding": problem.encoding,
         "objective": monotone_objective(problem.objective) if params.monotonic_cst else problem.objective,
         "timeline": problem.timeline,
-        "monotone": monotone_signs(params.monotonic_cst, problem),
+        "monotone": monotone_signs(params.monotonic_cst, params.pos_label, problem),
     }
 
 
