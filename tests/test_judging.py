@@ -358,3 +358,14 @@ def test_a_model_of_0_3_0_points_to_refit():
             call(rows)
     with pytest.warns(UserWarning, match="lacks the baseline"):
         assert model.evaluate(rows, target(rows))["value"]["r2"] == pytest.approx(model.score(rows, target(rows)))
+
+
+def test_the_interval_of_a_new_level_covers_the_known_ones(inline):
+    rng = np.random.default_rng(0)
+    shop = rng.integers(0, 10, 600)
+    table = pd.DataFrame({"shop": [f"shop {i}" for i in shop], "x": rng.normal(size=600)})
+    target = 100 + 20 * shop + table["x"] + rng.normal(size=600)
+    model = AutoPipe(include=["Ridge"], generations=0, population_size=1, cv=3, random_state=0).fit(table, target)
+    known, new = model.predict_interval(table), model.predict_interval(table.assign(shop="new"))
+    assert (known["upper"] - known["lower"]).mean() < 15
+    assert target.between(new["lower"], new["upper"]).mean() > 0.85

@@ -5,6 +5,7 @@ from numbers import Real
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from autopipe.inspection.fitted_search import FittedSearch, evidence_of
 from autopipe.inspection.predictor import Predictor, Rows, index_of
@@ -35,9 +36,27 @@ def interval_table(model: FittedSearch, X: Table, coverage: float) -> pd.DataFra
         sizes = calibration.size_model.predict(features, num_threads=1)
     if (growth := calibration.growth) is not None:
         sizes = sizes * growth.factors(as_numbers(rows[growth.time_column]) - growth.last_time)
-    ends = predictions + np.outer(sizes, score_range(calibration, coverage))
-    ends = np.clip(ends, *(model._summary.target_range or (-np.inf, np.inf)))
+    reaches = np.outer(sizes, score_range(calibration, coverage))
+    summary = model._summary
+    if summary.timeline or not summary.grouped:  # or else the errors were measured on new groups already
+        doubts = ndtri((1 + coverage) / 2) * _spread_over_levels(predictor, rows)
+        reaches = np.where(doubts[:, None] > 0, np.hypot(reaches, doubts[:, None]) * [-1, 1], reaches)
+    ends = predictions + reaches
+    ends = np.clip(ends, *(summary.target_range or (-np.inf, np.inf)))
     return pd.DataFrame(ends, index_of(X), ["lower", "upper"])
+
+
+def _spread_over_levels(predictor: Predictor, rows: Rows) -> np.ndarray:
+    """Give the standard deviation of each row's prediction over the known levels, in the columns where it is new."""
+    variances = np.zeros(rows.shape[0])
+    for name, levels in getattr(predictor.reader, "levels_", {}).items():
+        if levels.stand_ins and (is_new := levels.are_new(rows[name].array)).any():
+            copies, predictions = rows[is_new], {}
+            for level in set(levels.stand_ins):
+                copies.isetitem(rows.columns.get_loc(name), pd.Categorical([level or None] * len(copies)))
+                predictions[level] = predictor(copies)[:, 0]
+            variances[is_new] += np.var([predictions[level] for level in levels.stand_ins], axis=0)
+    return np.sqrt(variances)
 
 
 def score_range(calibration: Calibration, coverage: float) -> tuple[float, float]:
