@@ -58,6 +58,7 @@ def plain_table(n=150):
     new = X.assign(age=X["age"].mask(X.index % 5 == 0) * 3, shop=X["shop"].mask(X.index % 7 == 0, "new"))
     new.loc[::4, "colour"] = "mauve"
     new.loc[::11, "shop"] = np.nan
+    new["colour"] = new["colour"].astype(object).where(new["colour"].notna(), None)  # as JSON's nulls come
     return X, y, new[::-1]
 
 

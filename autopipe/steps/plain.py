@@ -101,9 +101,10 @@ class Guarded(Pipeline):
 
     def _mean(self, predict: Callable[[pd.DataFrame], np.ndarray], X: pd.DataFrame) -> np.ndarray:
         """Give a row with a new level its mean prediction over 20 typical ones."""
-        is_new = ~X[self.categories].isin(self.known_).to_numpy()
+        levels = X[self.categories].where(pd.notna)  # which makes a None a NaN
+        is_new = ~levels.isin(self.known_).to_numpy()
         row, draw = np.nonzero(is_new.any(axis=1)[:, None] | (np.arange(20) == 0))
         X = X.iloc[row].copy()
-        X[self.categories] = np.where(is_new[row], self.typical_[draw], X[self.categories])
+        X[self.categories] = np.where(is_new[row], self.typical_[draw], levels.iloc[row])
         sums = np.add.reduceat(predict(X), np.flatnonzero(draw == 0))
         return (sums.T / np.bincount(row)).T
