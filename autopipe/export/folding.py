@@ -102,6 +102,11 @@ class Folder(ast.NodeTransformer):
             return next((value for key, value in entries if getattr(key, "value", None) == node.slice.value), node)
         return node
 
+    def visit_ListComp(self, node: ast.ListComp) -> ast.expr:
+        self.generic_visit(node)
+        is_empty = any(_truth(test) is False for loop in node.generators for test in loop.ifs)
+        return ast.List([], ast.Load()) if is_empty else node
+
     def visit_Expr(self, node: ast.Expr) -> ast.stmt | None:
         is_check = isinstance(node.value, ast.Call) and _simple_text(node.value.func) in _CHECKS
         return None if is_check else self.generic_visit(node)  # type: ignore[return-value]

@@ -59,7 +59,8 @@ class NumberRange(OneToOneFeatureMixin, NumberStep):
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         values = np.clip(self._floats(X, reset=False), self.low_, self.high_, order="C")
-        np.copyto(values, self.median_, where=np.isnan(values) & ~(self.has_missing_ & self.keep_missing))
+        is_filled = np.isnan(values) & ~self.has_missing_ if self.keep_missing else np.isnan(values)
+        np.copyto(values, self.median_, where=is_filled)
         return values
 
 
