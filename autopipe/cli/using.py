@@ -56,6 +56,8 @@ def open_run(options: Namespace) -> SavedRun:
     if out and out.exists() and any(path.exists() and out.samefile(path) for path in kept):
         raise ValueError(f"--out {out} would overwrite the data or the run. Name another.")
     saved = SavedRun(run, joblib.load(folder / MODEL_FILE))
+    if not all(each._summary.members for each in searches_of(saved.model)):
+        warn(f"The model in {folder} predicts a constant, since no pipeline finished in time. Resume with more time.")
     if run["format"] == 1:
         run_folders.move_into_reader(run["conventions"], saved.readers[0])
     return saved

@@ -30,7 +30,7 @@ from autopipe.steps.frames import Table, as_frame, column_index, has_names, with
 from autopipe.steps.names import Names, as_names, feature_name, input_names
 from autopipe.steps.read_dates import read_dates
 from autopipe.steps.read_numbers import read_numbers
-from autopipe.steps.read_strings import Levels, count_levels, read_category, read_text
+from autopipe.steps.read_strings import Levels, count_levels, folded, read_category, read_text
 
 _LARGEST_NUMBER = 3e38  # that float32 holds
 _MANY_CELLS = 20_000_000
@@ -135,7 +135,10 @@ class Reader(TransformerMixin, BaseEstimator):
             check_width(self, table)
             table = table.set_axis(self.names_, axis=1)
         if len(missing := needed.difference(table.columns, sort=False)):
-            raise ValueError(f"X lacks columns that the model uses: {list(missing)}.")
+            wanted = {folded(str(name)) for name in missing}
+            near = [name for name in table.columns if folded(str(name)) in wanted]
+            hint = f" Names must match exactly, and it has {near}." if near else ""
+            raise ValueError(f"X lacks columns that the model uses: {list(missing)}.{hint}")
         if len(repeated := needed.intersection(table.columns[table.columns.duplicated()])):
             raise ValueError(f"X has more than one column named {list(repeated)}.")
         return table.loc[:, needed]
