@@ -229,6 +229,6 @@ SYSTEMS = {
     "autogluon": System("AutoGluon", autogluon, "autogluon", lists=_ALL_LISTS),
     "autogluon-best": System("AutoGluon, best preset", partial(autogluon, best=True), "autogluon"),
     "catboost": System("CatBoost", catboost, "catboost", lists=("field",)),
-    "ebm": System("Explainable Boosting Machine", ebm, "ebm", budgets=(15,), lists=("tune",)),
+    "ebm": System("Explainable Boosting Machine", ebm, "ebm", lists=("tune",)),
     "skrub": System("skrub", skrub, "skrub", lists=("field",)),
 }

@@ -25,6 +25,7 @@ from autopipe.steps.read_strings import read_text
 from autopipe.steps.reading import Reader, check_width
 from autopipe.steps.sampling import sample_rows
 
+_MOST_DISTINCT = 0.95  # of a column's values, for it to be of use as a category
 _PREVIEW_ROWS = 1000
 _MAX_DENSE_WIDTH = 1000
 
@@ -73,12 +74,18 @@ def read_table(
         as_it_is = ReadAsGiven(tuple(table.columns)).fit(X)
         return Reading(as_it_is, as_it_is.transform(table), dict.fromkeys(table.columns, "as given"))
     schema, cells = infer_schema(table, overrides, hints)
-    for name in [] if reads_text else [name for name, kind in schema.kinds.items() if kind == "text"]:
-        if name in (overrides or ()):
-            raise ValueError(f"onnx=True cannot read the column {name!r} as text. Make it a category, or ignore it.")
-        do_values_repeat = len(distinct_cells(cells[name])[1]) < len(cells) / 2
-        schema.kinds[name], schema.spellings[name] = "category" if do_values_repeat else "ignore", {}
+    if not reads_text:
+        _without_text(schema, cells, overrides or {})
     return _by_schema(X, schema, cells)
+
+
+def _without_text(schema: Schema, cells: pd.DataFrame, overrides: Mapping[Hashable, str]) -> None:
+    """Make each column that would be read by its words or letters a category if its values repeat, or ignore it."""
+    for name in [name for name, kind in schema.kinds.items() if kind == "text" or name in schema.doubtful]:
+        if name in overrides:
+            raise ValueError(f"onnx=True cannot read the column {name!r} as text. Make it a category, or ignore it.")
+        do_values_repeat = len(distinct_cells(cells[name])[1]) < _MOST_DISTINCT * cells[name].count()
+        schema.kinds[name], schema.spellings[name] = "category" if do_values_repeat else "ignore", {}
 
 
 def like_earlier_table(X: Table, earlier: EarlierReading) -> Table:
