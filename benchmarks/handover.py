@@ -6,7 +6,6 @@ The trained packages are run in a fresh environment that has their requirements,
 import argparse
 import ast
 import pickle
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -23,6 +22,7 @@ from tables import CACHE, read_tasks
 from time_one import in_turn
 
 from autopipe.export.onnx import onnx_inputs
+from autopipe.records import UNUSED
 
 PREDICT = """
 import importlib, importlib.util, pathlib, pickle
@@ -87,11 +87,13 @@ def main():
             size = sum(path.stat().st_size for path in (folder / task.name).iterdir()) / 1e6
             [seconds] = in_turn([partial(model.predict, X_test[:1])], 15)
             row = [n_lines(model.export()), 1000 * seconds, size]
-            if "text" in model.column_kinds_.values() or model._recipes.shared["encoding"].get("spelled"):
-                model = autopipe_model(task.kind, options.seconds, 0, onnx=True, time_column=task.time or None).fit(
-                    X, y
-                )
-            rows[task.name] = [*row, *through_onnx(model, X_test, y_test, folder / "model.onnx")]
+            rows[task.name] = [*row, *[np.nan] * 3]
+            kinds = set(model.column_kinds_.values()) - set(UNUSED)
+            if kinds != {"text"}:  # or else nothing would be left to convert
+                if "text" in kinds or model._recipes.shared["encoding"].get("spelled"):
+                    model = autopipe_model(task.kind, options.seconds, 0, onnx=True, time_column=task.time or None)
+                    model.fit(X, y)
+                rows[task.name] = [*row, *through_onnx(model, X_test, y_test, folder / "model.onnx")]
             print(task.name, rows[task.name], file=sys.stderr, flush=True)
         subprocess.run([fresh_python(folder), "-E", "-c", PREDICT], cwd=folder, check=True)
         for task, row in rows.items():
@@ -101,7 +103,7 @@ def main():
     table = []
     for list_name in ("tune", "field"):
         columns = list(zip(*(rows[task.name] for task in read_tasks(list_name)), strict=True))
-        for title, statistic in {"least": min, "median": statistics.median, "most": max}.items():
+        for title, statistic in {"least": np.nanmin, "median": np.nanmedian, "most": np.nanmax}.items():
             table.append([f"{list_name}, {title}", *(f"{statistic(column):.4g}" for column in columns)])
     print(markdown(["", *header], table))
 

@@ -133,7 +133,8 @@ def with_signals(
         reading = _by_schema(X, replace(schema, kinds=schema.kinds | dict.fromkeys(texts, "text")), cells)
     if not reading.X.shape[1]:
         left_out = dict(list(reading.kinds.items())[:10])
-        raise ValueError(f"X has no column to learn from: {left_out}. column_kinds= can bring one back.")
+        way_out = "column_kinds= can bring one back." if reads_text else "With onnx=True, no text is read."
+        raise ValueError(f"X has no column to learn from: {left_out}. {way_out}")
     codes = [name for name in signals.integer_codes() if name not in (overrides or ()) and name != time_column]
     encoding: dict[str, object] = {"integer_codes": codes, "spelled": [name for name in telling if name not in strings]}
     encoding = {parameter: names for parameter, names in encoding.items() if names}
