@@ -81,12 +81,12 @@ class FakePool:
 
 @pytest.fixture
 def fit(monkeypatch):
-    def fit(duration, **params):
+    def fit(duration, data=(X, Y), **params):
         pool = FakePool(duration)
         monkeypatch.setattr(base, "Budget", lambda seconds, started: Budget(seconds, 0.0, lambda: pool.now))
         monkeypatch.setattr(FitContext, "open_pool", lambda self, evaluators, modules: pool.opened(evaluators))
         params = {"config_dict": CONFIG, "max_operators": 1, "ensemble_size": 1, "cv": 2, "random_state": 0} | params
-        model = AutoPipe(**params).fit(X, Y)
+        model = AutoPipe(**params).fit(*data)
         assert pool.now <= 63
         return model, pool
 
@@ -125,6 +125,15 @@ def test_the_fallback_serves_if_every_later_refit_hangs(fit):
         model, _ = fit(lambda kind, name: next(refits, inf) if kind == "refit" else 1.0)
     assert "the first that worked" in str(caught[-1].message)
     assert last_step(model) == "Ridge"
+
+
+def test_a_best_that_is_too_slow_to_refit_gets_the_rows_that_there_is_time_for(fit):
+    data = make_friedman1(8000, random_state=0)
+    with pytest.warns(UserWarning, match="cut short"):
+        model, _ = fit(
+            lambda kind, name: 0.5 if kind == "refit" else 20.0, data, max_eval_time_mins=1, include=["Ridge"]
+        )
+    assert model._summary.members[0].plan.rows == 1000
 
 
 def test_the_baseline_serves_if_nothing_finishes(fit):

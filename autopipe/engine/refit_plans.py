@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from math import inf
 from statistics import fmean
 
 from autopipe.engine.candidate import Candidate
@@ -24,7 +25,7 @@ class RefitPlanner:
         self._costs = costs
         self._total_rows = total_rows
         self._candidate_limit = candidate_limit  # bounds a refit when there is no budget
-        self._passes = 1 if holdout_seconds is None else 2
+        self.passes = 1 if holdout_seconds is None else 2
         self._holdout_seconds = holdout_seconds or 0.0
         self._refitted: set[Candidate] = set()
 
@@ -42,7 +43,7 @@ class RefitPlanner:
         for member in members:
             if member not in self._refitted:
                 loads[loads.index(min(loads))] += self._seconds(member)
-        return self._passes * max(loads) + self._holdout_seconds
+        return self.passes * max(loads) + self._holdout_seconds
 
     def reserve(self, finalists: list[Candidate]) -> float:
         """Give the time that the search must leave. A leader that the budget held back gets more."""
@@ -59,7 +60,7 @@ class RefitPlanner:
         pool = self._runner.pool
         claims = {member: weight**2 + 1e-9 for member, weight in weights.items() if self._is_budget_limited(member)}
         plans = {member: self.plain_plan(member) for member in weights if member not in claims}
-        spare = max(0.0, self._budget.left - self.span(weights)) / self._passes
+        spare = max(0.0, self._budget.left - self.span(weights)) / self.passes
         threads = max(1, pool.cores_per_machine - len(weights) + 1)
         for member, claim in claims.items():
             share = 1 if pool.size >= len(weights) else claim / sum(claims.values())
@@ -76,9 +77,13 @@ class RefitPlanner:
 
     def fallback_plan(self, candidate: Candidate) -> FitPlan:
         """Plan a refit on as many rows as is cheap."""
-        costs = self._costs
-        rows = min(self._total_rows, 20_000)
         seconds = min(2.0, max(0.2, 0.02 * self._budget.seconds))
+        return self.plan_within(candidate, seconds, most_rows=20_000)
+
+    def plan_within(self, candidate: Candidate, seconds: float, most_rows: float = inf) -> FitPlan:
+        """Plan a refit on as many rows as fit in the time."""
+        costs = self._costs
+        rows = int(min(self._total_rows, most_rows))
         while rows > 500 and (costs.seconds(candidate, rows) > seconds or not costs.fits_in_memory(candidate, rows)):
             rows //= 2
         return replace(self.plain_plan(candidate), rows=rows if rows < self._total_rows else None)

@@ -90,7 +90,8 @@ class Schedule:
             if fit > 2.5 * cap + 0.05:  # it would be stopped too soon to be of use
                 return False
             fit = min(fit, 1.2 * cap + 0.05)
-        spare = min(self.limit - candidate.spent, self.search_left, self.budget.left_with_overtime - 1.4 * fit)
+        refit = 1.4 * fit * self.refits.passes
+        spare = min(self.limit - candidate.spent, self.search_left, self.budget.left_with_overtime - refit)
         return fit * (self._n_splits - stage.split) <= spare
 
     def is_cheap(self, candidate: Candidate, stage: Stage) -> bool:
@@ -101,7 +102,7 @@ class Schedule:
         """Tell a model that can be told to stop after how long it should."""
         if not self.budget.is_timed or not self.costs.species.stops_early(candidate.genome):
             return None
-        time_left = min(self.search_left, inf if stage.split else self.budget.left / 2.5)
+        time_left = min(self.search_left, inf if stage.split else self.budget.left / (1 + 1.5 * self.refits.passes))
         share = self.tuning.stopping_share * min(self.limit, self._own_limit) / self._n_splits
         return max(0.01, min(share, 0.8 * time_left / (self._n_splits - stage.split)))
 

@@ -115,6 +115,8 @@ class Finisher:
 
     def _last_resort(self) -> FinalModel:
         self.refitter.fit_fallback()
+        if best := self._search.archive.best:
+            self.refitter.improve_fallback(best)
         noun, candidates = self._noun, self._search.candidates
         failed = [candidate for candidate in candidates if candidate.status in FAILURES]
         causes = counted(f"{candidate.genome.shape[0]}: {candidate.status}: {candidate.error}" for candidate in failed)

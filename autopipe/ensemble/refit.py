@@ -22,6 +22,7 @@ RefitResult = Finished[tuple[Outcome, Pipeline | None]]
 
 _FALLBACK_ATTEMPTS = 3
 _AMPLE_SECONDS = 10
+_LAST_SHARE = 0.7  # of the time that is left, for a refit that has no second chance
 
 
 class Refitter:
@@ -57,6 +58,12 @@ class Refitter:
         """Try the candidates in turn, until there is a fallback."""
         while self._next_fallback() and self._runner.budget.left_with_overtime > 0:
             self._run([self.fallback_job])
+
+    def improve_fallback(self, best: Candidate) -> None:
+        """Spend the time that is left on a sample for the best, if that is larger than the fallback's."""
+        plan = self._planner.plan_within(best, _LAST_SHARE * self._runner.budget.left)
+        if self.fallback and (plan.rows or inf) > (self.fallback.plan.rows or inf):
+            self._run([partial(self._refit_job, best, plan, self._receive_fallback)])
 
     def fit_members(self, weights: Mapping[Candidate, float]) -> bool:
         """Refit those that have not been, and tell whether all now are."""
