@@ -43,8 +43,8 @@ _BUDGET = ("time", "generations")
 _HOLDOUT = 0.2
 _MIN_HOLDOUT_ROWS = 30
 # Saving the model measures its feature importances, and the report explains it.
-_WRITING_SHARE = 0.15  # of --time
 _WRITING_SECONDS = 2.5, 15.0  # the least and the most, for each target
+_WRITING_SHARE = 0.13  # of --time, on top of the least: a longer search finds a slower model
 _LAST_SECONDS = 1.5  # for the figures that a report always has, and for leaving
 
 
@@ -167,7 +167,7 @@ def _minutes_to_search(options: Namespace, started: float) -> float | None:
     if reading > max(options.time, 5):
         raise ValueError(f"Reading {options.data.name} took {reading:.0f} s, which is all of --time. Allow more.")
     least, most = (seconds * len(options.targets) for seconds in _WRITING_SECONDS)
-    writing = min(max(_WRITING_SHARE * options.time, least), most)
+    writing = min(least + _WRITING_SHARE * options.time, most)
     return max(1, options.time - reading - writing) / 60
 
 
