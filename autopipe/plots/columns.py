@@ -22,6 +22,7 @@ from autopipe.plots.style import (
     PALETTE,
     cell_text,
     draw_bars,
+    largest_positions,
     legend_above,
     number_ticks,
     plain_text,
@@ -113,7 +114,7 @@ def plot_effect(model: FittedSearch, column: Hashable, ax: Axes | None = None, l
     means = predictions.mean(axis=1)
     outputs = np.array([class_position(model, label)])
     if label is None and means.shape[1] > 2:
-        outputs = np.sort(np.argsort(-np.ptp(means, axis=0), kind="stable")[: len(PALETTE)])
+        outputs = largest_positions(np.ptp(means, axis=0), len(PALETTE))
     ax = styled_axes(ax)
     is_category = values.dtype.kind not in "iufM"
     places = np.arange(len(values)) if is_category else values.to_numpy()

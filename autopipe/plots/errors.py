@@ -23,6 +23,7 @@ from autopipe.plots.style import (
     COLOUR,
     MUTED,
     PALETTE,
+    largest_positions,
     number_ticks,
     plain_text,
     short_labels,
@@ -176,7 +177,7 @@ def draw_lift(model: FittedSearch, scored: Scored, ax: Axes) -> Axes:
 def _curves(model: FittedSearch, scored: Scored) -> Iterator[tuple[np.ndarray, np.ndarray, dict]]:
     """Yield each shown class's running totals of hits and false alarms, and how to draw its line."""
     totals = np.bincount(scored.y_true, scored.weights, len(model.classes_))
-    commonest = np.sort(np.argsort(-totals, kind="stable")[: len(PALETTE)])
+    commonest = largest_positions(totals, len(PALETTE))
     for position, colour in zip([class_position(model)] if len(totals) == 2 else commonest, PALETTE, strict=False):
         if 0 < totals[position] < totals.sum():
             hits, false_alarms = Ranking(scored, position).totals(scored.weights)
@@ -254,7 +255,7 @@ def draw_confusion(model: FittedSearch, scored: Scored, ax: Axes) -> Axes:
 
 def _draw_counts(model: FittedSearch, confusion: np.ndarray, ax: Axes) -> Axes:
     totals = confusion.sum(axis=1)
-    shown = np.sort(np.argsort(-totals, kind="stable")[:_MAX_CLASSES])
+    shown = largest_positions(totals, _MAX_CLASSES)
     counts = confusion[np.ix_(shown, shown)]
     shares = counts / np.maximum(totals[shown, None], 1)
     edges = np.arange(len(shown) + 1) - 0.5

@@ -29,6 +29,11 @@ def styled_axes(ax: Axes | None) -> Axes:
     return ax
 
 
+def largest_positions(values: np.ndarray, at_most: int) -> np.ndarray:
+    """Give the sorted positions of the largest values. Of equal ones, the earlier is taken."""
+    return np.sort(np.argsort(-values, kind="stable")[:at_most])
+
+
 def draw_bars(ax: Axes, values: pd.Series, colours: str | list[str]) -> None:
     """Draw a labelled bar for each value, from the top down."""
     ax.barh(range(len(values)), values, color=colours, height=0.7)

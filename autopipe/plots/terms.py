@@ -19,6 +19,7 @@ from autopipe.plots.style import (
     PALETTE,
     cell_text,
     draw_bars,
+    largest_positions,
     legend_above,
     number_ticks,
     plain_text,
@@ -117,4 +118,4 @@ def _draw_map(grid: pd.DataFrame, unit: str, ax: Axes) -> Axes:
 
 def _strongest(table: pd.DataFrame) -> pd.DataFrame:
     """Keep the rows with the largest effects, in their order."""
-    return table.iloc[np.sort(np.argsort(-table.abs().max(axis=1).to_numpy(), kind="stable")[:_MAX_LEVELS])]
+    return table.iloc[largest_positions(table.abs().max(axis=1).to_numpy(), _MAX_LEVELS)]
