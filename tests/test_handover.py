@@ -1,12 +1,16 @@
 """The trained package, ONNX through the estimator, and `refit`."""
 
+import io
 import json
 import pickle
+import runpy
 import subprocess
 import sys
 import urllib.error
 import urllib.request
+from importlib import metadata
 from pathlib import Path
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
@@ -66,6 +70,25 @@ def test_a_trained_package_predicts_without_autopipe(raw, inline, tmp_path):
     assert set(columns) == set(model.selected_columns_)
     assert columns["colour"]["levels"] == ["blue", "green", "red"] and columns["joined"]["format"] == "%d/%m/%Y"
     assert X["note"][0].encode() not in (tmp_path / "new" / "model.pickle").read_bytes()
+
+
+def test_the_requirements_cover_all_that_loading_the_package_imports(raw, inline, tmp_path):
+    AutoPipe(**QUICK).fit(*raw).export_model(tmp_path)
+    imported = set()
+
+    class Noting(pickle.Unpickler):
+        def persistent_load(self, name):
+            return getattr(steps, name)
+
+        def find_class(self, module, name):
+            imported.add(module.partition(".")[0])
+            return super().find_class(module, name)
+
+    steps = SimpleNamespace(**runpy.run_path(str(tmp_path / "steps.py")))
+    Noting(io.BytesIO((tmp_path / "model.pickle").read_bytes())).load()
+    needed = {metadata.packages_distributions()[name][0] for name in imported - sys.stdlib_module_names}
+    listed = {line.partition("==")[0] for line in (tmp_path / "requirements.txt").read_text().splitlines()}
+    assert "pandas" in needed and needed <= listed
 
 
 def test_a_package_replaces_only_an_earlier_one(raw, inline, tmp_path):

@@ -59,11 +59,12 @@ class _Pickler(pickle.Pickler):
         self.modules: set[str] = set()  # of all other classes and functions
 
     def persistent_id(self, value: object) -> str | None:
-        if not inspect.isclass(value) and not inspect.isfunction(value):
-            return None
-        if is_copied(value.__module__):
+        if (inspect.isclass(value) or inspect.isfunction(value)) and is_copied(value.__module__):
             return self.definitions.refer(value)
-        self.modules.add(value.__module__)
+        # Compiled functions count too: one of pyarrow's restores pandas' strings.
+        is_named = inspect.isclass(value) or (inspect.isroutine(value) and not inspect.ismethod(value))
+        if is_named and (module := getattr(value, "__module__", None)):
+            self.modules.add(module)
         return None
 
 
