@@ -179,6 +179,18 @@ def test_the_threshold_is_tuned_for_a_rare_positive_class_and_exported(tmp_path)
     assert_export_agrees(model, tmp_path, training, rows)
 
 
+def test_the_positive_class_can_be_named_beside_a_scorer_of_the_users_own():
+    def cost(y_true, y_pred):
+        return np.mean((y_true != y_pred) * np.where(y_true == "No", 20, 1))
+
+    model = fit((RARE, LABELS), scoring=make_scorer(cost, greater_is_better=False), pos_label="No", **LOGISTIC)
+    recall = recall_score(LABELS, model.predict(RARE), pos_label="No")
+    assert model.evaluate(RARE, LABELS).loc["recall"].iloc[0] == pytest.approx(recall)
+    assert fit((RARE, LABELS), scoring=make_scorer(f1_score, pos_label="No"), **LOGISTIC).pos_label_ == "No"
+    with pytest.raises(ValueError, match="does not reach your scorer"):
+        fit((RARE, IS_RARE), scoring=make_scorer(f1_score), pos_label=0, **LOGISTIC)
+
+
 def test_a_metric_that_one_class_for_all_would_win_gets_no_threshold():
     def recall(model, X, y):
         return recall_score(y, model.predict(X))

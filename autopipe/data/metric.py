@@ -123,10 +123,9 @@ def choose_metric(scoring: object, classes: np.ndarray | None, pos_label: Hashab
     if callable(scoring):
         if getattr(scoring, "__module__", "").startswith("sklearn.metrics._") and hasattr(scoring, "__name__"):
             raise ValueError(f"scoring={scoring.__name__} is a metric, not a scorer. Wrap it in make_scorer().")
-        if pos_label is not None:
-            raise ValueError("pos_label applies to a named scoring. Give it to your scorer instead, in make_scorer().")
-        loss = _loss_of(scoring)
-        return Metric(getattr(scoring, "__name__", repr(scoring)), scoring, named=loss is not None, loss=loss)
+        name, loss = getattr(scoring, "__name__", repr(scoring)), _loss_of(scoring)
+        positive = _scorers_positive_class(scoring, classes, pos_label)
+        return Metric(name, scoring, named=loss is not None, pos_label=positive, loss=loss)
     if isinstance(scoring, WithoutProbabilities):
         scoring = scoring.name(classes)
     if scoring is None:
@@ -143,6 +142,20 @@ def choose_metric(scoring: object, classes: np.ndarray | None, pos_label: Hashab
         scorer = _WITH_POSITIVE_CLASS[scoring](**({} if positive is None else {"pos_label": positive}))
     formula = formula_for(scoring, 0 if classes is None else len(classes), position)
     return Metric(scoring, scorer, True, formula, positive, _loss_of(scorer))
+
+
+def _scorers_positive_class(scorer: object, classes: np.ndarray | None, pos_label: Hashable) -> Hashable:
+    """Find the class that the user's scorer is about. If its metric takes one, `pos_label` must not contradict it."""
+    parts = scorer_parts(scorer)
+    if parts is None or classes is None or len(classes) != 2:
+        return None
+    function, _, settings = parts
+    if (parameter := inspect.signature(function).parameters.get("pos_label")) is None:
+        return None
+    its_own = settings.get("pos_label", parameter.default)
+    if pos_label is not None and its_own != pos_label:
+        raise ValueError(f"pos_label={pos_label!r} does not reach your scorer. Give it to make_scorer() too.")
+    return next((label for label in classes.tolist() if label == its_own), None)
 
 
 def _positive_position(pos_label: Hashable, classes: np.ndarray | None) -> int:
