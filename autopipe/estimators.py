@@ -30,7 +30,7 @@ class BaseAutoPipe(PipelineParameters, Refittable):
     selected_columns_ : list
         The columns that the final model uses.
     threshold_ : float or None
-        The tuned threshold on the last class's probability. Set it to choose your own.
+        The tuned threshold on the positive class's probability. Set it to choose your own.
     evaluated_individuals_ : dict
         As in TPOT, from each pipeline's label to its `internal_cv_score`, `generation`,
         `predecessor`, `operator_count`, `status`, `fold_scores`, `error` and more.
@@ -47,11 +47,11 @@ class BaseAutoPipe(PipelineParameters, Refittable):
 
     @property
     def threshold_(self) -> float | None:
-        """The probability of the last of two classes from which it is predicted. None is the likeliest class.
+        """The probability of the positive class from which it is predicted. None is the likeliest class.
 
         Setting it changes `predict`, `score` and the export. The scores that the search found stay as they are.
         """
-        return self._summary.threshold
+        return self._mirrored(self._summary.threshold)
 
     @threshold_.setter
     def threshold_(self, threshold: float | None) -> None:
@@ -61,9 +61,15 @@ class BaseAutoPipe(PipelineParameters, Refittable):
         Checks(SimpleNamespace(threshold_=threshold)).real("threshold_", 0, 1)
         if not hasattr(self, "_summary") or not hasattr(self, "predict_proba") or len(self.classes_) != 2:
             raise ValueError("threshold_ needs a model that gives probabilities for two classes, of one target.")
-        threshold = None if threshold is None else float(threshold)
-        self.fitted_pipeline_ = with_threshold(self.fitted_pipeline_, threshold)
-        self._summary = replace(self._summary, threshold=threshold)
+        on_last_class = None if threshold is None else self._mirrored(float(threshold))
+        self.fitted_pipeline_ = with_threshold(self.fitted_pipeline_, on_last_class)
+        self._summary = replace(self._summary, threshold=on_last_class)
+
+    def _mirrored(self, threshold: float | None) -> float | None:
+        """Turn a threshold on the last class, which the steps use, into one on the positive class, or back."""
+        from autopipe.inspection.scored import class_position
+
+        return threshold if threshold is None or class_position(self) == 1 else round(1 - threshold, 12)
 
     @property
     def pareto_front_fitted_pipelines_(self) -> dict[str, Pipeline]:

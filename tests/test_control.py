@@ -173,10 +173,13 @@ def test_the_threshold_is_tuned_for_a_rare_positive_class_and_exported(tmp_path)
     training, (rows, labels) = (RARE[:2000], LABELS[:2000]), (RARE[2000:], LABELS[2000:])
     model = fit(training, scoring="f1", pos_label="No", **LOGISTIC)
     plain = LogisticRegression().fit(*training).predict(rows)
-    assert (model.pos_label_, model.threshold_ > 0.6) == ("No", True)
+    assert (model.pos_label_, model.threshold_ < 0.4) == ("No", True)
     assert model.score(rows, labels) == f1_score(labels, model.predict(rows), pos_label="No")
     assert model.score(rows, labels) > f1_score(labels, plain, pos_label="No") + 0.03
     assert_export_agrees(model, tmp_path, training, rows)
+    model.threshold_ = 0.16
+    assert model.threshold_ == 0.16
+    assert np.array_equal(model.predict(rows) == "No", model.predict_proba(rows)[:, 0] >= 0.16)
 
 
 def test_the_positive_class_can_be_named_beside_a_scorer_of_the_users_own():
