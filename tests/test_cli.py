@@ -54,6 +54,10 @@ def test_fit_then_predict_from_another_dialect(inline, tmp_path, capsys):
     assert predictions["Result"].tolist() == [label.replace("=", "'=") for label in model.predict(SALES)]
     np.testing.assert_allclose(predictions.iloc[:, 1:], model.predict_proba(SALES))
 
+    assert main(["predict", "sales-fit", "new.txt", "--out", "wary.csv", "--threshold", "0.9"]) == 0
+    is_kept = pd.read_csv("wary.csv")["Result"] == "kept"
+    assert is_kept.equals(predictions["p(Result=kept)"] >= 0.9) and not is_kept.equals(predictions["Result"] == "kept")
+
 
 def test_select_with_a_time_column_and_a_column_that_must_stay(inline, capsys):
     assert (
@@ -65,6 +69,8 @@ def test_select_with_a_time_column_and_a_column_that_must_stay(inline, capsys):
     assert "Columns (3 of 4):\n  price\n  shop\n  noise\n" in capsys.readouterr().out
     assert main(["predict", "run", "sales.csv"]) == 0
     assert len(capsys.readouterr().out.splitlines()) == 151
+    assert main(["predict", "run", "sales.csv", "--threshold", "0.2"]) == 1
+    assert "--threshold needs a run of autopipe fit" in capsys.readouterr().err
 
 
 def test_another_run_is_never_overwritten_unasked(inline, tmp_path, capsys):

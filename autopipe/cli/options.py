@@ -76,6 +76,7 @@ def parser() -> ArgumentParser:
     add("--out", type=Path, metavar="FILE", help="default: standard output")
     add("--keep", action="append", metavar="COLUMN", help="copy a column, such as an identifier; may be repeated")
     add("--proba", action="store_true", help="add each class's probability")
+    add("--threshold", type=_share, metavar="P", help="predict the positive class from this probability")
     add("--interval", type=_share, nargs="?", const=0.9, metavar="COVERAGE", help="add its two ends; default: 0.9")
     add("--explain", action="store_true", help="add each column's share of the prediction")
     evaluate = command("evaluate", "measure the model on a table that has the target")

@@ -73,6 +73,8 @@ def predict(options: Namespace) -> None:
         raise ValueError("--proba needs classes, and this model is a regression.")
     if options.interval and not regressions:
         raise ValueError("--interval needs a regression. For classes, pass --proba.")
+    if options.threshold is not None:
+        _set_threshold(list(models.values()), options.threshold)
     rows, kept = new_rows(options, saved.readers, options.keep or ())
     names = {target: f"predicted {target}" if target in kept else target for target in models}
     parts = [kept, pd.DataFrame({names[target]: each.predict(rows) for target, each in models.items()})]
@@ -85,6 +87,13 @@ def predict(options: Namespace) -> None:
         parts.append(shares.set_axis([f"share({target}: {name})" for name in shares.columns], axis=1))
     _write(as_csv(pd.concat([part.reset_index(drop=True) for part in parts], axis=1)), options.out)
     _report_drift(list(models.values()), rows)
+
+
+def _set_threshold(models: list[Model], threshold: float) -> None:
+    [model, *others] = models
+    if others or not isinstance(model, AutoPipe) or len(getattr(model, "classes_", ())) != 2:
+        raise ValueError("--threshold needs a run of autopipe fit, for one target of two classes.")
+    model.threshold_ = threshold
 
 
 def _report_drift(models: list[Model], rows: pd.DataFrame) -> None:
