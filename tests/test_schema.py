@@ -321,3 +321,9 @@ def test_each_kind_is_read_as_a_dtype_that_tells_it():
     assert tuple(map(kind_of, reader.fit_transform(table).dtypes)) == KINDS
     for kind in KINDS:
         assert reader.only([kind.name]).needed_columns() == [kind.name]
+
+
+@pytest.mark.parametrize("name", ["rownames", "RowNumber", "row_no", "Index", "Unnamed: 0"])
+def test_a_row_counter_is_left_out(name):
+    X = pd.DataFrame({name: np.arange(1, 41), "rows": np.arange(40) * 3})
+    assert problem_of(X, np.sin(np.arange(40))).kinds == {name: "identifier", "rows": "number"}

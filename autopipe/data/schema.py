@@ -23,7 +23,8 @@ from autopipe.steps.read_numbers import read_numbers
 from autopipe.steps.reading import KINDS, reader_for
 
 _KIND_NAMES = (*(kind.name for kind in KINDS), "ignore")
-_IDENTIFIER_NAME = re.compile(r"(^|[\W_])(id|ID|Id)$|[a-z](Id|ID)$|^(Unnamed: 0(\.\d+)?|index|level_0)$")
+_ROW_COUNTER = r"Unnamed: 0(\.\d+)?|level_0|(?i:index|row[ _.]?(names?|number|num|no|nr)?)"
+_IDENTIFIER_NAME = re.compile(rf"(^|[\W_])(id|ID|Id)$|[a-z](Id|ID)$|^({_ROW_COUNTER})$")
 _EXACT_INTEGERS = 2**53  # a float holds those below
 
 
