@@ -77,6 +77,14 @@ def test_a_bad_horizon_is_refused(table, settings, error, message):
         problem_of(table, Y, **{"time_column": "week", **settings})
 
 
+@pytest.mark.parametrize("frequency", ["MS", "ME"])
+@pytest.mark.parametrize(("horizon", "months"), [("1 month", 1), ("2 quarters", 6), ("1 Year", 12)])
+def test_a_horizon_may_be_months_or_years(frequency, horizon, months):
+    table = pd.DataFrame({"month": pd.date_range("2020-01-01", periods=50, freq=frequency)})
+    problem = problem_of(table, np.sin(np.arange(50)), time_column="month", horizon=horizon)
+    assert list(problem.folds[0][1]) == list(range(50 - months, 50))
+
+
 def test_entities_are_the_columns_whose_past_tells_their_future():
     assert problem_of(X, Y, time_column="week").timeline.entities == ("shop",)
     numbered = X.assign(shop=X["shop"].cat.codes * 7)

@@ -1,5 +1,6 @@
 """What a time column says of the problem: how far ahead it looks, and whose rows follow each other."""
 
+import re
 from collections.abc import Hashable
 from datetime import timedelta
 from numbers import Real
@@ -13,6 +14,7 @@ from autopipe.steps.sampling import random_rows
 
 HORIZON_SHARE = 0.3  # of the rows: by default the horizon is the time that so many of the latest span
 
+_MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _MOST_ROWS = 100_000
 _MOST_CANDIDATES = 30
 _MOST_ENTITY_COLUMNS = 3
@@ -27,7 +29,7 @@ def check_horizon(given: object, times: np.ndarray) -> float:
         earlier = numbers[numbers < numbers[int((1 - HORIZON_SHARE) * len(numbers))]]
         return float(numbers[-1] - (earlier[-1] if len(earlier) else numbers[0]))
     if are_dates:
-        horizon = _days(given)
+        horizon = _days(given, pd.Timestamp(times[-1]))
     elif isinstance(given, Real) and not isinstance(given, bool):
         horizon = float(given)
     else:
@@ -42,8 +44,13 @@ def check_horizon(given: object, times: np.ndarray) -> float:
     return horizon
 
 
-def _days(given: object) -> float:
-    message = f'horizon must be a duration such as "30 days", since time_column holds dates; got {given!r}.'
+def _days(given: object, end: pd.Timestamp) -> float:
+    """Give a duration in days. Months and years have the length of those before `end`."""
+    message = f'horizon must be a duration such as "30 days" or "6 months", since the time is dates; got {given!r}.'
+    if calendar := re.fullmatch(r"(\d{1,2}) *(month|quarter|year)s?", str(given).strip().lower()):
+        count, unit = calendar.groups()
+        end += pd.Timedelta(days=int(end.is_month_end))  # so that a month's last day goes back to another's
+        return (end - (end - pd.DateOffset(months=int(count) * _MONTHS[unit]))) / pd.Timedelta(days=1)
     if not isinstance(given, str | timedelta | np.timedelta64) or str(given).replace(".", "").strip().isdigit():
         raise TypeError(message)
     try:
