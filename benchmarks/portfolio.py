@@ -96,12 +96,24 @@ def learn(tables, n_pipelines):
     return gains
 
 
+class Penalty(dict):
+    """Logistic regression's settings, written as the call that suits every version of scikit-learn."""
+
+    def __init__(self, C):
+        super().__init__(C=C)
+
+    def __repr__(self):
+        return f"logistic_penalty(C={self['C']:.4g})"
+
+
 def start_of(tree, gain):
     """Write a tree as an entry of "@starts"."""
     entry = {}
     for position, operator in reversed(tree.by_position.items()):
         values, usual = operator.values(tree.steps[position].genes), operator.values(operator.start)
         entry[operator.name] = {name: value for name, value in values.items() if value != usual[name]}
+        if operator.name == "LogisticRegression" and entry[operator.name]:
+            entry[operator.name] = Penalty(values.get("C") or 1 / values["alpha"])
     uses_scale = any(name in values for values in entry.values() for name in ("ScaledTarget__scale", "objective"))
     return entry | {"@gain": float(f"{gain:.2g}")} | ({"@only_if": ["positive_target"]} if uses_scale else {})
 
@@ -115,7 +127,7 @@ def main():
     parser.add_argument("--write", action="store_true")
     options = parser.parse_args()
     lines = ['"""The starting pipelines that `benchmarks/portfolio.py` learned. It writes this file."""\n']
-    lines.append("from operator_configs.models import Config\n")
+    lines.append("from operator_configs.models import Config, logistic_penalty\n")
     for task, name in [("classification", "CLASSIFIER"), ("regression", "REGRESSOR")]:
         tables, trees = read_tables(task)
         gains = learn(tables, len(trees))

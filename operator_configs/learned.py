@@ -1,6 +1,6 @@
 """The starting pipelines that `benchmarks/portfolio.py` learned. It writes this file."""
 
-from operator_configs.models import Config
+from operator_configs.models import Config, logistic_penalty
 
 CLASSIFIER_STARTS: list[Config] = [
     {"LogisticRegression": {}, "@gain": 50.0},
@@ -28,7 +28,7 @@ CLASSIFIER_STARTS: list[Config] = [
         "@gain": 2.8,
     },
     {"GaussianNB": {}, "@gain": 0.31},
-    {"LogisticRegression": {"C": 3.67}, "@gain": 1.6},
+    {"LogisticRegression": logistic_penalty(C=3.67), "@gain": 1.6},
     {
         "TableEncoder": {"knots": 3},
         "ImportanceWeights": {},
@@ -36,7 +36,7 @@ CLASSIFIER_STARTS: list[Config] = [
         "@gain": 5.9,
     },
     {"ArithmeticFeatures": {}, "LGBMClassifier": {"colsample_bytree": 0.4}, "@gain": 2.8},
-    {"TableEncoder": {"numbers": "normal", "knots": 3}, "LogisticRegression": {"C": 1620.0}, "@gain": 2.4},
+    {"TableEncoder": {"numbers": "normal", "knots": 3}, "LogisticRegression": logistic_penalty(C=1620.0), "@gain": 2.4},
     {"SVC": {}, "@gain": 0.75},
     {"ExtraTreesClassifier": {}, "@gain": 2.8},
     {

@@ -16,11 +16,14 @@ from sklearn.linear_model import LogisticRegression
 
 Config = dict[str, object]
 
-# scikit-learn 1.10 replaces logistic regression's C with alpha = 1 / C.
-_HAS_ALPHA = "alpha" in LogisticRegression().get_params()
-_PENALTY = "alpha" if _HAS_ALPHA else "C"
-_USUAL_PENALTY = 3.33 if _HAS_ALPHA else 0.3
-STRONG_PENALTY: Config = {_PENALTY: 50.0 if _HAS_ALPHA else 0.02}
+
+def logistic_penalty(C: float) -> Config:
+    """Give logistic regression's penalty as this scikit-learn takes it: 1.10 replaces C with alpha = 1 / C."""
+    return {"alpha": float(f"{1 / C:.3g}")} if "alpha" in LogisticRegression().get_params() else {"C": C}
+
+
+[(_PENALTY, _USUAL_PENALTY)] = logistic_penalty(C=0.3).items()
+STRONG_PENALTY = logistic_penalty(C=0.02)
 
 _BALANCING = {"class_weight": [None, "balanced"], "@only_if": {"class_weight": "label_metric"}}
 _CALIBRATED: Config = {"@wrappers": {"autopipe.steps.Calibrated": {}}}

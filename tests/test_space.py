@@ -217,3 +217,13 @@ def test_a_model_whose_starts_are_all_for_other_tables_starts_alone():
     profile = Profile("classification", 100, 5000, 1, (), frozenset())
     species = TreeSpecies(parse_space(None, None, profile, include=["SVC"]), profile)
     assert [tree.shape for tree, _ in species.portfolio()] == [("SVC", "input_matrix")]
+
+
+@pytest.mark.parametrize("penalty", ["C", "alpha"])
+def test_the_presets_follow_scikit_learns_name_for_the_logistic_penalty(penalty, monkeypatch):
+    monkeypatch.setattr(LogisticRegression, "get_params", lambda self: {penalty: 1.0})
+    for name in [name for name in sys.modules if name.startswith("operator_configs")]:
+        monkeypatch.delitem(sys.modules, name)
+    presets = import_module("operator_configs").PRESETS
+    starts = [start for preset in presets.values() for start in preset["classification"].get("@starts", ())]
+    assert {name for start in starts for name in start.get("LogisticRegression", ())} == {penalty}
