@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
-from sklearn.datasets import load_iris, make_friedman1
+from sklearn.datasets import load_iris, make_blobs, make_friedman1
 from sklearn.decomposition import NMF
 from sklearn.ensemble import BaggingRegressor, StackingRegressor, VotingRegressor
 from sklearn.feature_selection import RFE, RFECV, SequentialFeatureSelector
@@ -21,7 +21,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
-from sklearn.svm import SVC
+from sklearn.svm import SVC, LinearSVC
 
 from autopipe import steps
 from autopipe.steps.base import fit_rows, takes_weights
@@ -334,3 +334,9 @@ def test_a_booster_stops_soon_on_classes_that_separate():
     model = steps.EarlyStopped(booster).fit(table, table[:, 0] > 0)
     assert model.rounds_ < 100
     assert model.predict_proba([[50]])[0, 1] > 0.98
+
+
+def test_calibration_survives_a_class_that_weighs_nothing():
+    X, y = make_blobs(150, centers=[[0, 0], [8, 0], [0, 8]], random_state=0)
+    model = steps.Calibrated(LinearSVC(random_state=0)).fit(X, y, sample_weight=y != 0)
+    assert np.array_equal(model.predict(X[y != 0]), y[y != 0])

@@ -40,6 +40,9 @@ class Calibrated(ClassifierMixin, Model):
         self.classes_, codes = np.unique(y, return_inverse=True)
         Y = target_columns(codes, classify=True)
         target = codes if is_classifier(self.estimator) else Y
+        if sample_weight is not None and is_classifier(self.estimator):
+            # liblinear drops rows that weigh nothing, and reads past its arrays if that leaves a class out.
+            sample_weight = np.maximum(sample_weight, 1e-9 * sample_weight.max())
         self.estimator_ = fit_rows(clone(self.estimator), X, target, sample_weight, groups)
         scores = np.full(Y.shape, np.nan)
         if hasattr(self.estimator_, "leave_one_out_") and groups is None and not self.ordered:
