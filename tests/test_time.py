@@ -10,6 +10,11 @@ from sklearn.dummy import DummyRegressor
 from sklearn.preprocessing import StandardScaler
 
 from autopipe import AutoPipe
+from autopipe.engine.candidate import Candidate
+from autopipe.ensemble.fitting import validation_of
+from autopipe.ensemble.forecast_prior import ForecastPrior
+from autopipe.ensemble.selection import EnsembleSelector
+from autopipe.records import Outcome, Stage
 from autopipe.steps import Forecaster, ReadTable, RecencyWeighted, SparseRidge
 from autopipe.steps.history import EntityHistory
 from autopipe.steps.keys import calendar_keys
@@ -182,3 +187,31 @@ def test_a_refit_that_forgets_early_rows_passes_its_check(inline):
     forgetful = {SparseRidge: {"alpha": 0.05, "half_life": 0.01}}
     model = AutoPipe(config_dict=forgetful, time_column="week", horizon=3, generations=0, population_size=1)
     assert model.fit(table, sales).leaderboard_["status"].tolist() == ["ok"]
+
+
+@pytest.mark.parametrize(("level_error", "least", "most"), [(0, 0, 0.1), (1, 0.6, 1)])
+def test_a_model_that_follows_time_is_favoured_as_far_as_the_error_is_one_of_level(level_error, least, most):
+    problem, rng = problem_of(X, Y, time_column="week"), np.random.default_rng(0)
+    errors = [level_error + rng.normal(size=len(test)) for _, test in problem.folds]
+    blind, follower = Candidate("blind", 0), Candidate("follower", 0)
+    for candidate, scale in {blind: 1, follower: 1.1}.items():
+        for split, (_, test) in enumerate(problem.folds):
+            candidate.add(
+                Stage(split), Outcome("ok", 0.0, predictions=(problem.y_true[test] + scale * errors[split])[:, None])
+            )
+    prior = ForecastPrior(problem, lambda candidate: candidate is follower)
+    weights = EnsembleSelector(validation_of(problem), 5, lambda candidate: True, prior)([blind, follower], bool)
+    assert least <= weights.get(follower, 0) <= most
+
+
+def test_a_forecast_and_its_refit_keep_a_model_that_follows_time(inline):
+    """The level rises just as the folds' line expects, by luck, and so the plain line has the lower loss."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"day": np.arange(200.0)})
+    y = table["day"] / 50 + np.sin(table["day"] / 12) + rng.normal(0, 0.1, 200)
+    config = {"sklearn.linear_model.Ridge": {}, "autopipe.steps.SparseRidge": {"half_life": [0.1]}}
+    model = AutoPipe(config_dict=config, time_column="day", generations=0, population_size=2, max_operators=1)
+    for each in (model.fit(table, y), model.refit(table, y)):
+        board = each.leaderboard_.set_index(each.leaderboard_["pipeline"].str.partition("(")[0])
+        assert board["optimistic_score"].idxmax() == "Ridge"
+        assert board.loc["SparseRidge", "weight"] > 0.4

@@ -9,6 +9,7 @@ import numpy as np
 from autopipe.data.problem import Problem
 from autopipe.engine.archive import Affordable, Archive
 from autopipe.engine.candidate import Candidate
+from autopipe.ensemble.forecast_prior import ForecastPrior
 from autopipe.ensemble.selection import select_ensemble, weigh_again
 from autopipe.steps.guards import counted_targets
 
@@ -49,17 +50,26 @@ class Choice:
 
 
 def choose_model(
-    archive: Archive, problem: Problem, can_blend: Callable[[Candidate], bool], affordable: Affordable, *, tune: bool
+    archive: Archive,
+    problem: Problem,
+    can_blend: Callable[[Candidate], bool],
+    prior: ForecastPrior,
+    affordable: Affordable,
+    *,
+    tune: bool,
 ) -> Choice | None:
     """Choose among the models that there is time to refit. Without `tune`, predictions stay as pipelines give them."""
     archive.update_ensemble(affordable)
-    best = max((c for c in archive.contenders if affordable([c])), key=lambda c: c.rank, default=None)
+    singles = [candidate for candidate in archive.contenders if affordable([candidate])]
+    if archive.ensemble and problem.metric.named:  # a forecast's other models are in the ensemble, with their doubts
+        singles = list(filter(prior.follows_time, singles)) or singles
+    best = max(singles, key=lambda candidate: candidate.rank, default=None)
     if best is None:
         return None
     choices = [Choice({best: 1})]
     if tune and problem.task.has_classes and can_blend(best):
         choices = [_never_certain(best, archive)]
-    if archive.ensemble and not Choice(archive.ensemble).is_single:
+    if archive.ensemble and (prior.follows_time(best) or not Choice(archive.ensemble).is_single):
         choices.append(Choice(archive.ensemble))
     if tune:
         choices = [_with_offset(choice, archive) for choice in choices]
@@ -67,7 +77,7 @@ def choose_model(
         tunable = [choice for choice in choices if all(map(can_blend, choice.weights))]
         choices += filter(None, (_with_threshold(choice, problem) for choice in tunable))
 
-    scores = [best.score if choice.is_plain else _mean_score(choice, problem) for choice in choices]
+    scores = [_score(choice, problem) for choice in choices]
     if np.isnan(scores[0]):  # the scorer needs a real model
         scores[0] = best.score
     by_log_loss = problem.metric.name == "neg_log_loss"
@@ -76,18 +86,20 @@ def choose_model(
     return replace(choices[winner], score=scores[winner])
 
 
-def estimate_again(earlier: Choice, archive: Archive, problem: Problem, *, tune: bool) -> Choice:
+def estimate_again(earlier: Choice, archive: Archive, problem: Problem, prior: ForecastPrior, *, tune: bool) -> Choice:
     """Estimate a choice's weights, offset and threshold from its members' new predictions."""
-    choice = earlier if earlier.is_single else replace(earlier, weights=weigh_again(earlier.weights, archive))
+    choice = earlier if earlier.is_single else replace(earlier, weights=weigh_again(earlier.weights, archive, prior))
     if tune:
         choice = _with_offset(choice, archive)
     if tune and _has_threshold_to_tune(problem):
         choice = _with_threshold(replace(choice, threshold=None), problem) or choice
-    [first, *_] = choice.weights
-    return replace(choice, score=first.score if choice.is_plain else _mean_score(choice, problem))
+    return replace(choice, score=_score(choice, problem))
 
 
-def _mean_score(choice: Choice, problem: Problem) -> float:
+def _score(choice: Choice, problem: Problem) -> float:
+    """Give its mean score over the folds."""
+    if choice.is_plain:
+        return next(iter(choice.weights)).score
     return fmean(problem.score_folds([fold], [split]) for split, fold in enumerate(choice.fold_predictions(problem)))
 
 

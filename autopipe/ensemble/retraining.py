@@ -21,6 +21,7 @@ from autopipe.engine.schedule import Schedule
 from autopipe.engine.search import Search
 from autopipe.ensemble.choice import Choice, estimate_again
 from autopipe.ensemble.fitting import Fitting, SearchParts, SearchResult, validation_of, workload_of
+from autopipe.ensemble.forecast_prior import ForecastPrior
 from autopipe.execution.evaluator import Evaluator
 from autopipe.records import FitPlan, Member, Stage, State, Status
 from autopipe.steps.base import takes_weights
@@ -153,7 +154,7 @@ def retrain(
                 if candidate.status != "ok":
                     raise RuntimeError(f"{candidate.label} cannot be trained on these rows. {candidate.error}")
             earlier = Choice({c: c.genome.member.weight for c in search.candidates}, threshold=threshold)
-            return estimate_again(earlier, archive, problem, tune=tune)
+            return estimate_again(earlier, archive, problem, ForecastPrior.of(problem, builder), tune=tune)
 
         parts = SearchParts(problem, search, builder, choose, recipe, needs_fallback=False, may_reopen=False)
         result = Fitting(parts, runner, context.saver, progress, partial(open_pool, local=True)).run()

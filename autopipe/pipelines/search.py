@@ -19,6 +19,7 @@ from autopipe.engine.schedule import Schedule
 from autopipe.engine.search import Search
 from autopipe.ensemble.choice import choose_model
 from autopipe.ensemble.fitting import Fitting, SearchParts, SearchResult, validation_of, workload_of
+from autopipe.ensemble.forecast_prior import ForecastPrior
 from autopipe.ensemble.selection import EnsembleSelector
 from autopipe.execution.evaluator import Evaluator
 from autopipe.fingerprints import fingerprint
@@ -89,7 +90,8 @@ class PipelineSearch:
         validation = validation_of(problem)
         is_one_model = params.template is not None or params.config_dict == "interpretable"
         ensemble_size = params.ensemble_size or (1 if is_one_model else _DEFAULT_ENSEMBLE_SIZE)
-        selector = EnsembleSelector(validation, ensemble_size, can_blend) if ensemble_size > 1 else None
+        prior = ForecastPrior.of(problem, builder)
+        selector = EnsembleSelector(validation, ensemble_size, can_blend, prior) if ensemble_size > 1 else None
         archive: Archive[Tree] = Archive(validation, runner.tuning, selector)
         schedule = Schedule(runner, self.species, workload_of(problem), params.max_eval_time_mins)
         evolution = Evolution(
@@ -103,7 +105,7 @@ class PipelineSearch:
             tuning=runner.tuning,
         )
         search = Search(evolution, Race(archive, schedule), start, progress, params._callback_list())
-        choose = partial(choose_model, archive, problem, can_blend, tune=params._tunes_predictions)
+        choose = partial(choose_model, archive, problem, can_blend, prior, tune=params._tunes_predictions)
         return SearchParts(problem, search, builder, choose, self._recipe)
 
 
