@@ -211,7 +211,7 @@ class System:
 
 _ALL_LISTS = ("tune", "check", "field")
 SYSTEMS = {
-    "autopipe": System("autopipe", autopipe, budgets=(6, 15, 60), lists=_ALL_LISTS, takes_time=True),
+    "autopipe": System("autopipe", autopipe, budgets=(6, 20, 60), lists=_ALL_LISTS, takes_time=True),
     "autopipe-single": System("autopipe, no ensemble", partial(autopipe, ensemble_size=1)),
     "autopipe-starts": System("autopipe, first generation only", partial(autopipe, generations=0)),
     "autopipe-interpretable": System(
