@@ -59,12 +59,11 @@ def through_onnx(model, X_test, y_test, path):
 
 
 def fresh_python(folder):
-    """An environment with the packages' pinned requirements, and pyarrow for the pickled test rows."""
+    """An environment with the packages' pinned requirements, and nothing else."""
     home = CACHE / "scorers"
-    if not home.exists():
-        venv.create(home, with_pip=True)
+    venv.create(home, with_pip=True, clear=True)
     requirements = [word for path in folder.glob("*/requirements.txt") for word in ("-r", path)]
-    subprocess.run([home / "bin/python", "-m", "pip", "install", "-q", "pyarrow", *requirements], check=True)
+    subprocess.run([home / "bin/python", "-m", "pip", "install", "-q", *requirements], check=True)
     return home / "bin/python"
 
 
