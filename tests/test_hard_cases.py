@@ -240,5 +240,7 @@ def test_nested_estimators_get_one_thread():
 
 @pytest.mark.parametrize("trouble", ["Segfaults", "EatsMemory"])
 def test_a_selector_whose_estimator_kills_workers_is_refused_with_the_cause(trouble):
-    with pytest.raises(ValueError, match=r"cannot fit this data: (The worker died: SIGSEGV|Killed above)"):
+    with pytest.raises(
+        ValueError, match=rf"cannot fit this data: (The worker died: {troublemakers.CRASH}|Killed above)"
+    ):
         GeneticSelector(getattr(troublemakers, trouble)(), memory_limit=0.5, n_jobs=1).fit(X, Y)
