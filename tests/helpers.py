@@ -1,3 +1,4 @@
+import os
 import pickle
 import subprocess
 import sys
@@ -22,6 +23,11 @@ model = pickle.loads(pickle.dumps(exported.fit(*training)))
 answer = model.predict_proba if hasattr(model, "predict_proba") else model.predict
 pickle.dump((model.predict(new_rows), answer(new_rows), answer(new_rows[:1])), open("answers.pickle", "wb"))
 """
+
+
+def budget_seconds(seconds):
+    """Lengthen a test's time budget where workers are slow to start, as under Wine."""
+    return seconds + float(os.environ.get("WORKER_START_SECONDS", 0))
 
 
 def answers_of_export(code, folder, training, new_rows):

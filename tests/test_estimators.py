@@ -14,7 +14,7 @@ import psutil
 import pyarrow as pa
 import pytest
 import sklearn
-from helpers import outcome_of
+from helpers import budget_seconds, outcome_of
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import make_regression
@@ -130,7 +130,7 @@ def test_a_sparse_matrix_gets_the_sparse_space():
 
 def test_candidates_that_hang_crash_or_raise_cost_only_themselves():
     config = {f"troublemakers.{name}": {} for name in ("HangsInNativeCode", "Segfaults", "Raises")} | RIDGE
-    model = AutoPipe(config_dict=config, max_time_mins=0.25, n_jobs=2, random_state=0).fit(X, Y)
+    model = AutoPipe(config_dict=config, max_time_mins=budget_seconds(15) / 60, n_jobs=2, random_state=0).fit(X, Y)
     statuses = {label.partition("(")[0]: r["status"] for label, r in list(model.evaluated_individuals_.items())[:4]}
     assert statuses == {"HangsInNativeCode": "timed_out", "Segfaults": "crashed", "Raises": "failed", "Ridge": "ok"}
     assert model.score(X, Y) > 0.95

@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from helpers import budget_seconds
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 EXPECTED = {
@@ -17,6 +18,7 @@ EXPECTED = {
 
 @pytest.mark.parametrize("name", sorted({path.name for path in EXAMPLES.glob("*.py")} - {"serve.py"}))
 def test_example(name, tmp_path):
-    command = [sys.executable, EXAMPLES / name, *(["--small"] if name.startswith("select") else ["--seconds", "6"])]
+    brief = ["--small"] if name.startswith("select") else ["--seconds", str(budget_seconds(6))]
+    command = [sys.executable, EXAMPLES / name, *brief]
     output = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
     assert [text for text in EXPECTED[name] if text not in output] == []

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import answers_of_export, assert_passes_ruff, problem_of, trees_with_every_operator
+from helpers import answers_of_export, assert_passes_ruff, budget_seconds, problem_of, trees_with_every_operator
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
@@ -46,7 +46,7 @@ def test_with_weights_groups_and_hostile_names(raw, tmp_path):
 
 
 def test_under_a_time_budget_with_time_ordered_folds(raw, tmp_path):
-    model = AutoPipe(max_time_mins=0.1, cv=TimeSeriesSplit(3), random_state=0).fit(*raw)
+    model = AutoPipe(max_time_mins=budget_seconds(6) / 60, cv=TimeSeriesSplit(3), random_state=0).fit(*raw)
     assert_same(model.export(), model, tmp_path, raw)
 
 
@@ -55,7 +55,9 @@ def test_a_booster_that_the_clock_stopped_and_that_used_both_cores(tmp_path):
     y = np.sin(3 * X).sum(axis=1)
     slow = {"learning_rate": 1e-4, "n_estimators": 10**6, "verbose": -1, "force_col_wise": True, "deterministic": True}
     config = {"lightgbm.LGBMRegressor": slow | {"@wrappers": {"autopipe.steps.EarlyStopped": {}}}}
-    model = AutoPipe(config_dict=config, template="Regressor", max_time_mins=0.1, n_jobs=2, cv=2).fit(X, y)
+    model = AutoPipe(
+        config_dict=config, template="Regressor", max_time_mins=budget_seconds(6) / 60, n_jobs=2, cv=2
+    ).fit(X, y)
     assert "at most" in model.export()
     assert_same(model.export(), model, tmp_path, (X, y))
 
