@@ -39,10 +39,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:The columns .* each predict y")
 def test_numbers_share_one_budget_with_real_workers():
     Y = pd.concat([NUMBERS.add_suffix(str(i)) for i in range(3)], axis=1)
     started = time.monotonic()
-    model = AutoPipeRegressor(max_time_mins=budget_seconds(6) / 60, n_jobs=1, config_dict=QUICK["config_dict"]).fit(
-        X, Y
-    )
-    assert time.monotonic() - started < 9
+    seconds = budget_seconds(6)
+    model = AutoPipeRegressor(max_time_mins=seconds / 60, n_jobs=1, config_dict=QUICK["config_dict"]).fit(X, Y)
+    assert time.monotonic() - started < seconds + 3
     assert model.predict(X).shape == (200, 6)
     assert model.score(X, Y) > 0.98
 
