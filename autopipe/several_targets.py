@@ -152,7 +152,7 @@ def _fit_in_turn(fits: list[tuple[BaseSearch, "Training"]], budget: Budget, warm
     for position, (model, training) in enumerate(fits):
         n_left = len(fits) - position
         try:
-            model._fit(training, model, budget.share(n_left, _KEPT_SECONDS), warm)
+            model._fit(training, model, budget.share(n_left, _KEPT_SECONDS, starts_workers=position == 0), warm)
         except KeyboardInterrupt as interrupt:
             if was_interrupted or position == 0 or isinstance(interrupt, InterruptedTwice):
                 raise

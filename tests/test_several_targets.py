@@ -14,6 +14,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 
 from autopipe import AutoPipe, AutoPipeClassifier, AutoPipeRegressor, GeneticSelector
+from autopipe.engine.budget import Budget
 from autopipe.engine.progress import Progress
 from autopipe.ensemble.finishing import Finisher
 from autopipe.pipelines.search import PipelineSearch
@@ -137,3 +138,13 @@ def test_bad_targets_are_refused_before_any_search(model, Y, message):
     with pytest.raises(ValueError, match=message):
         model.set_params(callbacks=seen.append).fit(X, Y)
     assert not seen
+
+
+def test_the_first_target_may_wait_for_slow_workers_and_the_rest_share_what_is_left():
+    now = 0.0
+    budget = Budget(60, now, lambda: now)
+    first = budget.share(10, 0.6, starts_workers=True)
+    assert first.seconds == 6 and 20 < first.left_with_overtime < 40
+    now = 15.0
+    second = budget.share(9, 0.6)
+    assert second.seconds == 5 and second.left_with_overtime < 8

@@ -46,10 +46,13 @@ class Budget:
         self.overtime = min(self.overtime, 2.0)
         self.is_timed = True
 
-    def share(self, n_left: int, kept_seconds: float) -> "Budget":
+    def share(self, n_left: int, kept_seconds: float, *, starts_workers: bool = False) -> "Budget":
         """Give the next of `n_left` searches its part of what is left. Its overtime leaves `kept_seconds` for each."""
         if not self.is_timed:
             return Budget(None, self._clock(), self._clock)
         seconds = max(self.left / n_left, 0.01)
         spare = self.left_with_overtime - seconds - kept_seconds * (n_left - 1)
-        return Budget(seconds, self._clock(), self._clock, max_overtime=max(spare, 0.0))
+        part = Budget(seconds, self._clock(), self._clock, max_overtime=max(spare, 0.0))
+        if starts_workers:  # or, if they start slowly, each search in turn would give up on them
+            part.overtime = max(part.overtime, min(spare, self.left - seconds) / 2)
+        return part
