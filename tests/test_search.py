@@ -205,3 +205,22 @@ def test_thinned_losses_do_not_follow_a_repeating_order_of_rows():
     validation = Validation([(targets, np.ones(len(targets)))], 1, SquaredError())
     assert validation.rows().mean_loss(validation.values([np.zeros((len(targets), 1))])) == pytest.approx(0.5, abs=0.01)
     assert validation.rows().mean_loss(validation.values([targets[:, None]])) == 0
+
+
+def test_late_in_the_budget_a_family_gets_no_more_starts_but_for_a_cheap_model_that_has_not_run():
+    ridge = {"alpha": [1.0, 2.0, 3.0], "@family": "linear"}
+    config = {
+        "sklearn.linear_model.Ridge": ridge,
+        "sklearn.linear_model.Lasso": ridge | {"@cost": (0.01, 1, 1, 0)},
+        "sklearn.linear_model.ElasticNet": ridge | {"@cost": (10, 1, 1, 0)},
+        "@starts": [
+            {"Ridge": {"alpha": 1.0}, "@gain": 100},
+            {"Ridge": {"alpha": 2.0}},
+            {"Lasso": {}},
+            {"ElasticNet": {}},
+        ],
+    }
+    simulation = Simulation(config, seconds=100, splits=1)
+    simulation.now = 50
+    search = simulation.run(seconds=lambda job: 2)
+    assert [candidate.genome.shape[0] for candidate in search.candidates if candidate.is_preset] == ["Ridge", "Lasso"]

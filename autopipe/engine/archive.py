@@ -54,6 +54,9 @@ class Archive(Generic[G]):
     def has_worked(self, shape: tuple[str, ...]) -> bool:
         return shape in self._working_shapes
 
+    def has_worked_with(self, model: str) -> bool:
+        return any(shape[0] == model for shape in self._working_shapes)
+
     def is_troubled(self, parts: Set[str], tolerated: float) -> bool:
         """Tell whether a part never worked, and is to blame for more hangs or crashes than are tolerated."""
         return any(self._blame[part] > tolerated for part in parts - self._working_parts)

@@ -26,6 +26,7 @@ class Tuning:
     # The portfolio, under a time budget
     portfolio_share: float = 0.4  # of the budget, after which only families that have not run get a start
     portfolio_seconds: float = 10.0  # but not before this
+    cheap_start_share: float = 0.02  # for one fit of a model that gets a start however late it is
     hopeless_share: float = 0.15  # after which a family gets no more starts
     hopeless_ratio: float = 3.0  # if its loss is so many times the lowest
 

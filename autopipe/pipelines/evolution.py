@@ -156,6 +156,9 @@ class Evolution(Breeder[Tree]):
         if not losses or start.key in self._pinned or self._params.generations is not None:
             return False
         tuning, budget = self._tuning, self._budget
+        seconds = self._species.seconds(start, self._species.grammar.profile.rows)
+        if seconds < tuning.cheap_start_share * budget.seconds and not self._archive.has_worked_with(start.shape[0]):
+            return False  # a model that suits the table can be far better than the rest of its family
         if budget.elapsed > max(tuning.portfolio_seconds, tuning.portfolio_share * budget.seconds):
             return True
         lowest_loss = min(each.loss for each in self._archive.contenders)
