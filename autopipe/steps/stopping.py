@@ -112,8 +112,7 @@ class EarlyStopped(Wrapper):
         return self.labels_
 
     def predict(self, X: Matrix) -> np.ndarray:
-        predictions = super().predict(X)
-        return self.labels_[predictions] if is_classifier(self) else predictions
+        return self.labels_[super().predict(X)] if is_classifier(self) else super().predict(X)
 
     def with_rounds(self, rounds: int, stop: bool) -> BaseEstimator:
         """Give an unfitted copy that trains for `rounds`, or with `stop` for at most that many."""
