@@ -64,10 +64,13 @@ def ratio_table(losses: pd.DataFrame) -> str:
 
 
 def loss_table(losses: pd.DataFrame) -> str:
-    """Means over the seeds, so "none" if one of them has no answer. The long runs have only one seed."""
+    """Means over the seeds that the peers ran, so "none" if one of them has no answer."""
     columns = [column for name in ["autopipe", "forest", *PEERS] for column in sorted(losses) if column[0] == name]
     columns = [column for column in columns if column[1] <= 60]
-    table = losses[columns].dropna(subset=columns[:1]).groupby("task").agg(lambda seeds: seeds.mean(skipna=False))
+    table = losses[columns].dropna(subset=columns[:1])
+    if peers := [column for column in columns if column[0] != "autopipe"]:
+        table = table.dropna(subset=peers, how="all")
+    table = table.groupby("task").agg(lambda seeds: seeds.mean(skipna=False))
     rows = [[task, *("none" if np.isnan(loss) else f"{loss:.5g}" for loss in row)] for task, row in table.iterrows()]
     return markdown(["Task", *(f"{title(system)}, {budget} s" for system, budget in columns)], rows)
 
