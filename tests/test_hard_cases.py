@@ -30,6 +30,7 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_info
 
 from autopipe import AutoPipe, AutoPipeClassifier, AutoPipeRegressor, GeneticSelector
+from autopipe.execution import InlinePool
 from autopipe.space.component import seeded
 
 RNG = np.random.default_rng(0)
@@ -159,6 +160,14 @@ def test_a_tiny_budget_gives_a_real_model_and_says_that_it_was_cut_short(model):
     assert model.score(X, Y) > 0.5
 
 
+def test_the_baseline_takes_columns_whose_labels_are_numbers_and_text(model, monkeypatch):
+    monkeypatch.setattr(InlinePool, "idle", 0)  # as if no worker ever started
+    table = X.rename(columns={X.columns[0]: 7})
+    with pytest.warns(UserWarning, match="predicts a constant"):
+        model.set_params(generations=None, max_time_mins=1e-6).fit(table, Y)
+    assert model.predict(table) == pytest.approx(np.full(len(Y), np.mean(Y)))
+
+
 def test_searches_at_once_in_threads_agree_and_leave_the_process_as_it_was(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
 
@@ -190,6 +199,7 @@ def state():
     return seeds, dict(os.environ), list(warnings.filters), multiprocessing.get_start_method(True)
 before = state()
 from autopipe import AutoPipe, GeneticSelector
+from autopipe.execution import InlinePool
 assert state() == before
 model, X, expected = joblib.load(sys.argv[1])
 assert (model.predict(X) == expected).all() and "deap" not in sys.modules

@@ -91,7 +91,7 @@ def final_model(
 def baseline_model(problem: Problem) -> FinalModel:
     """Fit the model that ignores X."""
     model = problem.task.baseline_model(problem.y, problem.weights)
-    fit_rows(model, problem.X, problem.y, problem.weights)
+    fit_rows(model, np.empty((len(problem.y), 0)), problem.y, problem.weights)
     pipeline = assemble(problem.reader, problem.time_reader, problem.guarded, (), [("model", model)])
     predictions = {0: problem.baseline_predictions(*problem.folds[0])}
     return FinalModel(pipeline, replace(problem.summary(), score=problem.baseline_score), predictions=predictions)
