@@ -24,7 +24,7 @@ class Budget:
         self.seconds = inf if seconds is None else seconds
         self.is_timed = seconds is not None
         # We promise to be at most 3 s late on a short budget and 5% on others, and plan for less.
-        self.overtime = min(max_overtime, 2.6 if self.seconds < 10 else 0.04 * self.seconds - 0.3)
+        self.overtime = min(max_overtime, 2.4 if self.seconds < 10 else 0.04 * self.seconds - 0.3)
         self._clock = clock
         self._started = started
         self._end = self.seconds
