@@ -27,6 +27,9 @@ class SleepingPool(SlotPool):
         self._slots = [Slot(future=None, since=0, is_ready=True) for _ in range(size)]
         self._threads = ThreadPoolExecutor(size)
 
+    def __enter__(self):
+        return self
+
     def __exit__(self, *exception) -> None:
         self._threads.shutdown(wait=False)
 
