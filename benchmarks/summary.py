@@ -119,9 +119,10 @@ def draw(losses: dict[str, pd.DataFrame], path: Path) -> None:
             budgets = sorted(budget for name, budget in table if name == system and (name, budget) != LONG)
             values = [geometric_mean(ratios(table, (system, budget), ("forest", 60))) for budget in budgets]
             axes.plot(budgets, values, marker=marker, label=title(system))
+        ticks = sorted({int(budget) for line in axes.lines for budget in line.get_xdata()})
         axes.axhline(1, color="grey", linewidth=0.8)
         axes.set(xscale="log", xlabel="Budget on one core (s)", title=f"The {list_name} list")
-        axes.set_xticks(ticks := sorted({budget for _, budget in table}), [str(tick) for tick in ticks])
+        axes.set_xticks(ticks, [str(tick) for tick in ticks])
         axes.minorticks_off()
     figure.axes[0].set_ylabel("Held-out loss over a default forest's")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
