@@ -30,6 +30,13 @@ def saved_so_far(folder: Path) -> int:
         return sum(len(plain["outcomes"]) for plain in checkpoint.saved.candidates.values()) if checkpoint.saved else 0
 
 
+def wait_for_a_save(process: subprocess.Popen, folder: Path) -> None:
+    """Let it start, or on a slow machine every kill would come before the search."""
+    started, file = time.time(), folder / "search.sqlite"
+    while process.poll() is None and not (file.exists() and file.stat().st_mtime > started):
+        time.sleep(0.05)
+
+
 def measure(name: str, root: Path) -> None:
     def start(folder: Path) -> subprocess.Popen:
         return subprocess.Popen([sys.executable, __file__, name, folder], stderr=subprocess.DEVNULL)
@@ -44,8 +51,9 @@ def measure(name: str, root: Path) -> None:
         broken = root / f"{name} broken {len(same)}"
         while not (broken / "result").exists():
             with start(broken) as process:
+                wait_for_a_save(process, broken)
                 try:
-                    if process.wait(rng.uniform(1.5, 3 + seconds / KILLS) if len(saved) < KILLS else None):
+                    if process.wait(rng.uniform(0, seconds / KILLS) if len(saved) < KILLS else None):
                         raise RuntimeError(f"It could not resume from {broken}.")
                 except subprocess.TimeoutExpired:
                     process.kill()
