@@ -160,12 +160,13 @@ def test_a_tiny_budget_gives_a_real_model_and_says_that_it_was_cut_short(model):
     assert model.score(X, Y) > 0.5
 
 
-def test_the_baseline_takes_columns_whose_labels_are_numbers_and_text(model, monkeypatch):
+def test_the_baseline_takes_columns_whose_labels_are_numbers_and_text(model, monkeypatch, tmp_path):
     monkeypatch.setattr(InlinePool, "idle", 0)  # as if no worker ever started
     table = X.rename(columns={X.columns[0]: 7})
     with pytest.warns(UserWarning, match="predicts a constant"):
         model.set_params(generations=None, max_time_mins=1e-6).fit(table, Y)
     assert model.predict(table) == pytest.approx(np.full(len(Y), np.mean(Y)))
+    assert_export_agrees(model, tmp_path, (table, Y), table)
 
 
 def test_searches_at_once_in_threads_agree_and_leave_the_process_as_it_was(tmp_path, monkeypatch):

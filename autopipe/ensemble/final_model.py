@@ -92,7 +92,10 @@ def baseline_model(problem: Problem) -> FinalModel:
     """Fit the model that ignores X."""
     model = problem.task.baseline_model(problem.y, problem.weights)
     fit_rows(model, np.empty((len(problem.y), 0)), problem.y, problem.weights)
-    pipeline = assemble(problem.reader, problem.time_reader, problem.guarded, (), [("model", model)])
+    # scikit-learn refuses a mix of text and other labels, so the reader then hands on a single column.
+    labels = list(getattr(problem.X, "columns", ()))
+    columns = labels[:1] if len({isinstance(label, str) for label in labels}) > 1 else []
+    pipeline = assemble(problem.reader, problem.time_reader, problem.guarded, columns, [("model", model)])
     predictions = {0: problem.baseline_predictions(*problem.folds[0])}
     return FinalModel(pipeline, replace(problem.summary(), score=problem.baseline_score), predictions=predictions)
 
