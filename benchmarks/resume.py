@@ -31,10 +31,12 @@ def saved_so_far(folder: Path) -> int:
 
 
 def wait_for_a_save(process: subprocess.Popen, folder: Path) -> None:
-    """Let it start, or on a slow machine every kill would come before the search."""
+    """Let it save a result, or on a slow machine every kill would come before the search."""
     started, file = time.time(), folder / "search.sqlite"
-    while process.poll() is None and not (file.exists() and file.stat().st_mtime > started):
-        time.sleep(0.05)
+    for _ in range(2):  # the first write may only create the file
+        while process.poll() is None and not (file.exists() and file.stat().st_mtime > started):
+            time.sleep(0.05)
+        started = time.time() + 0.2
 
 
 def measure(name: str, root: Path) -> None:
