@@ -212,7 +212,7 @@ def test_late_in_the_budget_a_family_gets_no_more_starts_but_for_a_cheap_model_t
     config = {
         "sklearn.linear_model.Ridge": ridge,
         "sklearn.linear_model.Lasso": ridge | {"@cost": (0.01, 1, 1, 0)},
-        "sklearn.linear_model.ElasticNet": ridge | {"@cost": (10, 1, 1, 0)},
+        "sklearn.linear_model.ElasticNet": ridge | {"@cost": (30, 1, 1, 0)},
         "@starts": [
             {"Ridge": {"alpha": 1.0}, "@gain": 100},
             {"Ridge": {"alpha": 2.0}},
