@@ -51,8 +51,9 @@ def test_under_a_time_budget_with_time_ordered_folds(raw, tmp_path):
 
 
 def test_a_booster_that_the_clock_stopped_and_that_used_both_cores(tmp_path):
-    X = np.random.default_rng(0).normal(size=(3000, 5))
-    y = np.sin(3 * X).sum(axis=1)
+    # With many columns a tree takes far longer to grow than to predict by, and only the growing can be stopped.
+    X = np.random.default_rng(0).normal(size=(3000, 60))
+    y = np.sin(3 * X[:, :5]).sum(axis=1)
     slow = {"learning_rate": 1e-4, "n_estimators": 10**6, "verbose": -1, "force_col_wise": True, "deterministic": True}
     config = {"lightgbm.LGBMRegressor": slow | {"@wrappers": {"autopipe.steps.EarlyStopped": {}}}}
     model = AutoPipe(
