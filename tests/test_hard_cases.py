@@ -200,7 +200,6 @@ def state():
     return seeds, dict(os.environ), list(warnings.filters), multiprocessing.get_start_method(True)
 before = state()
 from autopipe import AutoPipe, GeneticSelector
-from autopipe.execution import InlinePool
 assert state() == before
 model, X, expected = joblib.load(sys.argv[1])
 assert (model.predict(X) == expected).all() and "deap" not in sys.modules
